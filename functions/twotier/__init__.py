@@ -1,0 +1,1 @@
+"""Memory for chat apps and agents."""

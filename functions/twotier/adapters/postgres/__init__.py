@@ -1,0 +1,1 @@
+"""Postgres holds the truth: transcripts, facts, memories and their search index."""

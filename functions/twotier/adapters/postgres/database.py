@@ -1,0 +1,137 @@
+"""Connections with deadlines, safe behind a pooler in transaction mode."""
+
+import logging
+import time
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import psycopg
+from psycopg.abc import PQGen
+from psycopg.rows import namedtuple_row
+
+from twotier.errors import StoreUnavailable
+
+T = TypeVar("T")
+logger = logging.getLogger("twotier")
+
+_SCHEMA_BEHIND = (
+    psycopg.errors.InvalidSchemaName,
+    psycopg.errors.UndefinedColumn,
+    psycopg.errors.UndefinedFunction,
+    psycopg.errors.UndefinedTable,
+)
+# Any of these means "not now", as opposed to a fault in our SQL.
+_NOT_NOW = (
+    psycopg.OperationalError,
+    psycopg.errors.IdleInTransactionSessionTimeout,
+    psycopg.errors.ReadOnlySqlTransaction,
+    TimeoutError,
+)
+
+
+class Connection(psycopg.Connection[Any]):
+    """Gives up at `deadline`. A server-side timeout cannot help when the network hangs."""
+
+    deadline = float("inf")
+
+    def wait(self, gen: PQGen[T], interval: float = 0.1, timeout: float | None = None) -> T:
+        try:
+            return super().wait(gen, interval, max(min(self.deadline - time.monotonic(), 3600), 0))
+        except psycopg.errors._WaitTimeout:
+            self.close()
+            raise TimeoutError from None
+
+
+class Database:
+    def __init__(self, url: str, timeout_seconds: float) -> None:
+        self._url = url
+        self._timeout_seconds = timeout_seconds
+        self._idle: deque[Connection] = deque()
+        self._connector = ThreadPoolExecutor(thread_name_prefix="postgres-connect")
+
+    def run(self, work: Callable[[Connection], T], timeout_seconds: float | None = None) -> T:
+        """Runs `work` in autocommit mode: one round trip a statement, and none besides.
+
+        `work` must be safe to repeat. Neon closes idle connections, which shows only on the next
+        use, so work that fails on a kept connection is tried again on a new one.
+        """
+        deadline = time.monotonic() + (timeout_seconds or self._timeout_seconds)
+        try:
+            if kept := self._take():
+                try:
+                    return self._use(kept, work, deadline)
+                except psycopg.OperationalError:
+                    if not kept.closed:
+                        raise
+            return self._use(self._connect(deadline), work, deadline)
+        except _SCHEMA_BEHIND as error:
+            raise StoreUnavailable(
+                "The database schema is behind. Run `twotier migrate`."
+            ) from error
+        except _NOT_NOW as error:
+            logger.warning("postgres_unavailable", extra={"cause": type(error).__name__})
+            raise StoreUnavailable("Postgres is not answering. Try again shortly.") from error
+
+    def transact(self, work: Callable[[Connection], T], timeout_seconds: float | None = None) -> T:
+        """Like `run`, in one transaction."""
+        limit_ms = int(1000 * (timeout_seconds or self._timeout_seconds))
+
+        def in_transaction(db: Connection) -> T:
+            # The server-side limits free the user's lock if this process dies or freezes.
+            db.execute(
+                f"BEGIN; SET LOCAL statement_timeout = {limit_ms};"
+                f" SET LOCAL idle_in_transaction_session_timeout = {limit_ms}"
+            )
+            try:
+                result = work(db)
+            except BaseException:
+                if not db.closed:
+                    db.execute("ROLLBACK")
+                raise
+            db.execute("COMMIT")
+            return result
+
+        return self.run(in_transaction, timeout_seconds)
+
+    def close(self) -> None:
+        while connection := self._take():
+            connection.close()
+
+    def _take(self) -> Connection | None:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return None
+
+    def _use(self, db: Connection, work: Callable[[Connection], T], deadline: float) -> T:
+        db.deadline = deadline
+        try:
+            return work(db)
+        finally:
+            if db.info.transaction_status == psycopg.pq.TransactionStatus.IDLE:
+                self._idle.append(db)
+            else:
+                db.close()
+
+    def _connect(self, deadline: float) -> Connection:
+        # In a thread, because libpq's own timeout is 2 s at least, for each address of the host.
+        attempt = self._connector.submit(
+            Connection.connect,
+            self._url,
+            autocommit=True,
+            prepare_threshold=None,
+            row_factory=namedtuple_row,
+            connect_timeout=10,
+        )
+        try:
+            return attempt.result(deadline - time.monotonic())
+        except TimeoutError:
+            # A database that is waking up will answer soon. Keep that for the next request.
+            attempt.add_done_callback(self._keep)
+            raise
+
+    def _keep(self, attempt: Future[Connection]) -> None:
+        if attempt.exception() is None:
+            self._idle.append(attempt.result())

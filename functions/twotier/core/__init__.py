@@ -1,0 +1,1 @@
+"""What twotier does, written against the ports."""

@@ -1,0 +1,1 @@
+"""The Lambda entry points, and the HTTP routes behind them."""

@@ -1,0 +1,1 @@
+"""The shapes that cross the API, the queue and the ports."""

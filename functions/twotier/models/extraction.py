@@ -1,0 +1,78 @@
+"""What an extractor is shown and what it proposes. It knows things by short numbers, not ids."""
+
+from dataclasses import dataclass, field
+from datetime import date, datetime
+
+from twotier.models.basics import Shape
+from twotier.models.chat import Usage
+from twotier.models.messages import Role
+
+
+@dataclass(frozen=True)
+class ShownMessage:
+    number: int
+    session: int
+    """Messages with the same number here belong to one conversation."""
+    role: Role
+    name: str | None
+    text: str
+    said_at: datetime
+    """With the speaker's own UTC offset."""
+    is_new: bool
+    """False for an earlier message that is shown only to make sense of the new ones."""
+
+
+@dataclass(frozen=True)
+class ShownMemory:
+    number: int
+    text: str
+    said_at: datetime
+
+
+@dataclass(frozen=True)
+class SummaryRequest:
+    """Messages that have left a window, to be folded into its summary. They cannot be cited."""
+
+    previous: str | None
+    messages: list[ShownMessage]
+
+
+@dataclass(frozen=True)
+class ExtractionRequest:
+    messages: list[ShownMessage]
+    """In the order of each conversation. Empty when only a summary is wanted."""
+    facts: dict[str, str] = field(default_factory=dict)
+    memories: list[ShownMemory] = field(default_factory=list)
+    summary: SummaryRequest | None = None
+
+
+class FactProposal(Shape):
+    key: str
+    value: str | None
+    """None unsets the fact."""
+    sources: list[int]
+    ends_on: date | None = None
+    """The last day on which it holds."""
+
+
+class MemoryProposal(Shape):
+    text: str
+    sources: list[int]
+    replaces: int | None = None
+    """The number of the shown memory that this contradicts or updates."""
+    fact: str | None = None
+    """The key of the fact that this restates: it goes out of date when that fact changes."""
+    ends_on: date | None = None
+
+
+class Proposals(Shape):
+    reason: str
+    facts: list[FactProposal]
+    memories: list[MemoryProposal]
+    summary: str | None = None
+
+
+@dataclass(frozen=True)
+class Extraction:
+    proposals: Proposals
+    usage: Usage

@@ -1,0 +1,158 @@
+"""Messages, and the sessions that hold them."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import Discriminator, Field, JsonValue, Tag, field_validator
+from pydantic_core import PydanticCustomError
+
+from twotier.models.basics import MAX_TEXT_CHARS, Id, Input, Shape, Time, UserKey
+
+Role = Literal["user", "assistant", "tool", "system"]
+Keep = Literal["all", "transcript"]
+Label = Annotated[str, Field(min_length=1, max_length=256)]
+
+
+class TextPart(Input):
+    type: Literal["text"] = "text"
+    text: str
+
+
+class ToolCall(Input):
+    type: Literal["tool_call"] = "tool_call"
+    id: Label
+    name: Label
+    input: JsonValue
+
+
+class ToolResult(Input):
+    type: Literal["tool_result"] = "tool_result"
+    id: Label
+    output: JsonValue
+
+
+class FilePart(Input):
+    type: Literal["file"] = "file"
+    media_type: Label
+    name: Label | None = None
+    url: str | None = None
+
+
+Part = Annotated[TextPart | ToolCall | ToolResult | FilePart, Field(discriminator="type")]
+Content = Annotated[
+    Annotated[str, Tag("string")] | Annotated[list[Part], Tag("parts")],
+    # Choosing the branch up front keeps a validation error to the one that the caller meant.
+    Discriminator(lambda value: "parts" if isinstance(value, list) else "string"),
+]
+
+
+def as_text(value: JsonValue) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def parts_of(content: Content) -> list[Part]:
+    return [TextPart(text=content)] if isinstance(content, str) else content
+
+
+def text_of(content: Content) -> str:
+    """Everything in a message that is worth searching or showing to a model."""
+    return "\n".join(text for part in parts_of(content) for text in _texts(part) if text)
+
+
+def _texts(part: Part) -> Iterator[str]:
+    match part:
+        case TextPart():
+            yield part.text
+        case ToolCall():
+            yield f"{part.name}({as_text(part.input)})"
+        case ToolResult():
+            yield as_text(part.output)
+        case FilePart():
+            yield f"[file: {part.name or part.media_type}]"
+
+
+class NewMessage(Input):
+    """A message as the app sends it. Only messages with an id are deduplicated."""
+
+    id: Id | None = None
+    role: Role
+    content: Content
+    name: Label | None = Field(None, description="The speaker. Searchable.")
+    created_at: Time | None = Field(None, description="Defaults to, and is capped at, now.")
+
+    @field_validator("content")
+    @classmethod
+    def _within_limit(cls, content: Content) -> Content:
+        text = text_of(content)
+        if not text.strip() and all(isinstance(part, TextPart) for part in parts_of(content)):
+            raise ValueError("is empty; send some text, or leave the message out")
+        # URLs and ids are not text, but they take room all the same.
+        extras = sum(
+            len(getattr(part, "url", None) or getattr(part, "id", "")) or 1
+            for part in ([] if isinstance(content, str) else content)
+            if not isinstance(part, TextPart) or not part.text
+        )
+        if len(text) + extras > MAX_TEXT_CHARS:
+            raise PydanticCustomError(
+                "too_long", f"is over {MAX_TEXT_CHARS:,} characters; split it or shorten it"
+            )
+        return content
+
+
+class Message(Shape):
+    """A stored message."""
+
+    id: str
+    role: Role
+    content: Content
+    name: str | None = None
+    created_at: datetime
+
+    @property
+    def text(self) -> str:
+        return text_of(self.content)
+
+
+class Turn(Shape):
+    """Messages on their way into a session. While Postgres is down, a job carries one."""
+
+    user: UserKey
+    session_id: str
+    messages: list[Message]
+    keep: Keep = "all"
+    received_at: datetime
+    reply_to: str | None = None
+    """The id of the message that this turn answers, for replies written by /v1/chat."""
+    began_at: datetime | None = None
+    """Set on a turn that is stored late. Whatever was deleted since then takes it along."""
+
+
+class Session(Shape):
+    id: str
+    messages: int
+    started_at: datetime
+    active_at: datetime
+
+
+@dataclass(frozen=True)
+class Window:
+    """A session's last messages and its notes, as of `version`."""
+
+    session_id: str
+    version: int
+    messages: list[Message]
+    total: int
+    """How many messages the session has in all."""
+    summary: str | None = None
+    state: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class Append:
+    """A change to a window that was at `previous_version`. `window` holds the new messages only."""
+
+    previous_version: int
+    window: Window

@@ -1,0 +1,73 @@
+"""Searches, their hits, and the context that is built from them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import Field
+
+from twotier.models.basics import Degraded, Shape
+from twotier.models.memories import Source
+from twotier.models.messages import Message, Role
+
+Kind = Literal["memory", "message"]
+Vector = Sequence[float]
+
+
+class Hit(Shape):
+    id: str
+    kind: Kind
+    role: Role | None = None
+    name: str | None = Field(None, description="The speaker, if the message named one.")
+    text: str = Field(description="Of a long message, the part that matched.")
+    score: float
+    said_at: datetime
+    outdated: bool = Field(description="Something that it says was replaced, or has ended.")
+    sources: list[Source]
+
+
+@dataclass(frozen=True)
+class Query:
+    text: str
+    asked_at: datetime
+    """Now, in the user's time zone: "yesterday" is counted from here."""
+    model: str
+    vector: Vector | None
+    """None when the embedder is down: keywords and dates alone then decide."""
+    top_k: int = 10
+    kinds: Sequence[Kind] = ("memory", "message")
+    since: datetime | None = None
+    until: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Survey:
+    """All that a context needs from Postgres, read in one round trip."""
+
+    hits: list[Hit]
+    unextracted: list[Hit]
+    """The user's latest messages in other sessions that the worker has not read, newest first."""
+    facts_version: int
+    window_version: int
+    """0 if there is no such session."""
+
+
+@dataclass(frozen=True)
+class Unembedded:
+    """A passage that has no vector from the current model."""
+
+    id: int
+    text: str
+
+
+class Context(Shape):
+    system: str = Field(description="Facts, summary and recall, ready to paste into a prompt.")
+    messages: list[Message] = Field(description="The window, oldest first.")
+    facts: dict[str, str]
+    recalled: list[Hit]
+    summary: str | None
+    state: dict[str, Any] | None
+    tokens: int = Field(description="An upper estimate for `system` and `messages` together.")
+    timings_ms: dict[str, float] = Field(description="By tier: `redis`, `embedding`, `postgres`.")
+    degraded: list[Degraded]

@@ -1,0 +1,50 @@
+"""Models. Each call is one attempt that ends within `timeout_seconds`; callers own the retries."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, Protocol
+
+from twotier.models.chat import Completion, Prompt
+from twotier.models.extraction import Extraction, ExtractionRequest
+from twotier.models.recall import Vector
+
+
+class Embedder(Protocol):
+    """Gives unit vectors, or raises EmbedderUnavailable. Text that is too long is cut."""
+
+    @property
+    def name(self) -> str:
+        """Stored with each vector. Vectors compare only if their names are equal."""
+
+    def embed_query(self, text: str, timeout_seconds: float) -> Vector: ...
+
+    def embed_documents(self, texts: Sequence[str], timeout_seconds: float) -> list[Vector]: ...
+
+
+class ChatModel(Protocol):
+    """Gives text that is not blank, or raises ModelFailed."""
+
+    @property
+    def name(self) -> str: ...
+
+    def reply(self, prompt: Prompt, timeout_seconds: float) -> Completion: ...
+
+    def stream(self, prompt: Prompt, timeout_seconds: float) -> Iterator[str | Completion]:
+        """Yields text as it is written, then the whole."""
+
+
+class StructuredModel(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def complete_json(
+        self, system: str, user: str, schema: dict[str, Any], timeout_seconds: float
+    ) -> Completion:
+        """Gives a finished answer. A cut-off or refused one raises BadModelOutput."""
+
+
+class Extractor(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def extract(self, request: ExtractionRequest, timeout_seconds: float) -> Extraction:
+        """Raises ModelFailed. Finding nothing is a result; a failure never looks like one."""
