@@ -1,0 +1,25 @@
+"""The reply that the local stack gives when it has no chat model."""
+
+import re
+from collections.abc import Iterator
+
+from twotier.models.chat import Completion, Prompt, Usage
+
+_REPLY = (
+    "No chat model is set, so this is a fixed offline reply. Memory works without one. "
+    "For real answers, put ANTHROPIC_API_KEY or GEMINI_API_KEY in a file and run "
+    "`twotier dev --env-file FILE`."
+)
+
+
+class OfflineChat:
+    """Never repeats the prompt: a reply is stored, and would outlive what it quoted."""
+
+    name = "offline"
+
+    def reply(self, prompt: Prompt, timeout_seconds: float) -> Completion:
+        return Completion(_REPLY, Usage())
+
+    def stream(self, prompt: Prompt, timeout_seconds: float) -> Iterator[str | Completion]:
+        yield from re.findall(r"\S+\s*", _REPLY)
+        yield self.reply(prompt, timeout_seconds)
