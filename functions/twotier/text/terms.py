@@ -1,0 +1,63 @@
+"""Splits text in any script into the words that keyword search matches. Postgres stems them."""
+
+import re
+import unicodedata
+from functools import cache
+
+_LONGEST_WORD_CHARS = 64
+
+# Scripts that put no spaces between words, and Hangul, which joins particles to them.
+_IDEOGRAPHS = "\u3005\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
+_UNSPACED = (
+    "\u0e00-\u0eff"  # Thai, Lao
+    "\u0f40-\u0fbc"  # Tibetan
+    "\u1000-\u109f"  # Myanmar
+    "\u1780-\u17d3"  # Khmer
+    "\u3041-\u30fa\u30fc"  # kana
+    "\uac00-\ud7a3"  # Hangul
+) + _IDEOGRAPHS
+# Marks that writers add or leave out at will: accents, and Hebrew and Arabic vowel points.
+_OPTIONAL_MARKS = "\u00ad\u0300-\u036f\u0591-\u05bd\u05bf-\u05c7\u0640\u064b-\u065f\u0670\ufe0f"
+_CONTRACTION = re.compile(r"\b\w+n['’]t\b|(?<=\w)['’](?:s|m|d|re|ve|ll)\b")
+_ASCII_WORD = re.compile(r"[a-z0-9]+")
+
+
+def words(text: str) -> list[str]:
+    """In order, with repeats, without case or accents. Unspaced scripts give pairs of letters."""
+    if text.isascii():
+        found = _ASCII_WORD.findall(_CONTRACTION.sub("", text.lower()))
+    else:
+        found = _words_of_any_script(text)
+    return [word[:_LONGEST_WORD_CHARS] for word in found]
+
+
+def _words_of_any_script(text: str) -> list[str]:
+    marks, runs, ideograph = _patterns()
+    plain = marks.sub("", unicodedata.normalize("NFKD", text).casefold())
+    plain = _CONTRACTION.sub("", unicodedata.normalize("NFC", plain))
+    found: list[str] = []
+    for unspaced, word in runs.findall("".join(map(_letter_or_space, plain))):
+        if len(unspaced) < 2:
+            found.append(word or unspaced)
+        else:
+            found += (unspaced[at : at + 2] for at in range(len(unspaced) - 1))
+            found += ideograph.findall(unspaced)  # each can be a word by itself
+    return found
+
+
+def _letter_or_space(character: str) -> str:
+    # `\w` would not do: it breaks Indic and Thai words at every vowel sign.
+    category = unicodedata.category(character)
+    if category == "So":  # an emoji is a word
+        return f" {character} "
+    return character if category[0] in "LMN" else " "
+
+
+@cache
+def _patterns() -> tuple[re.Pattern[str], re.Pattern[str], re.Pattern[str]]:
+    """Built on first use: large character classes take milliseconds to compile."""
+    return (
+        re.compile(f"[{_OPTIONAL_MARKS}]"),
+        re.compile(f"([{_UNSPACED}]+)|([^ {_UNSPACED}]+)"),
+        re.compile(f"[{_IDEOGRAPHS}]"),
+    )
