@@ -1,0 +1,86 @@
+"""Compares what was learned with a case's labels."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal
+
+from pydantic import Field
+
+from twotier.errors import ModelFailed, ModelUnavailable
+from twotier.evaluation.cases import Case, Expectation
+from twotier.evaluation.patterns import matches
+from twotier.evaluation.replay import Learned, replay
+from twotier.models.basics import Shape
+from twotier.models.chat import Usage
+from twotier.ports.providers import Extractor
+
+Kind = Literal["missed", "invented", "stale", "doubled", "failed"]
+
+_OUTAGES_BEFORE_STOPPING = 3
+
+
+class Finding(Shape):
+    kind: Kind
+    detail: str
+
+
+class Result(Shape):
+    """A case passes when it has no findings."""
+
+    name: str
+    findings: list[Finding]
+    facts: dict[str, str] = Field(default_factory=dict)
+    memories: list[str] = Field(default_factory=list)
+    usage: Usage = Field(default_factory=Usage)
+
+
+def score(
+    cases: Iterable[Case],
+    extractor: Extractor,
+    *,
+    fact_keys: Sequence[str] = (),
+    timeout_seconds: float,
+) -> Iterator[Result]:
+    """Yields each case's result. A model failure is a finding, never "nothing learned"."""
+    outages = 0
+    for case in cases:
+        try:
+            learned = replay(case, extractor, fact_keys=fact_keys, timeout_seconds=timeout_seconds)
+        except ModelFailed as error:
+            outages = outages + 1 if isinstance(error, ModelUnavailable) else 0
+            if outages == _OUTAGES_BEFORE_STOPPING:
+                raise ModelUnavailable(
+                    f"Stopped: the model was unavailable for {outages} cases in a row. {error}"
+                ) from error
+            yield Result(name=case.name, findings=[Finding(kind="failed", detail=str(error))])
+            continue
+        outages = 0
+        found = [*_lacking(case.expect, learned), *_unwanted(case.expect, learned)]
+        yield Result(
+            name=case.name,
+            findings=[Finding(kind=kind, detail=detail) for kind, detail in dict.fromkeys(found)],
+            facts=learned.facts,
+            memories=learned.memories,
+            usage=learned.usage,
+        )
+
+
+def _lacking(expect: Expectation, learned: Learned) -> Iterator[tuple[Kind, str]]:
+    for key, pattern in expect.facts.items():
+        value = learned.facts.get(key)
+        if value is None or not matches(pattern, value):
+            yield "missed", f"fact {key}: {pattern}" + (f" (it is: {value})" if value else "")
+    for pattern in (*expect.memories, *expect.once):
+        if not any(matches(pattern, memory) for memory in learned.memories):
+            yield "missed", f"memory: {pattern}"
+
+
+def _unwanted(expect: Expectation, learned: Learned) -> Iterator[tuple[Kind, str]]:
+    for text in [*(f"{key}: {value}" for key, value in learned.facts.items()), *learned.memories]:
+        if expect.nothing or any(matches(pattern, text) for pattern in expect.never):
+            yield "invented", text
+        elif any(matches(pattern, text) for pattern in expect.stale):
+            yield "stale", text
+    for pattern in expect.once:
+        copies = [memory for memory in learned.memories if matches(pattern, memory)]
+        if len(copies) > 1:
+            yield "doubled", " / ".join(copies)
