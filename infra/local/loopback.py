@@ -1,0 +1,144 @@
+"""The HTTP server under the gateway, the Upstash bridge and SQS."""
+
+import errno
+import json
+import socket
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from email.message import Message
+from http.server import BaseHTTPRequestHandler
+from socketserver import ThreadingTCPServer
+from typing import Any
+
+from .errors import StartFailed
+
+HOST = "127.0.0.1"
+_MAX_BODY_BYTES = 10 * 1024 * 1024  # API Gateway's limit, and Upstash's
+
+
+@dataclass(frozen=True)
+class Request:
+    method: str
+    target: str
+    """The path and query, as sent."""
+    headers: Message
+    body: bytes
+
+
+@dataclass(frozen=True)
+class Response:
+    status: int
+    headers: Sequence[tuple[str, str]]
+    body: bytes
+
+
+def json_response(status: int, value: object) -> Response:
+    return Response(status, [("Content-Type", "application/json")], json.dumps(value).encode())
+
+
+class LoopbackServer(ThreadingTCPServer):
+    """Holds its port from construction, and answers from `start()` until `server_close()`."""
+
+    allow_reuse_address = True
+    daemon_threads = True
+    request_queue_size = 1024
+
+    def __init__(self, respond: Callable[[Request], Response], port: int = 0) -> None:
+        self.respond = respond
+        self.clients: set[socket.socket] = set()
+        self._closed = False
+        try:
+            super().__init__((HOST, port), _Connection)
+        except OSError as error:
+            cause = "another program uses it" if error.errno == errno.EADDRINUSE else error.strerror
+            raise StartFailed(
+                f"Cannot listen on port {port}: {cause}. Choose another with --port."
+            ) from error
+        self.port: int = self.server_address[1]
+        self.url = f"http://{HOST}:{self.port}"
+
+    def start(self) -> None:
+        threading.Thread(target=self._accept, name=f"accept-{self.port}", daemon=True).start()
+
+    def server_close(self) -> None:
+        self._closed = True
+        with suppress(OSError):
+            # Wakes the thread that waits to accept, so that it never has to poll.
+            socket.create_connection(self.socket.getsockname(), timeout=1).close()
+        super().server_close()
+        for client in list(self.clients):
+            with suppress(OSError):
+                client.shutdown(socket.SHUT_RDWR)
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        if not isinstance(sys.exception(), ConnectionError):
+            super().handle_error(request, client_address)
+
+    def _accept(self) -> None:
+        while not self._closed:
+            with suppress(OSError):
+                self.process_request(*self.get_request())
+
+
+class _Connection(BaseHTTPRequestHandler):
+    server: LoopbackServer
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def handle(self) -> None:
+        self.server.clients.add(self.connection)
+        try:
+            super().handle()
+        finally:
+            self.server.clients.discard(self.connection)
+
+    def log_message(self, format: str, *args: Any) -> None:
+        """Says nothing: a URL can hold ids."""
+
+    def _serve(self) -> None:
+        try:
+            body = self._read_body()
+        except ValueError:
+            self.close_connection = True
+            return self._send(json_response(400, {"message": "Bad Request"}))
+        if len(body) > _MAX_BODY_BYTES:
+            return self._send(json_response(413, {"message": "Request Entity Too Large"}))
+        return self._send(self.server.respond(Request(self.command, self.path, self.headers, body)))
+
+    do_DELETE = do_GET = do_HEAD = do_OPTIONS = do_PATCH = do_POST = do_PUT = _serve  # noqa: N815
+
+    def _read_body(self) -> bytes:
+        body = bytearray()
+        if self.headers.get("Transfer-Encoding", "").lower() == "chunked":
+            while size := int(self.rfile.readline(1024).partition(b";")[0], 16):
+                self._read_into(body, size)
+                self.rfile.readline(2)
+            while self.rfile.readline(1024).strip():
+                pass
+        else:
+            self._read_into(body, int(self.headers.get("Content-Length", 0)))
+        return bytes(body)
+
+    def _read_into(self, body: bytearray, size: int) -> None:
+        """Reads on past the limit without keeping it, or the client would miss our refusal."""
+        if size < 0:
+            raise ValueError("negative length")
+        while size:
+            piece = self.rfile.read(min(size, 1 << 20))
+            if not piece:
+                raise ValueError("the body is shorter than announced")
+            size -= len(piece)
+            if len(body) <= _MAX_BODY_BYTES:
+                body += piece
+
+    def _send(self, response: Response) -> None:
+        lines = [f"HTTP/1.1 {response.status} {self.responses.get(response.status, ('',))[0]}"]
+        lines += [f"{name}: {value}" for name, value in response.headers]
+        lines.append(f"Content-Length: {len(response.body)}")
+        if self.close_connection:
+            lines.append("Connection: close")
+        head = ("\r\n".join(lines) + "\r\n\r\n").encode("latin-1")
+        self.wfile.write(head if self.command == "HEAD" else head + response.body)

@@ -1,0 +1,68 @@
+"""Real stores for the tests. Each starts on first use, once for each test process."""
+
+import os
+from contextlib import closing
+
+import pytest
+
+from twotier.local.environment import DUMMY_AWS
+
+# Whatever an SDK or our settings would pick up, so that no test can reach a real service.
+FOREIGN = ("ANTHROPIC_", "AWS_", "DATABASE_", "GEMINI_", "GOOGLE_", "PG", "TWOTIER_", "UPSTASH_")
+
+
+def pytest_configure():
+    for name in list(os.environ):
+        if name.startswith(FOREIGN) and name != "TWOTIER_CACHE_DIR":
+            del os.environ[name]
+    os.environ.update(DUMMY_AWS)
+    # First-run downloads may need a proxy. Calls to loopback must not go through it.
+    direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+    direct = ",".join(filter(None, [direct, "127.0.0.1", "localhost"]))
+    os.environ.update(NO_PROXY=direct, no_proxy=direct)
+
+
+@pytest.fixture(scope="session")
+def postgres_server(tmp_path_factory):
+    """`.create_database()` gives the URL of a new, empty database."""
+    from twotier.local.postgres import run_postgres
+
+    with run_postgres(tmp_path_factory.mktemp("postgres"), durable=False) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def database_url(postgres_server):
+    """A migrated database that all tests share. Each keeps to users of its own."""
+    from twotier.adapters.postgres.database import Database
+    from twotier.adapters.postgres.migrate import migrate
+
+    url = postgres_server.create_database()
+    with closing(Database(url, timeout_seconds=30)) as database:
+        migrate(database)
+    return url
+
+
+@pytest.fixture(scope="session")
+def upstash(tmp_path_factory):
+    """`.url`, `.token`, `.command(*words)`, and the totals `.round_trips`, `.billed_commands`."""
+    from twotier.local.upstash import run_upstash
+
+    with run_upstash(tmp_path_factory.mktemp("upstash")) as bridge:
+        yield bridge
+
+
+@pytest.fixture(scope="session")
+def embedder():
+    from twotier.local.embedder import LocalEmbedder
+
+    return LocalEmbedder()
+
+
+@pytest.fixture(scope="session")
+def sqs():
+    """`.url`, `.create_queues()` for a FIFO queue and its dead-letter queue, and `.call()`."""
+    from twotier.local.sqs import run_sqs
+
+    with run_sqs() as server:
+        yield server
