@@ -312,3 +312,17 @@ def test_threads_each_get_their_own_answer(server, model):
 def test_bedrocks_default_model_is_the_regions_inference_profile(region, area):
     settings = Settings(provider="bedrock", aws_region=region)
     assert claude.default_model(settings) == f"{area}.anthropic.claude-haiku-5-5"
+
+
+@pytest.mark.parametrize("provider", ["bedrock"])
+def test_bedrock_without_credentials_points_to_the_role(monkeypatch, server):
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.delenv("AWS_ACCESS_KEY_ID")
+    monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
+    # The SDK keeps a session for each region, so this one is used by no other test.
+    settings = Settings(
+        provider="bedrock", aws_region="eu-north-1", anthropic_bedrock_base_url=server.url
+    )
+    with pytest.raises(ModelUnavailable, match="role"):
+        claude.Claude(settings, claude.default_model(settings)).reply(HELLO, AMPLE)
+    assert server.requests == []

@@ -68,6 +68,9 @@ class _Server(ThreadingHTTPServer):
 class LoopbackServer:
     """A context manager with `.url`, `.requests` and `.connections`. Subclasses give `serve`."""
 
+    tls = None
+    """An SSLContext, to serve https."""
+
     def __init__(self):
         self.requests = []
         self.connections = []
@@ -78,7 +81,9 @@ class LoopbackServer:
     def __enter__(self):
         self._server = _Server(("127.0.0.1", 0), Exchange)
         self._server.owner = self
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        if self.tls:
+            self._server.socket = self.tls.wrap_socket(self._server.socket, server_side=True)
+        self.url = f"{'https' if self.tls else 'http'}://127.0.0.1:{self._server.server_port}"
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
         return self
 

@@ -1,4 +1,4 @@
-"""All that touches the Anthropic SDK, which takes over a second to import."""
+"""All that touches the Anthropic SDK, which is slow to import."""
 
 import json
 import os

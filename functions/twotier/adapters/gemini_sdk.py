@@ -1,4 +1,4 @@
-"""All that touches the google-genai SDK, which takes about half a second to import."""
+"""All that touches the google-genai SDK, which is slow to import."""
 
 from collections.abc import Generator
 from contextlib import contextmanager
@@ -36,7 +36,10 @@ class GeminiSdk:
         with self._call(timeout_seconds) as deadline:
             for start in range(0, len(texts), _BATCH_TEXTS):
                 # Given bare strings, newer models answer with one vector for them all.
-                batch: Any = [{"parts": [{"text": t}]} for t in texts[start : start + _BATCH_TEXTS]]
+                batch: Any = [
+                    types.Content.model_validate({"parts": [{"text": text}]})
+                    for text in texts[start : start + _BATCH_TEXTS]
+                ]
                 embeddings = deadline.run(partial(embed, contents=batch)).embeddings or []
                 if len(embeddings) != len(batch):
                     raise self._service.unreadable()
