@@ -66,3 +66,12 @@ def sqs():
 
     with run_sqs() as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def stack(tmp_path_factory):
+    """The whole local stack, offline. tests/support/stack.py has a client for it."""
+    from twotier.local.stack import run_stack
+
+    with run_stack(tmp_path_factory.mktemp("stack"), durable=False) as running:
+        yield running

@@ -73,6 +73,7 @@ def _load(weights: str) -> Any:
 
 
 def _fetch(filename: str) -> str:
+    from httpx2 import HTTPError
     from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
 
     cached = try_to_load_from_cache(_REPOSITORY, filename)
@@ -81,7 +82,7 @@ def _fetch(filename: str) -> str:
     click.echo(f"Downloading {filename} of the embedding model {_REPOSITORY} (once)", err=True)
     try:
         return hf_hub_download(_REPOSITORY, filename, token=False)
-    except (OSError, errors.HTTPError, errors.XetDownloadError) as error:
+    except (OSError, HTTPError, errors.XetDownloadError) as error:
         raise StartFailed(
             f"Could not download the embedding model {_REPOSITORY} from Hugging Face: {error}\n"
             "Check the network and run the command again. Or embed with Gemini: name"

@@ -1,6 +1,6 @@
 """Upstash's `allow-key-locking` script flag, which Valkey does not know.
 
-Under that flag a script may touch only the keys in KEYS. We drop the flag and check the rule in Lua.
+Under that flag a script may touch only the keys in KEYS. We drop the flag and check that in Lua.
 """
 
 import hashlib
@@ -28,7 +28,8 @@ _CHECK = b" ".join(
           return call(name, ...)
         end
       end
-      return setmetatable({call = checked(real.call), pcall = checked(real.pcall)}, {__index = real})
+      local guarded = {call = checked(real.call), pcall = checked(real.pcall)}
+      return setmetatable(guarded, {__index = real})
     end)(redis);
     """.split()
 )  # On one line, so that errors keep the script's line numbers.

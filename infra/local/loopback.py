@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from email.message import Message
+from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 from typing import Any
@@ -39,35 +40,41 @@ def json_response(status: int, value: object) -> Response:
     return Response(status, [("Content-Type", "application/json")], json.dumps(value).encode())
 
 
+def refusal(status: int, detail: str) -> Response:
+    """API Gateway's own errors have only `message`. The rest helps whoever is developing."""
+    title = HTTPStatus(status).phrase
+    problem = {"message": title, "title": title, "status": status, "detail": detail}
+    body = json.dumps({"type": "about:blank", **problem}).encode()
+    return Response(status, [("Content-Type", "application/problem+json")], body)
+
+
 class LoopbackServer(ThreadingTCPServer):
-    """Holds its port from construction, and answers from `start()` until `server_close()`."""
+    """Takes its port when it is made, and accepts connections from `start()` until it is closed."""
 
     allow_reuse_address = True
     daemon_threads = True
     request_queue_size = 1024
 
     def __init__(self, respond: Callable[[Request], Response], port: int = 0) -> None:
+        super().__init__((HOST, port), _Connection, bind_and_activate=False)
         self.respond = respond
         self.clients: set[socket.socket] = set()
-        self._closed = False
-        try:
-            super().__init__((HOST, port), _Connection)
-        except OSError as error:
-            cause = "another program uses it" if error.errno == errno.EADDRINUSE else error.strerror
-            raise StartFailed(
-                f"Cannot listen on port {port}: {cause}. Choose another with --port."
-            ) from error
+        self._accepting = False
+        self._claim_port(self.server_bind)
         self.port: int = self.server_address[1]
         self.url = f"http://{HOST}:{self.port}"
 
     def start(self) -> None:
+        self._claim_port(self.server_activate)
+        self._accepting = True
         threading.Thread(target=self._accept, name=f"accept-{self.port}", daemon=True).start()
 
     def server_close(self) -> None:
-        self._closed = True
-        with suppress(OSError):
+        if self._accepting:
+            self._accepting = False
             # Wakes the thread that waits to accept, so that it never has to poll.
-            socket.create_connection(self.socket.getsockname(), timeout=1).close()
+            with suppress(OSError):
+                socket.create_connection((HOST, self.port), timeout=1).close()
         super().server_close()
         for client in list(self.clients):
             with suppress(OSError):
@@ -77,8 +84,19 @@ class LoopbackServer(ThreadingTCPServer):
         if not isinstance(sys.exception(), ConnectionError):
             super().handle_error(request, client_address)
 
+    def _claim_port(self, step: Callable[[], None]) -> None:
+        try:
+            step()
+        except OSError as error:
+            self.socket.close()
+            cause = "another program uses it" if error.errno == errno.EADDRINUSE else error.strerror
+            raise StartFailed(
+                f"Cannot listen on port {self.server_address[1]}: {cause}."
+                " Choose another with --port."
+            ) from error
+
     def _accept(self) -> None:
-        while not self._closed:
+        while self._accepting:
             with suppress(OSError):
                 self.process_request(*self.get_request())
 
@@ -103,9 +121,9 @@ class _Connection(BaseHTTPRequestHandler):
             body = self._read_body()
         except ValueError:
             self.close_connection = True
-            return self._send(json_response(400, {"message": "Bad Request"}))
+            return self._send(refusal(400, "The body does not match its stated length."))
         if len(body) > _MAX_BODY_BYTES:
-            return self._send(json_response(413, {"message": "Request Entity Too Large"}))
+            return self._send(refusal(413, "The body is over 10 MB. Send it in parts."))
         return self._send(self.server.respond(Request(self.command, self.path, self.headers, body)))
 
     do_DELETE = do_GET = do_HEAD = do_OPTIONS = do_PATCH = do_POST = do_PUT = _serve  # noqa: N815

@@ -12,8 +12,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import psycopg
-
 from .errors import StartFailed
 from .loopback import HOST
 from .processes import Tethered, kept_secret, locked_folder, start_server, write_private
@@ -36,10 +34,12 @@ class PostgresServer:
     pid: int
 
     def url(self, database: str = "postgres") -> str:
-        return _url(self.port, self.password, database)
+        return f"postgresql://twotier:{self.password}@{HOST}:{self.port}/{database}?sslmode=disable"
 
     def create_database(self) -> str:
         """The URL of a new, empty database."""
+        import psycopg
+
         name = f"db_{secrets.token_hex(6)}"
         with psycopg.connect(self.url(), autocommit=True) as db:
             db.execute(f"CREATE DATABASE {name}")
@@ -50,21 +50,24 @@ class PostgresServer:
 def run_postgres(data_dir: Path, *, durable: bool = True) -> Iterator[PostgresServer]:
     """Serves `data_dir`/postgres. Without `durable`, a power cut may destroy it."""
     folder, log = data_dir / "postgres", data_dir / "postgres.log"
+    password_file, pid_file = data_dir / "postgres.password", folder / "data" / "postmaster.pid"
     postgres = program("postgres")
     # After a crash of ours, the last server may need a moment to shut down.
     with locked_folder(folder, wait_seconds=10) as lock:
-        password = kept_secret(data_dir / "postgres.password")
+        if any(folder.iterdir()) and not password_file.exists():
+            raise StartFailed(f"{folder} is not the local stack's. Choose another --data-dir.")
+        password = kept_secret(password_file)
         reachable, options = _enter(folder, lock)
         if not (folder / "data").exists():
             _initialise(folder, reachable, password, durable, options)
         # We hold the lock, so this is stale, even if its pid is in use again.
-        (folder / "data" / "postmaster.pid").unlink(missing_ok=True)
+        pid_file.unlink(missing_ok=True)
         settings = (*_SETTINGS, f"fsync={durable}")
         command = [str(postgres), "-D", f"{reachable}/data", *(f"--{item}" for item in settings)]
         server, port = start_server(
             "Postgres",
             lambda port: Tethered([*command, "-p", str(port)], log, "INT", **options),
-            lambda port: _answers(port, password),
+            lambda port: _is_ready(pid_file),
             log,
         )
         try:
@@ -78,13 +81,25 @@ def _enter(folder: Path, descriptor: int) -> tuple[str, dict[str, Any]]:
     options: dict[str, Any] = {"cwd": folder, "env": {"LC_ALL": "C"}, "pass_fds": [descriptor]}
     if os.geteuid() != 0:
         return str(folder.absolute()), options
-    # Postgres refuses root. `nobody` may be unable to enter the folders above this one, so it
-    # gets an open descriptor of its own folder, and nothing else changes hands.
-    nobody = pwd.getpwnam("nobody")
-    os.fchown(descriptor, nobody.pw_uid, nobody.pw_gid)
-    options |= {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+    # Postgres refuses root, so it runs as its folder's owner: `nobody`, unless a user made it.
+    if folder.stat().st_uid == 0:
+        _give_to_nobody(folder)
+    options |= {"user": folder.stat().st_uid, "group": folder.stat().st_gid, "extra_groups": []}
+    # That user may be unable to enter the folders above. An open descriptor needs none of them.
     path = f"/proc/self/fd/{descriptor}" if sys.platform == "linux" else str(folder.absolute())
     return path, options
+
+
+def _give_to_nobody(folder: Path) -> None:
+    try:
+        nobody = pwd.getpwnam("nobody")
+        for path in (*folder.rglob("*"), folder):
+            os.chown(path, nobody.pw_uid, nobody.pw_gid, follow_symlinks=False)
+    except (KeyError, OSError) as error:
+        raise StartFailed(
+            f"Postgres refuses root, and {folder} cannot be given to the user `nobody` ({error})."
+            " Run as another user, or choose another folder with --data-dir."
+        ) from error
 
 
 def _initialise(
@@ -123,13 +138,9 @@ def _initialise(
     (folder / "new").rename(folder / "data")
 
 
-def _url(port: int, password: str, database: str) -> str:
-    return f"postgresql://twotier:{password}@{HOST}:{port}/{database}?sslmode=disable"
-
-
-def _answers(port: int, password: str) -> bool:
+def _is_ready(pid_file: Path) -> bool:
+    """Reads the status line, as `pg_ctl` does."""
     try:
-        psycopg.connect(_url(port, password, "postgres"), connect_timeout=2).close()
-    except psycopg.OperationalError:
+        return b"\nready" in pid_file.read_bytes()
+    except FileNotFoundError:
         return False
-    return True

@@ -11,16 +11,13 @@ from typing import Any
 from moto.core.request import Request as MotoRequest
 from moto.sqs.responses import SQSResponse
 
+from .errors import SqsRefused
 from .loopback import LoopbackServer, Request, Response, json_response
 
 # How often a long poll looks for a message whose visibility timeout has run out.
 _RECHECK_SECONDS = 1.0
 _CHANGES = ("SendMessage", "DeleteMessage", "ChangeMessageVisibility")
 _JSON = "application/x-amz-json-1.0"
-
-
-class SqsRefused(Exception):
-    """SQS answered a call with an error."""
 
 
 class Sqs:

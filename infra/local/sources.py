@@ -1,0 +1,70 @@
+"""Which parts are the real ones that an env file names, and which stay local."""
+
+from collections.abc import Mapping
+
+from twotier.errors import Misconfigured
+from twotier.settings import Settings, variable_name
+
+_AWS_CREDENTIALS = {"AWS_ACCESS_KEY_ID", "AWS_BEARER_TOKEN_BEDROCK", "AWS_PROFILE"}
+_ALWAYS_LOCAL = ("queue_url", "dead_letter_queue_url", "aws_endpoint_url_sqs")
+
+
+def embeds_locally(settings: Settings) -> bool:
+    return settings.gemini_api_key is None
+
+
+def language_provider(settings: Settings) -> str | None:
+    """Who answers and extracts. None means the offline stand-ins."""
+    if settings.provider:
+        return settings.provider
+    if settings.anthropic_api_key:
+        return "anthropic"
+    return "gemini" if settings.gemini_api_key else None
+
+
+def named_settings(variables: Mapping[str, str]) -> Settings:
+    """Refuses a service that is half named, which would otherwise fail only when it is used."""
+    settings = Settings.from_variables(variables)
+    if settings.upstash_redis_rest_url or settings.upstash_redis_rest_token:
+        settings.require("upstash_redis_rest_url")
+        settings.require("upstash_redis_rest_token")
+    if settings.provider in ("anthropic", "gemini"):
+        settings.require(f"{settings.provider}_api_key")
+    if settings.provider == "bedrock" and _AWS_CREDENTIALS.isdisjoint(variables):
+        raise Misconfigured(
+            "TWOTIER_PROVIDER=bedrock needs AWS credentials. Name AWS_PROFILE, or"
+            " AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, in the env file."
+        )
+    return settings
+
+
+def describe(named: Settings) -> dict[str, str]:
+    """A line about each part, for the terminal."""
+    return {
+        "Postgres": "from DATABASE_URL" if named.database_url else "local, with pgvector",
+        "Redis": "from UPSTASH_REDIS_REST_URL" if named.upstash_redis_rest_url else "local Valkey",
+        "Embeddings": "local all-MiniLM-L6-v2" if embeds_locally(named) else named.embedding_model,
+        "Model": language_provider(named) or "offline: rules extract, and no model replies",
+    }
+
+
+def cautions(variables: Mapping[str, str]) -> list[str]:
+    """What the env file says that may not do what its author expects."""
+    named = Settings.from_variables(variables)
+    known = {variable_name(field) for field in Settings.model_fields}
+    lines = [
+        f"{name} is not a setting, and is ignored. See docs/configuration.md."
+        for name in variables
+        if name.startswith("TWOTIER_") and name not in known
+    ]
+    lines += [
+        f"{variable_name(field)} is ignored: the queue is always local."
+        for field in _ALWAYS_LOCAL
+        if getattr(named, field)
+    ]
+    if named.database_url and embeds_locally(named):
+        lines.append(
+            "With no GEMINI_API_KEY, the local model embeds what is stored at DATABASE_URL."
+            " Do not share that database with a deployment."
+        )
+    return lines
