@@ -41,12 +41,15 @@ class Settings(BaseModel):
     dead_letter_queue_url: str | None = None
     aws_region: str | None = None
     aws_endpoint_url_sqs: str | None = None
+    archive_bucket: str | None = None
+    aws_endpoint_url_s3: str | None = None
 
     # Who may call
     api_keys: CommaSeparated[SecretStr] = ()
     jwt_issuer: str | None = None
     jwt_audiences: CommaSeparated[str] = ()
     jwks_url: str | None = None
+    stream_url: str | None = None
     requests_per_minute: int = Field(120, ge=0)
 
     # Models
@@ -67,6 +70,7 @@ class Settings(BaseModel):
     # Memory
     window_messages: int = Field(20, ge=1, le=200)
     window_ttl_seconds: int = Field(86_400, ge=1)
+    retention_days: int | None = Field(None, ge=1)
     min_similarity: float | None = Field(None, ge=-1, le=1)
     extraction_instructions: str | None = None
     fact_keys: CommaSeparated[str] = ()

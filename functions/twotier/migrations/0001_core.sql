@@ -46,7 +46,6 @@ CREATE TABLE twotier.messages (
     name           text NOT NULL,                   -- the id that the API shows
     role           text NOT NULL CHECK (role IN ('user', 'assistant', 'tool', 'system')),
     speaker        text,
-    reply_to       text,
     digest         bytea NOT NULL,                  -- of role, speaker and content
     text           text NOT NULL,
     parts          json,                            -- null when the content is a plain string

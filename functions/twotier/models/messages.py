@@ -2,14 +2,13 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import Discriminator, Field, JsonValue, Tag, field_validator
 from pydantic_core import PydanticCustomError
 
-from twotier.models.basics import MAX_TEXT_CHARS, Id, Input, Shape, Time, UserKey
+from twotier.models.basics import MAX_TEXT_CHARS, Id, Input, Shape, Time, UserKey, digest
 
 Role = Literal["user", "assistant", "tool", "system"]
 Keep = Literal["all", "transcript"]
@@ -74,6 +73,18 @@ def _texts(part: Part) -> Iterator[str]:
             yield f"[file: {part.name or part.media_type}]"
 
 
+def _size_chars(content: Content) -> int:
+    return sum(
+        max(len(part.text), 1) if isinstance(part, TextPart) else len(part.model_dump_json())
+        for part in parts_of(content)
+    )
+
+
+def reply_id(message_id: str) -> str:
+    """Derived, so that a repeated chat request finds its reply and can never store a second."""
+    return f"reply-{digest(message_id).hex()}"
+
+
 class NewMessage(Input):
     """A message as the app sends it. Only messages with an id are deduplicated."""
 
@@ -86,16 +97,9 @@ class NewMessage(Input):
     @field_validator("content")
     @classmethod
     def _within_limit(cls, content: Content) -> Content:
-        text = text_of(content)
-        if not text.strip() and all(isinstance(part, TextPart) for part in parts_of(content)):
+        if all(isinstance(p, TextPart) and not p.text.strip() for p in parts_of(content)):
             raise ValueError("is empty; send some text, or leave the message out")
-        # URLs and ids are not text, but they take room all the same.
-        extras = sum(
-            len(getattr(part, "url", None) or getattr(part, "id", "")) or 1
-            for part in ([] if isinstance(content, str) else content)
-            if not isinstance(part, TextPart) or not part.text
-        )
-        if len(text) + extras > MAX_TEXT_CHARS:
+        if _size_chars(content) > MAX_TEXT_CHARS:
             raise PydanticCustomError(
                 "too_long", f"is over {MAX_TEXT_CHARS:,} characters; split it or shorten it"
             )
@@ -114,6 +118,12 @@ class Message(Shape):
     @property
     def text(self) -> str:
         return text_of(self.content)
+
+    @property
+    def digest(self) -> bytes:
+        """Equal for a resend, whatever time it carries and however its JSON was ordered."""
+        parts = [part.model_dump() for part in parts_of(self.content)]
+        return digest(self.role, self.name or "", json.dumps(parts, sort_keys=True))
 
 
 class Turn(Shape):
@@ -135,24 +145,3 @@ class Session(Shape):
     messages: int
     started_at: datetime
     active_at: datetime
-
-
-@dataclass(frozen=True)
-class Window:
-    """A session's last messages and its notes, as of `version`."""
-
-    session_id: str
-    version: int
-    messages: list[Message]
-    total: int
-    """How many messages the session has in all."""
-    summary: str | None = None
-    state: dict[str, Any] | None = None
-
-
-@dataclass(frozen=True)
-class Append:
-    """A change to a window that was at `previous_version`. `window` holds the new messages only."""
-
-    previous_version: int
-    window: Window

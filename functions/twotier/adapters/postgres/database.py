@@ -5,6 +5,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import psycopg
@@ -49,7 +50,13 @@ class Database:
         self._url = url
         self._timeout_seconds = timeout_seconds
         self._idle: deque[Connection] = deque()
+        self._opening: deque[Future[Connection]] = deque()
         self._connector = ThreadPoolExecutor(thread_name_prefix="postgres-connect")
+
+    def wake(self) -> None:
+        """Starts to connect, if no connection is at hand, while the caller does something else."""
+        if not self._idle and not self._opening:
+            self._opening.append(self._open())
 
     def run(self, work: Callable[[Connection], T], timeout_seconds: float | None = None) -> T:
         """Runs `work` in autocommit mode: one round trip a statement, and none besides.
@@ -59,13 +66,16 @@ class Database:
         """
         deadline = time.monotonic() + (timeout_seconds or self._timeout_seconds)
         try:
-            if kept := self._take():
+            if woken := _take(self._opening):
+                with suppress(psycopg.OperationalError):  # the attempt below will report it
+                    self._idle.append(self._await(woken, deadline))
+            if kept := _take(self._idle):
                 try:
                     return self._use(kept, work, deadline)
                 except psycopg.OperationalError:
                     if not kept.closed:
                         raise
-            return self._use(self._connect(deadline), work, deadline)
+            return self._use(self._await(self._open(), deadline), work, deadline)
         except _SCHEMA_BEHIND as error:
             raise StoreUnavailable(
                 "The database schema is behind. Run `twotier migrate`."
@@ -96,14 +106,8 @@ class Database:
         return self.run(in_transaction, timeout_seconds)
 
     def close(self) -> None:
-        while connection := self._take():
+        while connection := _take(self._idle):
             connection.close()
-
-    def _take(self) -> Connection | None:
-        try:
-            return self._idle.pop()
-        except IndexError:
-            return None
 
     def _use(self, db: Connection, work: Callable[[Connection], T], deadline: float) -> T:
         db.deadline = deadline
@@ -115,16 +119,18 @@ class Database:
             else:
                 db.close()
 
-    def _connect(self, deadline: float) -> Connection:
+    def _open(self) -> Future[Connection]:
         # In a thread, because libpq's own timeout is 2 s at least, for each address of the host.
-        attempt = self._connector.submit(
+        return self._connector.submit(
             Connection.connect,
             self._url,
             autocommit=True,
             prepare_threshold=None,
             row_factory=namedtuple_row,
-            connect_timeout=10,
+            connect_timeout=5,
         )
+
+    def _await(self, attempt: Future[Connection], deadline: float) -> Connection:
         try:
             return attempt.result(deadline - time.monotonic())
         except TimeoutError:
@@ -135,3 +141,10 @@ class Database:
     def _keep(self, attempt: Future[Connection]) -> None:
         if attempt.exception() is None:
             self._idle.append(attempt.result())
+
+
+def _take(pool: deque[T]) -> T | None:
+    try:
+        return pool.pop()
+    except IndexError:
+        return None

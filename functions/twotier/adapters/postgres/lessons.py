@@ -1,0 +1,107 @@
+"""Writes the outcome of a model call, in the transaction that marks its messages done."""
+
+from dataclasses import replace
+from typing import TypeVar
+
+from twotier.adapters.postgres.claims import read_profile, settle, state_facts, state_memories
+from twotier.adapters.postgres.sessions import WindowRules, move_window
+from twotier.adapters.postgres.users import LockedUser
+from twotier.models.basics import MAX_FACTS, now
+from twotier.models.claims import Batch, DueSummary, FactClaim, Lesson, MemoryClaim
+from twotier.models.mirror import Append, Change
+
+C = TypeVar("C", FactClaim, MemoryClaim)
+
+
+def apply(
+    user: LockedUser, batch: Batch, lesson: Lesson, rules: WindowRules
+) -> tuple[Change | None, Append | None]:
+    ids = [stored.row for stored in batch.messages]
+    still_pending = user.db.execute(
+        "SELECT FROM twotier.messages WHERE id = ANY(%s) AND extraction = 'pending'", [ids]
+    )
+    # The model may have drawn on something deleted since, or another worker was quicker.
+    if user.erased_version != batch.erased_version or still_pending.rowcount != len(ids):
+        return None, None
+    user.db.execute("UPDATE twotier.messages SET extraction = 'done' WHERE id = ANY(%s)", [ids])
+    facts = state_facts(user, _within_limit(user, _not_deleted(user, lesson.facts)))
+    memories = state_memories(user, _not_deleted(user, lesson.memories))
+    if facts or memories:
+        settle(user, [row.id for row in facts + memories])
+    change = user.changed(facts=True) if facts else None
+    due = batch.summary
+    return change, _summarise(user, due, lesson.summary, rules) if due else None
+
+
+def fail(user: LockedUser, batch: Batch, max_attempts: int, give_up: bool) -> int:
+    if user.erased_version != batch.erased_version:
+        return 0
+    values = {"max": max_attempts, "give_up": give_up, "user_id": user.id}
+    counted = user.db.execute(
+        """
+        UPDATE twotier.messages SET
+            attempts = greatest(attempts, least(attempts + 1, %(max)s)),
+            extraction = CASE WHEN %(give_up)s THEN 'failed' ELSE extraction END
+        WHERE id = ANY(%(ids)s) AND extraction = 'pending'
+        """,
+        {**values, "ids": [stored.row for stored in batch.messages]},
+    )
+    if summary := batch.summary:
+        # Giving up steps over the message, so that the summary goes on without it.
+        user.db.execute(
+            """
+            UPDATE twotier.sessions SET
+                summary_seq = CASE WHEN %(give_up)s THEN %(through)s ELSE summary_seq END,
+                summary_attempts = CASE WHEN %(give_up)s THEN 0
+                    ELSE greatest(summary_attempts, least(summary_attempts + 1, %(max)s)) END
+            WHERE user_id = %(user_id)s AND name = %(name)s AND summary_seq = %(covered)s
+            """,
+            {
+                **values,
+                "name": summary.session_id,
+                "covered": summary.covered_seq,
+                "through": summary.through_seq,
+            },
+        )
+    return counted.rowcount if give_up else 0
+
+
+def _not_deleted(user: LockedUser, claims: list[C]) -> list[C]:
+    """A claim that the user deleted is learned again only from what they say afterwards."""
+    if not claims:
+        return []
+    subjects = [user.subject("claim", claim.digest.hex()) for claim in claims]
+    buried = user.buried(subjects)
+    kept = []
+    for claim, subject in zip(claims, subjects, strict=True):
+        deleted_at = buried.get((subject, b""), 0)
+        if statements := [s for s in claim.statements if s.seq > deleted_at]:
+            kept.append(replace(claim, statements=statements))
+    return kept
+
+
+def _within_limit(user: LockedUser, facts: list[FactClaim]) -> list[FactClaim]:
+    keys = set(read_profile(user.db, user.id).at(now())) if facts else set()
+    kept = []
+    for fact in facts:
+        if fact.value is None:
+            kept.append(fact)
+        elif fact.key in keys or len(keys) < MAX_FACTS:
+            kept.append(fact)
+            keys.add(fact.key)
+    return kept
+
+
+def _summarise(
+    user: LockedUser, due: DueSummary, text: str | None, rules: WindowRules
+) -> Append | None:
+    session = user.db.execute(
+        """
+        UPDATE twotier.sessions
+        SET summary = coalesce(%s, summary), summary_seq = %s, summary_attempts = 0
+        WHERE user_id = %s AND name = %s AND summary_seq = %s
+        RETURNING id, name, version
+        """,
+        [text, due.through_seq, user.id, due.session_id, due.covered_seq],
+    ).fetchone()
+    return move_window(user, session, rules) if session else None

@@ -1,0 +1,149 @@
+"""Reads for the list routes."""
+
+from typing import Any
+
+from twotier.adapters.postgres import paging, rows
+from twotier.adapters.postgres.claims import read_profile
+from twotier.adapters.postgres.database import Connection, Database
+from twotier.adapters.postgres.users import USER_ID
+from twotier.adapters.postgres.vectors import count_unembedded
+from twotier.errors import NotFound
+from twotier.models.basics import MAX_ITEMS, Page, UserKey, now
+from twotier.models.memories import Counts, Memory, MemoryHistory, Source, Status
+from twotier.models.messages import Message, Session
+
+_HOLDS = "(replaced_by IS NULL AND (ends_at IS NULL OR ends_at > now()))"
+
+_MEMORIES = f"""
+    SELECT c.*, c.id AS place, NOT {_HOLDS} AS outdated, s.sources,
+        octet_length(to_json(c.text)::text) + coalesce(length(s.sources::text), 0) + 200
+            AS size_bytes
+    FROM twotier.claims c, LATERAL (
+        SELECT json_agg(source) AS sources FROM (
+            SELECT session_name AS session_id, message_name AS message_id FROM twotier.statements
+            WHERE claim_id = c.id AND message_name <> '' ORDER BY said_at, seq LIMIT {MAX_ITEMS}
+        ) source
+    ) s
+    WHERE user_id = {USER_ID} AND kind = 'memory'
+"""
+
+
+class PostgresListings:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def sessions(self, user: UserKey, limit: int, cursor: str | None) -> Page[Session]:
+        query = f"""
+            SELECT * FROM (
+                SELECT id, name, message_count, started_at, active_at, last_seq AS place,
+                    0 AS size_bytes
+                FROM twotier.sessions WHERE user_id = {USER_ID} AND message_count > 0
+            ) s WHERE (place, id) < (%(place)s, %(id)s)
+        """
+        after = paging.position(cursor, paging.LAST)
+        return paging.page(self._page(query, "DESC", user, limit, after), _session)
+
+    def messages(
+        self, user: UserKey, session_id: str, limit: int, cursor: str | None, *, with_system: bool
+    ) -> Page[Message]:
+        query = f"""
+            SELECT *, seq AS place FROM twotier.messages
+            WHERE session_id = (
+                SELECT id FROM twotier.sessions WHERE user_id = {USER_ID} AND name = %(session)s
+            ) AND (seq, id) > (%(place)s, %(id)s) AND (%(system)s OR role <> 'system')
+        """
+        after = paging.position(cursor, paging.FIRST)
+        found = self._page(query, "ASC", user, limit, after, session=session_id, system=with_system)
+        return paging.page(found, rows.message)
+
+    def memories(
+        self, user: UserKey, limit: int, cursor: str | None, *, with_history: bool
+    ) -> Page[Memory]:
+        query = f"{_MEMORIES} AND c.id < %(id)s AND (%(history)s OR {_HOLDS})"
+        after = paging.position(cursor, paging.LAST)
+        found = self._page(query, "DESC", user, limit, after, history=with_history)
+        return paging.page(found, _memory)
+
+    def memory(self, user: UserKey, memory_id: str) -> MemoryHistory:
+        def read(db: Connection) -> MemoryHistory:
+            row = find_memory(db, user, memory_id)
+            earlier = f"""
+                {_MEMORIES} AND (c.said_at, c.seq, c.id) < (%(said_at)s, %(seq)s, %(id)s)
+                    AND (topic = %(topic)s OR replaced_by = %(fact_id)s)
+            """
+            values = {**row._asdict(), "user": user, "limit": MAX_ITEMS}
+            replaced = map(_memory, db.execute(paging.paged(earlier, "DESC"), values))
+            newest_first = sorted(replaced, key=lambda memory: memory.said_at, reverse=True)
+            return MemoryHistory(**dict(_memory(row)), replaced=newest_first)
+
+        return self._database.run(read)
+
+    def status(self, user: UserKey, embedding_model: str) -> Status:
+        def read(db: Connection) -> Status:
+            [found] = db.execute(f"SELECT {USER_ID} AS id", {"user": user})
+            if found.id is None:
+                return Status()
+            # In the worker's own order, so that a 0 is never read ahead of the results.
+            [work] = db.execute(_UNFINISHED, {"id": found.id})
+            unembedded = count_unembedded(db, found.id, embedding_model)
+            pending = max(work.unextracted, unembedded) + work.summaries
+            return Status(**dict(count_all(db, found.id)), pending=pending, failed=work.failed)
+
+        return self._database.run(read)
+
+    def _page(
+        self, query: str, order: str, user: UserKey, limit: int, after: tuple[int, int], **more: Any
+    ) -> list[Any]:
+        values = {"user": user, "limit": limit, "place": after[0], "id": after[1], **more}
+        return self._database.run(
+            lambda db: db.execute(paging.paged(query, order), values).fetchall()
+        )
+
+
+_UNFINISHED = """
+    SELECT count(*) FILTER (WHERE extraction = 'pending') AS unextracted,
+        count(*) FILTER (WHERE extraction = 'failed') AS failed,
+        (SELECT count(*) FROM twotier.sessions
+         WHERE user_id = %(id)s AND summary_seq < summary_due_seq) AS summaries
+    FROM twotier.messages WHERE user_id = %(id)s AND extraction IN ('pending', 'failed')
+"""
+
+
+def find_memory(db: Connection, user: UserKey, memory_id: str) -> Any:
+    row = db.execute(
+        f"{_MEMORIES} AND name = %(name)s", {"user": user, "name": memory_id}
+    ).fetchone()
+    if row is None:
+        raise NotFound("This user has no memory with that id. GET /v1/memories lists them.")
+    return row
+
+
+def count_all(db: Connection, user_id: int) -> Counts:
+    [row] = db.execute(
+        f"""
+        SELECT count(*) AS sessions, coalesce(sum(message_count), 0) AS messages, (
+            SELECT count(*) FROM twotier.claims
+            WHERE user_id = %(id)s AND kind = 'memory' AND {_HOLDS}
+        ) AS memories
+        FROM twotier.sessions WHERE user_id = %(id)s AND message_count > 0
+        """,
+        {"id": user_id},
+    )
+    return Counts(**row._asdict(), facts=len(read_profile(db, user_id).at(now())))
+
+
+def _session(row: Any) -> Session:
+    return Session(
+        id=row.name, messages=row.message_count, started_at=row.started_at, active_at=row.active_at
+    )
+
+
+def _memory(row: Any) -> Memory:
+    return Memory(
+        id=row.name,
+        text=row.text,
+        said_at=rows.said_at(row),
+        ends_at=rows.in_utc(row.ends_at),
+        outdated=row.outdated,
+        sources=[Source(**source) for source in row.sources or []],
+    )

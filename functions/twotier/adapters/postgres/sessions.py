@@ -1,0 +1,91 @@
+"""A session's row: where its window starts, and how far its summary reaches."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from twotier.adapters.postgres.users import LockedUser
+from twotier.models.basics import now
+from twotier.models.messages import Message
+from twotier.models.mirror import Append, Window
+
+
+@dataclass(frozen=True)
+class WindowRules:
+    messages: int
+    ttl_seconds: int
+
+    @property
+    def ttl(self) -> timedelta:
+        return timedelta(seconds=self.ttl_seconds)
+
+
+def open_session(user: LockedUser, name: str, rules: WindowRules) -> Any:
+    """The session's row, created if need be and marked active. An expired state is dropped."""
+    [row] = user.db.execute(
+        """
+        INSERT INTO twotier.sessions AS s (user_id, name, started_at, active_at)
+        VALUES (%(user_id)s, %(name)s, %(now)s, %(now)s)
+        ON CONFLICT (user_id, name) DO UPDATE SET
+            active_at = %(now)s,
+            state = CASE WHEN s.active_at > %(now)s - %(ttl)s THEN s.state END
+        RETURNING id, name, version, last_seq, summary_seq
+        """,
+        {"user_id": user.id, "name": name, "now": now(), "ttl": rules.ttl},
+    )
+    return row
+
+
+def move_window(
+    user: LockedUser,
+    session: Any,
+    rules: WindowRules,
+    added: Sequence[Message] = (),
+    removed: int = 0,
+) -> Append:
+    """Brings the session's row up to date after any change to what its window shows."""
+    [row] = user.db.execute(
+        """
+        WITH edge AS (
+            SELECT coalesce(min(seq), 0) AS first_seq, coalesce(max(seq), 0) AS last_seq
+            FROM (
+                SELECT seq FROM twotier.messages WHERE session_id = %(id)s
+                ORDER BY seq DESC LIMIT %(size)s
+            ) latest
+        )
+        UPDATE twotier.sessions s SET
+            version = %(version)s,
+            message_count = message_count + %(grown)s,
+            last_seq = greatest(s.last_seq, edge.last_seq),
+            window_seq = edge.first_seq,
+            summary_due_seq = coalesce((
+                SELECT max(seq) FROM twotier.messages
+                WHERE session_id = %(id)s AND seq < edge.first_seq AND seq > s.summary_seq
+                    AND extraction <> 'skipped'
+            ), s.summary_seq)
+        FROM edge WHERE id = %(id)s
+        RETURNING message_count, summary, CASE WHEN active_at > %(expired)s THEN state END AS state
+        """,
+        {
+            "id": session.id,
+            "size": rules.messages,
+            "version": user.version,
+            "grown": len(added) - removed,
+            "expired": now() - rules.ttl,
+        },
+    )
+    latest = list(added[-rules.messages :])
+    window = Window(session.name, user.version, latest, row.message_count, row.summary, row.state)
+    return Append(session.version, window)
+
+
+def restart_summary(user: LockedUser, session: Any, changed_seq: int) -> None:
+    """Drops a summary that reaches `changed_seq`. The worker writes it again from what is left."""
+    user.db.execute(
+        """
+        UPDATE twotier.sessions SET summary = NULL, summary_seq = 0, summary_attempts = 0
+        WHERE id = %s AND summary_seq >= %s
+        """,
+        [session.id, changed_seq],
+    )

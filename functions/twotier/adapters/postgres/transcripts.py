@@ -1,0 +1,165 @@
+"""Records turns: each message once, and none that was deleted."""
+
+from datetime import datetime
+from typing import Any
+
+from psycopg.types.json import Json
+
+from twotier.adapters.postgres import rows
+from twotier.adapters.postgres.database import Connection, Database
+from twotier.adapters.postgres.messages import MessageRow, insert_messages
+from twotier.adapters.postgres.sessions import (
+    WindowRules,
+    move_window,
+    open_session,
+    restart_summary,
+)
+from twotier.adapters.postgres.users import USER_ID, LockedUser, lock_user
+from twotier.errors import Conflict
+from twotier.models.basics import UserKey, digest, microseconds
+from twotier.models.messages import Keep, Message, Turn, reply_id
+from twotier.models.mirror import Append
+
+
+class PostgresTranscripts:
+    def __init__(self, database: Database, rules: WindowRules) -> None:
+        self._database = database
+        self._rules = rules
+
+    def record(self, turn: Turn, *, queued: bool = False) -> Append | None:
+        def write(db: Connection) -> Append | None:
+            user = lock_user(db, turn.user)
+            return None if _overtaken(user, turn) else self._append(user, turn, queued=queued)
+
+        return self._database.transact(write)
+
+    def ask(self, turn: Turn, replying_until: datetime) -> tuple[Append, Message | None]:
+        def write(db: Connection) -> tuple[Append, Message | None]:
+            user = lock_user(db, turn.user)
+            append = self._append(user, turn)
+            return append, _reply_or_lease(user, turn, replying_until)
+
+        return self._database.transact(write)
+
+    def abandon_reply(self, user: UserKey, session_id: str, message_id: str) -> None:
+        release = f"""
+            UPDATE twotier.messages m SET replying_until = NULL FROM twotier.sessions s
+            WHERE s.user_id = {USER_ID} AND s.name = %(session)s
+                AND m.session_id = s.id AND m.name = %(message)s
+        """
+        names = {"user": user, "session": session_id, "message": message_id}
+        self._database.run(lambda db: db.execute(release, names))
+
+    def set_state(self, user: UserKey, session_id: str, state: dict[str, Any]) -> Append:
+        def write(db: Connection) -> Append:
+            locked = lock_user(db, user)
+            session = open_session(locked, session_id, self._rules)
+            db.execute(
+                "UPDATE twotier.sessions SET state = %s WHERE id = %s", [Json(state), session.id]
+            )
+            return move_window(locked, session, self._rules)
+
+        return self._database.transact(write)
+
+    def _append(self, user: LockedUser, turn: Turn, *, queued: bool = False) -> Append:
+        session = open_session(user, turn.session_id, self._rules)
+        messages = _unseen(user, session, turn)
+        first_seq = microseconds(turn.received_at)
+        if not queued:
+            first_seq = max(first_seq, session.last_seq + 1)
+        elif messages and first_seq <= session.summary_seq:
+            restart_summary(user, session, first_seq)
+        new = [
+            MessageRow(message, first_seq + n, _extraction(message, turn.keep))
+            for n, message in enumerate(messages)
+        ]
+        insert_messages(user, session.id, new)
+        return move_window(user, session, self._rules, messages)
+
+
+def _extraction(message: Message, keep: Keep) -> str:
+    if keep == "transcript" or message.role == "system":
+        return "skipped"
+    # Only the user's own words teach anything. The others are shown beside them.
+    return "pending" if message.role == "user" else "done"
+
+
+def _overtaken(user: LockedUser, turn: Turn) -> bool:
+    """Whether a late turn's user, session or question was deleted after the turn began."""
+    if turn.began_at is None:
+        return False
+    subjects = [user.subject("session", turn.session_id)]
+    if turn.reply_to:
+        subjects.append(user.subject("message", turn.session_id, turn.reply_to))
+    deletes = [user.forgotten_version, *user.buried(subjects).values()]
+    return max(deletes) >= microseconds(turn.began_at)
+
+
+def _unseen(user: LockedUser, session: Any, turn: Turn) -> list[Message]:
+    """The turn's messages that are neither stored nor deleted."""
+    subjects = {m.id: user.subject("message", turn.session_id, m.id) for m in turn.messages}
+    buried = user.buried(subjects.values())
+    began = microseconds(turn.began_at) if turn.began_at else float("inf")
+    deleted_since = {subject for (subject, _), version in buried.items() if version >= began}
+    stored = _digests(user, session, turn)
+    unseen = []
+    for position, message in enumerate(turn.messages):
+        subject, content = subjects[message.id], message.digest
+        # A regenerated reply may well say the same as the deleted one.
+        resent = (subject, content) in buried and not turn.reply_to
+        if resent or subject in deleted_since:
+            continue
+        if stored.get(message.id, content) != content and not turn.reply_to:
+            if turn.began_at is None:
+                raise Conflict(
+                    f"messages.{position}.id: {message.id} is stored with other content. "
+                    "Use a new id, or delete that message first to edit it."
+                )
+            # It was acknowledged, and it is too late to say 409. Keep both.
+            message = message.model_copy(update={"id": _spare_id(message)})
+        if message.id not in stored:
+            stored[message.id] = content
+            unseen.append(message)
+    return unseen
+
+
+def _spare_id(message: Message) -> str:
+    return f"conflict-{digest(message.id, message.digest.hex()).hex()}"
+
+
+def _digests(user: LockedUser, session: Any, turn: Turn) -> dict[str, bytes]:
+    names = [message.id for message in turn.messages]
+    if turn.began_at:
+        names += map(_spare_id, turn.messages)
+    found = user.db.execute(
+        "SELECT name, digest FROM twotier.messages WHERE session_id = %s AND name = ANY(%s)",
+        [session.id, names],
+    )
+    return {row.name: row.digest for row in found}
+
+
+def _reply_or_lease(user: LockedUser, turn: Turn, until: datetime) -> Message | None:
+    [question] = turn.messages
+    found = user.db.execute(
+        """
+        SELECT m.* FROM twotier.messages m JOIN twotier.sessions s ON s.id = m.session_id
+        WHERE s.user_id = %s AND s.name = %s AND m.name IN (%s, %s)
+        """,
+        [user.id, turn.session_id, question.id, reply_id(question.id)],
+    )
+    by_name = {row.name: row for row in found}
+    asked = by_name.get(question.id)
+    if asked is None or asked.digest != question.digest:
+        raise Conflict("message_id: this message was deleted. Send it with a new id.")
+    if reply := by_name.get(reply_id(question.id)):
+        return rows.message(reply)
+    # A lease that ends at `until` is our own, from a try whose commit went unconfirmed.
+    if asked.replying_until not in (None, until) and asked.replying_until > turn.received_at:
+        raise Conflict(
+            "message_id: the reply is still being written. Ask again shortly.",
+            retry_after_seconds=2,
+        )
+    user.db.execute(
+        "UPDATE twotier.messages SET replying_until = %s WHERE id = %s", [until, asked.id]
+    )
+    return None

@@ -1,0 +1,77 @@
+"""The lock that every write starts with, and the tombstones that deletes leave."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from twotier.adapters.postgres.database import Connection
+from twotier.models.basics import UserKey, digest, microseconds, now
+from twotier.models.mirror import Change
+
+USER_ID = "(SELECT id FROM twotier.users WHERE key = %(user)s)"
+
+
+@dataclass(frozen=True)
+class LockedUser:
+    """The sole right to write this user's rows, until the transaction ends."""
+
+    db: Connection
+    key: UserKey
+    id: int
+    version: int
+    """Of this write."""
+    erased_version: int
+    forgotten_version: int
+    was_stale: bool
+
+    def subject(self, *names: str) -> bytes:
+        """Names something in a tombstone without revealing it."""
+        return digest(self.key, *names)
+
+    def bury(self, tombstones: Iterable[tuple[bytes, bytes]]) -> None:
+        """Records (subject, content) pairs as deleted now."""
+        pairs = set(tombstones)
+        self.db.execute(
+            """
+            INSERT INTO twotier.tombstones (user_id, version, subject, content)
+            SELECT %s, %s, * FROM unnest(%s::bytea[], %s::bytea[])
+            ON CONFLICT (user_id, subject, content) DO UPDATE SET version = excluded.version
+            """,
+            [self.id, self.version, [pair[0] for pair in pairs], [pair[1] for pair in pairs]],
+        )
+
+    def buried(self, subjects: Iterable[bytes]) -> dict[tuple[bytes, bytes], int]:
+        """The version at which each (subject, content) was deleted."""
+        rows = self.db.execute(
+            "SELECT * FROM twotier.tombstones WHERE user_id = %s AND subject = ANY(%s)",
+            [self.id, list(subjects)],
+        )
+        return {(row.subject, row.content): row.version for row in rows}
+
+    def changed(
+        self, session_ids: Iterable[str] = (), *, facts: bool = False, erased: bool = False
+    ) -> Change:
+        """Marks Redis as behind, in this transaction, so that a crash cannot leave it so unseen."""
+        self.db.execute(
+            """
+            UPDATE twotier.users SET
+                stale_version = version,
+                facts_version = CASE WHEN %s THEN version ELSE facts_version END,
+                erased_version = CASE WHEN %s THEN version ELSE erased_version END
+            WHERE id = %s
+            """,
+            [facts, erased, self.id],
+        )
+        return Change(self.version, sorted(set(session_ids)), missed_earlier=self.was_stale)
+
+
+def lock_user(db: Connection, key: UserKey) -> LockedUser:
+    """Creates the user if need be."""
+    [row] = db.execute(
+        """
+        INSERT INTO twotier.users AS u (key, version) VALUES (%s, %s)
+        ON CONFLICT (key) DO UPDATE SET version = greatest(u.version + 1, excluded.version)
+        RETURNING id, version, erased_version, forgotten_version, stale_version IS NOT NULL
+        """,
+        [key, microseconds(now())],
+    )
+    return LockedUser(db, key, *row)

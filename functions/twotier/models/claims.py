@@ -1,0 +1,114 @@
+"""Facts and memories on their way into the store, and the batches that they are learned from."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from datetime import datetime
+
+from twotier.models.basics import UserKey, digest
+from twotier.models.memories import Source
+from twotier.models.messages import Message
+
+
+@dataclass(frozen=True)
+class Statement:
+    """One occasion on which a claim was made. The newest (said_at, seq) wins."""
+
+    said_at: datetime
+    seq: int
+    source: Source | None = None
+    ends_at: datetime | None = None
+
+
+@dataclass(frozen=True)
+class FactClaim:
+    key: str
+    value: str | None
+    """None unsets the fact."""
+    statements: list[Statement]
+
+    @property
+    def digest(self) -> bytes:
+        return digest(self.key) if self.value is None else digest(self.key, _plain(self.value))
+
+
+@dataclass(frozen=True)
+class MemoryClaim:
+    text: str
+    statements: list[Statement]
+    replaces: int | None = None
+    """The row of the memory that this competes with."""
+    restates: FactClaim | None = None
+
+    @property
+    def digest(self) -> bytes:
+        return digest(_plain(self.text))
+
+
+def _plain(text: str) -> str:
+    # Only the form may differ. Similarity cannot find duplicates: "is vegetarian" is as close to
+    # "is not vegetarian" as to its own paraphrase.
+    words = unicodedata.normalize("NFKC", text).casefold().replace("’", "'").split()
+    return " ".join(words).rstrip(".!。") or text
+
+
+def items_of(value: str) -> list[str]:
+    """A fact may list several things: "nuts, shellfish"."""
+    return re.split(r", *", value)
+
+
+@dataclass(frozen=True)
+class StoredMessage:
+    row: int
+    seq: int
+    session_id: str
+    message: Message
+    attempts: int = 0
+
+
+@dataclass(frozen=True)
+class KnownMemory:
+    row: int
+    text: str
+    said_at: datetime
+
+
+@dataclass(frozen=True)
+class DueSummary:
+    """The oldest messages that have left a window and are not yet in its summary."""
+
+    session_id: str
+    text: str | None
+    covered_seq: int
+    through_seq: int
+    """What `covered_seq` becomes once `messages` are in."""
+    messages: list[StoredMessage]
+    attempts: int
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The work of one model call. Its result is dropped if anything was deleted meanwhile."""
+
+    user: UserKey
+    erased_version: int
+    messages: list[StoredMessage]
+    summary: DueSummary | None
+
+
+@dataclass(frozen=True)
+class Background:
+    """What helps a model to make sense of a batch."""
+
+    neighbours: list[StoredMessage]
+    facts: dict[str, str]
+    memories: list[KnownMemory]
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What a batch taught."""
+
+    facts: list[FactClaim]
+    memories: list[MemoryClaim]
+    summary: str | None
