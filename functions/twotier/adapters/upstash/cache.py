@@ -1,0 +1,105 @@
+"""Reads and fenced writes of windows and facts, one round trip each."""
+
+import time
+from functools import cache
+from importlib import resources
+from typing import Any
+
+from upstash_redis import Redis
+
+from twotier.adapters.upstash import layout
+from twotier.adapters.upstash.client import translated
+from twotier.adapters.upstash.layout import Keys
+from twotier.models.basics import UserKey, microseconds, now
+from twotier.models.messages import Turn
+from twotier.models.mirror import Append, Mirrored, Snapshot, Window
+
+# Longer than any Lambda can hold on to something that it read before a delete.
+_FENCE_SECONDS = 3600
+
+Command = list[Any]
+
+
+@cache
+def _source(script: str) -> str:
+    return (resources.files(__package__) / f"{script}.lua").read_text(encoding="utf-8")
+
+
+def _eval(script: str, keys: list[str], *args: str | int) -> Command:
+    # As strings, because JSON numbers lose digits of a version on their way into Lua.
+    return ["EVAL", _source(script), len(keys), *keys, *map(str, args)]
+
+
+class UpstashCache:
+    def __init__(self, redis: Redis, prefix: str, window_messages: int, ttl_seconds: int) -> None:
+        self._redis = redis
+        self._prefix = prefix
+        self._size = window_messages
+        self._ttl_seconds = ttl_seconds
+
+    def read(self, user: UserKey, session_id: str | None) -> Mirrored:
+        keys = Keys(self._prefix, user)
+        if session_id is None:
+            [facts] = self._send([["HGETALL", keys.facts]])
+            return Mirrored(None, layout.read_profile(facts))
+        facts, held = self._send(
+            [["HGETALL", keys.facts], ["LRANGE", keys.window(session_id), 0, -1]]
+        )
+        return Mirrored(
+            layout.read_window(session_id, held, self._size), layout.read_profile(facts)
+        )
+
+    def append(self, user: UserKey, append: Append) -> bool:
+        window = append.window
+        key = Keys(self._prefix, user).window(window.session_id)
+        arguments = (append.previous_version, window.version, *self._contents(window))
+        return bool(self._send([_eval("append", [key], *arguments)])[0])
+
+    def append_unstored(self, turn: Turn) -> None:
+        window = Window(turn.session_id, messages=turn.messages[-self._size :])
+        read_at = microseconds(turn.began_at or turn.received_at)
+        self._send([self._write_window(Keys(self._prefix, turn.user), read_at, "", window)])
+
+    def write(self, user: UserKey, snapshot: Snapshot) -> None:
+        keys = Keys(self._prefix, user)
+        commands = []
+        if snapshot.erased_version > microseconds(now()) - _FENCE_SECONDS * 1_000_000:
+            commands.append(_raise_fence(keys, snapshot.erased_version))
+        if profile := snapshot.profile:
+            names, versions = [keys.facts, keys.fence], (snapshot.version, profile.version)
+            commands.append(_eval("write_facts", names, *versions, *layout.fields(profile)))
+        for window in snapshot.windows:
+            commands.append(self._write_window(keys, snapshot.version, window.version, window))
+        self._send(commands)
+
+    def purge(self, user: UserKey, version: int) -> None:
+        keys = Keys(self._prefix, user)
+        # Once the fence is up, nothing old can join the index behind our back.
+        _, windows = self._send([_raise_fence(keys, version), ["ZRANGE", keys.index, 0, -1]])
+        with translated():
+            transaction = self._redis.multi()
+            transaction.delete(keys.facts, *windows)
+            if windows:
+                transaction.zrem(keys.index, *windows)
+            transaction.exec()
+
+    def _write_window(
+        self, keys: Keys, read_at: int, version: int | str, window: Window
+    ) -> Command:
+        names = [keys.window(window.session_id), keys.fence, keys.index]
+        return _eval("write_window", names, read_at, version, *self._contents(window))
+
+    def _contents(self, window: Window) -> list[str | int]:
+        rules = [int(time.time()), self._ttl_seconds, self._size]
+        return [layout.notes(window), *rules, *layout.entries(window.messages)]
+
+    def _send(self, commands: list[Command]) -> list[Any]:
+        with translated():
+            pipeline = self._redis.pipeline()
+            for command in commands:
+                pipeline.execute(command)
+            return pipeline.exec()
+
+
+def _raise_fence(keys: Keys, version: int) -> Command:
+    return _eval("raise_fence", [keys.fence], version, _FENCE_SECONDS)

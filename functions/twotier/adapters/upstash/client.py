@@ -1,0 +1,38 @@
+"""The Upstash SDK, with a deadline, without retries, and with our errors."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import httpx
+from upstash_redis import Redis
+from upstash_redis.errors import UpstashError
+
+from twotier.errors import CacheUnavailable
+
+logger = logging.getLogger("twotier")
+
+
+def connect(url: str, token: str, timeout_seconds: float) -> Redis:
+    # The SDK's retry would sleep for 3 s. Base64 only helps with binary values; ours are text.
+    redis = Redis(url.rstrip("/"), token, rest_encoding=None, rest_retries=0, allow_telemetry=False)
+    # It has no timeout, and no public way to set one.
+    redis._http._client.timeout = httpx.Timeout(timeout_seconds)
+    redis._http._client.event_hooks["response"].append(_refuse_errors)
+    return redis
+
+
+def _refuse_errors(response: httpx.Response) -> None:
+    # Left to the SDK, a refused pipeline surfaces as an AttributeError.
+    if response.status_code in (401, 403):
+        raise CacheUnavailable("Upstash refused the token. Check UPSTASH_REDIS_REST_TOKEN.")
+    response.raise_for_status()
+
+
+@contextmanager
+def translated() -> Iterator[None]:
+    try:
+        yield
+    except (httpx.HTTPError, UpstashError, ValueError) as error:
+        logger.warning("redis_unavailable", extra={"cause": type(error).__name__})
+        raise CacheUnavailable("Redis is not answering. Try again shortly.") from error

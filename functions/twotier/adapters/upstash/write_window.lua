@@ -1,0 +1,31 @@
+#!lua flags=allow-key-locking
+-- Replaces a window. With an empty version it adds unstored messages to whatever is there instead.
+local window, fence, index = KEYS[1], KEYS[2], KEYS[3]
+local read_at, version, notes, now, ttl, size = unpack(ARGV, 1, 6)
+
+if tonumber(read_at) < tonumber(redis.call('GET', fence) or 0) then return 0 end
+local trailer = redis.call('RPOP', window)
+local held, held_notes = string.match(trailer or '', '^(%d+) %d+ (.*)$')
+if version == '' then
+  version, notes = held or '0', held_notes or notes
+elseif held and tonumber(held) > tonumber(read_at) then
+  redis.call('RPUSH', window, trailer)
+  return 0
+elseif trailer then
+  redis.call('DEL', window)
+end
+if version == '0' and #ARGV == 6 then return 1 end
+
+local entries = { unpack(ARGV, 7) }
+table.insert(entries, version .. ' ' .. now .. ' ' .. notes)
+if redis.call('RPUSH', window, unpack(entries)) > size + 1 then
+  redis.call('LTRIM', window, -size - 1, -1)
+end
+redis.call('EXPIRE', window, ttl)
+
+-- Appends can keep a window alive for at most two TTLs from here.
+if redis.call('ZADD', index, now, window) == 1 then
+  redis.call('ZREMRANGEBYSCORE', index, 0, now - 2 * ttl - 1)
+end
+redis.call('EXPIRE', index, 2 * ttl + 1)
+return 1
