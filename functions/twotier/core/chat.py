@@ -1,0 +1,185 @@
+"""A whole turn: record the question, gather its context, have the model answer, record that."""
+
+import time
+from collections.abc import Callable, Generator, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, timedelta, tzinfo
+
+from twotier.core.context import ContextRequest, Contexts
+from twotier.core.jobs import wake_worker
+from twotier.core.recorder import Recorder, new_turn
+from twotier.core.window import paired
+from twotier.errors import CacheUnavailable, Forbidden, ModelFailed, StoreUnavailable
+from twotier.models.basics import Caller, Degraded, now
+from twotier.models.chat import ChatReply, Completion, Prompt, Usage
+from twotier.models.messages import Message, NewMessage, Turn, reply_id
+from twotier.models.recall import Context
+from twotier.ports.cache import Cache
+from twotier.ports.providers import ChatModel
+from twotier.ports.queue import Queue
+from twotier.ports.store import Transcripts
+from twotier.text.clean import storable
+
+# API Gateway allows 30 s. The model must be done in time for its reply to be stored.
+_MODEL_DONE_BY_SECONDS = 22
+# How long a reply stays "being written" after its writer has died.
+_LEASE = timedelta(seconds=30)
+
+Writer = Callable[[Prompt, float], Iterator[str | Completion]]
+
+
+@dataclass(frozen=True)
+class Question:
+    session_id: str
+    text: str
+    message_id: str | None = None
+    system: str | None = None
+    zone: tzinfo = UTC
+    max_tokens: int = 4000
+    top_k: int = 10
+    include_context: bool = False
+
+
+class Chat:
+    def __init__(
+        self,
+        transcripts: Transcripts,
+        recorder: Recorder,
+        contexts: Contexts,
+        cache: Cache,
+        queue: Queue,
+        model: ChatModel,
+        timeout_seconds: float,
+    ) -> None:
+        self._transcripts = transcripts
+        self._recorder = recorder
+        self._contexts = contexts
+        self._cache = cache
+        self._queue = queue
+        self._model = model
+        self._timeout_seconds = timeout_seconds
+
+    def reply(self, caller: Caller, question: Question) -> ChatReply:
+        *_, reply = self._turn(caller, question, lambda *call: iter([self._model.reply(*call)]))
+        assert isinstance(reply, ChatReply)
+        return reply
+
+    def stream(self, caller: Caller, question: Question) -> Generator[str | ChatReply]:
+        """Yields text as it comes, then the reply. Closed early, it keeps the question alone."""
+        return self._turn(caller, question, self._model.stream)
+
+    def _turn(
+        self, caller: Caller, question: Question, write: Writer
+    ) -> Generator[str | ChatReply]:
+        deadline = time.monotonic() + _MODEL_DONE_BY_SECONDS
+        turn = _turn_of(caller, question)
+        [asked] = turn.messages
+        stored_reply, degraded = self._ask(turn)
+        if stored_reply:
+            yield stored_reply.text
+            yield self._reply(asked, Completion(stored_reply.text, Usage()), degraded)
+            return
+        try:
+            context = self._contexts.build(Caller(caller.user, True), _request(question, asked))
+            seconds = max(1, min(self._timeout_seconds, deadline - time.monotonic()))
+            answer = yield from _deltas(write(_prompt(question, context, asked), seconds))
+            # A reply must not be stored ahead of a question that is still in the queue.
+            record = self._recorder.enqueue if "store" in degraded else self._recorder.record
+            degraded += context.degraded + record(_reply_turn(turn, answer))
+        except BaseException:
+            self._abandon(turn, degraded)
+            raise
+        shown = _visible_to(caller, context) if question.include_context else None
+        reply = self._reply(asked, answer, degraded)
+        yield reply.model_copy(update={"recalled": context.recalled, "context": shown})
+
+    def _ask(self, turn: Turn) -> tuple[Message | None, list[Degraded]]:
+        try:
+            append, reply = self._transcripts.ask(turn, turn.received_at + _LEASE)
+        except StoreUnavailable:
+            return self._mirrored_reply(turn), self._recorder.enqueue(turn)
+        return reply, self._recorder.show(turn.user, append)
+
+    def _mirrored_reply(self, turn: Turn) -> Message | None:
+        try:
+            window = self._cache.read(turn.user, turn.session_id).window
+        except CacheUnavailable:
+            return None
+        wanted = reply_id(turn.messages[0].id)
+        return next((m for m in window.messages if m.id == wanted), None) if window else None
+
+    def _abandon(self, turn: Turn, degraded: list[Degraded]) -> None:
+        """The question stays, is extracted, and can be asked again at once."""
+        if "store" not in degraded:
+            with suppress(StoreUnavailable):  # the lease runs out by itself
+                self._transcripts.abandon_reply(turn.user, turn.session_id, turn.messages[0].id)
+            wake_worker(self._queue, turn.user)
+
+    def _reply(self, asked: Message, answer: Completion, degraded: list[Degraded]) -> ChatReply:
+        return ChatReply(
+            reply=answer.text,
+            message_id=asked.id,
+            reply_id=reply_id(asked.id),
+            model=self._model.name,
+            recalled=[],
+            usage=answer.usage,
+            degraded=sorted(set(degraded)),
+        )
+
+
+def _turn_of(caller: Caller, question: Question) -> Turn:
+    if question.system is not None and not caller.trusted:
+        raise Forbidden("system: needs the server key. Leave it out, or call from your server.")
+    said_at = now().astimezone(question.zone)
+    message = NewMessage(
+        id=question.message_id, role="user", content=question.text, created_at=said_at
+    )
+    return new_turn(caller, question.session_id, [message])
+
+
+def _request(question: Question, asked: Message) -> ContextRequest:
+    return ContextRequest(
+        question.session_id,
+        question.text,
+        question.max_tokens,
+        question.top_k,
+        question.zone,
+        before=asked.id,
+    )
+
+
+def _prompt(question: Question, context: Context, asked: Message) -> Prompt:
+    stored_system = [m.text for m in context.messages if m.role == "system"]
+    conversation = [m for m in context.messages if m.role != "system"]
+    system = [question.system or "", *stored_system, context.system]
+    return Prompt("\n\n".join(filter(str.strip, system)), paired([*conversation, asked]))
+
+
+def _deltas(written: Iterator[str | Completion]) -> Generator[str, None, Completion]:
+    for piece in written:
+        if isinstance(piece, Completion):
+            return Completion(storable(piece.text), piece.usage)
+        yield storable(piece)
+    raise ModelFailed("The chat model stopped before its reply was complete. Ask again.")
+
+
+def _reply_turn(turn: Turn, answer: Completion) -> Turn:
+    [asked] = turn.messages
+    written_at = now().astimezone(asked.created_at.tzinfo)
+    reply = Message(
+        id=reply_id(asked.id), role="assistant", content=answer.text, created_at=written_at
+    )
+    return Turn(
+        user=turn.user,
+        session_id=turn.session_id,
+        messages=[reply],
+        received_at=written_at,
+        reply_to=asked.id,
+        began_at=turn.received_at,
+    )
+
+
+def _visible_to(caller: Caller, context: Context) -> Context:
+    messages = [m for m in context.messages if caller.trusted or m.role != "system"]
+    return context.model_copy(update={"messages": messages})

@@ -1,0 +1,69 @@
+"""Direct changes to what is remembered: edits, deletes and forget."""
+
+from collections.abc import Sequence
+
+from twotier.core.jobs import wake_worker
+from twotier.core.mirror import Mirror
+from twotier.errors import Unavailable
+from twotier.models.basics import Caller, Degraded, UserKey
+from twotier.models.memories import Counts, NewMemory
+from twotier.models.mirror import Change
+from twotier.ports.queue import Queue
+from twotier.ports.store import Edits, Erasures
+
+
+class Editor:
+    def __init__(self, edits: Edits, erasures: Erasures, mirror: Mirror, queue: Queue) -> None:
+        self._edits = edits
+        self._erasures = erasures
+        self._mirror = mirror
+        self._queue = queue
+
+    def set_fact(self, user: UserKey, key: str, value: str | None) -> list[Degraded]:
+        """None unsets it."""
+        if self._mirror.apply(user, self._edits.set_fact(user, key, value)):
+            return []
+        return ["facts", *wake_worker(self._queue, user)]
+
+    def add_memories(
+        self, user: UserKey, memories: Sequence[NewMemory]
+    ) -> tuple[list[str], list[Degraded]]:
+        return self._edits.add_memories(user, memories), wake_worker(self._queue, user)
+
+    def reword_memory(self, user: UserKey, memory_id: str, text: str) -> str:
+        memory_id, change = self._edits.reword_memory(user, memory_id, text)
+        if change:
+            self._mirror.apply(user, change)
+        wake_worker(self._queue, user)
+        return memory_id
+
+    def delete_session(self, user: UserKey, session_id: str) -> tuple[Counts, list[Degraded]]:
+        return self._deleted(user, *self._erasures.delete_session(user, session_id))
+
+    def delete_message(
+        self, caller: Caller, session_id: str, message_id: str, *, and_later: bool
+    ) -> tuple[Counts, list[Degraded]]:
+        counts, change = self._erasures.delete_message(
+            caller.user, session_id, message_id, and_later=and_later, with_system=caller.trusted
+        )
+        return self._deleted(caller.user, counts, change)
+
+    def delete_memory(self, user: UserKey, memory_id: str) -> tuple[Counts, list[Degraded]]:
+        return self._deleted(user, *self._erasures.delete_memory(user, memory_id))
+
+    def forget(self, user: UserKey) -> Counts:
+        """Returns only once nothing is left in any store."""
+        counts = self._erasures.forget(user)
+        try:
+            self._mirror.repair(user)
+        except Unavailable as error:
+            wake_worker(self._queue, user)
+            raise Unavailable(f"Forget is not finished, so send it again. {error}") from error
+        return counts
+
+    def _deleted(
+        self, user: UserKey, counts: Counts, change: Change
+    ) -> tuple[Counts, list[Degraded]]:
+        missed: list[Degraded] = [] if self._mirror.apply(user, change) else ["window", "facts"]
+        # The worker rewrites the summaries that the delete dropped.
+        return counts, missed + wake_worker(self._queue, user, flush=True)

@@ -1,0 +1,76 @@
+"""Keeps Redis in step with Postgres.
+
+Redis is outside the transaction, so each write to it may be lost or late. A lost one leaves the
+user marked stale in Postgres until the worker repairs it. A late one is refused by its version.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from twotier.errors import CacheUnavailable, StoreUnavailable, Unavailable
+from twotier.models.basics import Degraded, UserKey, now
+from twotier.models.memories import Profile
+from twotier.models.mirror import Append, Change, Snapshot
+from twotier.ports.cache import Cache
+from twotier.ports.store import Snapshots
+
+
+class Mirror:
+    """The methods that give a bool say whether Redis is now up to date."""
+
+    def __init__(self, snapshots: Snapshots, cache: Cache) -> None:
+        self._snapshots = snapshots
+        self._cache = cache
+
+    def facts(self, user: UserKey) -> tuple[dict[str, str], list[Degraded]]:
+        """From Postgres, or failing that from Redis."""
+        try:
+            profile = self._snapshots.read(user, []).profile or Profile()
+        except StoreUnavailable:
+            if (mirrored := self._cache.read(user, None).profile) is None:
+                raise
+            return mirrored.at(now()), ["store"]
+        return profile.at(now()), []
+
+    def append(self, user: UserKey, append: Append) -> bool:
+        window = append.window
+        try:
+            if append.previous_version == 0:
+                self._cache.write(user, Snapshot(window.version, 0, [window]))
+                return True
+            return self._cache.append(user, append) or self.refresh(user, window.session_id)
+        except CacheUnavailable:
+            return self._missed(user)
+
+    def refresh(self, user: UserKey, session_id: str) -> bool:
+        try:
+            self._rebuild(user, [session_id])
+        except Unavailable:
+            return self._missed(user)
+        return True
+
+    def apply(self, user: UserKey, change: Change) -> bool:
+        try:
+            if change.missed_earlier:
+                self.repair(user)
+            else:
+                self._rebuild(user, change.session_ids)
+                self._snapshots.mark_fresh(user, change.version)
+        except Unavailable:
+            return False
+        return True
+
+    def repair(self, user: UserKey) -> None:
+        """If the user is marked stale, drops all that Redis holds and starts again."""
+        if (version := self._snapshots.stale_version(user)) is not None:
+            self._cache.purge(user, version)
+            self._rebuild(user, None)
+            self._snapshots.mark_fresh(user, version)
+
+    def _rebuild(self, user: UserKey, session_ids: Sequence[str] | None) -> None:
+        self._cache.write(user, self._snapshots.read(user, session_ids))
+
+    def _missed(self, user: UserKey) -> bool:
+        with suppress(StoreUnavailable):  # the next read compares versions anyway
+            self._snapshots.mark_stale(user)
+        return False

@@ -1,0 +1,47 @@
+"""The one scheduled task. It is rare, so that an idle deployment lets Postgres sleep."""
+
+from dataclasses import dataclass
+
+from twotier.core.jobs import request_id
+from twotier.core.shift import Shift
+from twotier.models.jobs import Job
+from twotier.ports.queue import Queue
+from twotier.ports.store import Backlog
+
+_MAX_REDRIVEN = 5_000
+
+
+@dataclass(frozen=True)
+class Swept:
+    redriven: int
+    queued: int
+
+
+class Sweep:
+    def __init__(self, backlog: Backlog, queue: Queue, embedding_model: str) -> None:
+        self._backlog = backlog
+        self._queue = queue
+        self._embedding_model = embedding_model
+
+    def run(self, shift: Shift) -> Swept:
+        # Dead letters first: after a long Postgres outage they hold the only copy of some turns.
+        redriven = self._queue.redrive(_MAX_REDRIVEN)
+        queued = self.resume(shift)
+        self._backlog.expire_states()
+        return Swept(redriven, queued)
+
+    def resume(self, shift: Shift) -> int:
+        """Queues a job for each user whose work has none."""
+        queued = 0
+        for user in self._backlog.users_with_work(self._embedding_model):
+            if not shift.has_time():
+                break
+            self._queue.send(Job(user=user, flush=True, request_id=request_id.get()))
+            queued += 1
+        return queued
+
+    def retry_failed(self, shift: Shift) -> int:
+        """Gives every message that the worker gave up on a new start, and counts them."""
+        count = self._backlog.retry_failed()
+        self.resume(shift)
+        return count

@@ -1,0 +1,123 @@
+"""Shapes a window into a list of messages that a provider will accept."""
+
+from collections.abc import Sequence
+
+from twotier.models.messages import (
+    Message,
+    Part,
+    TextPart,
+    ToolCall,
+    ToolResult,
+    as_text,
+    parts_of,
+)
+from twotier.text.tokens import count_tokens, cut_to_tokens
+
+# For the role and the framing that a provider puts around a message, and around a part.
+_FRAMING_TOKENS = 4
+_SHORTEST_CUT_TOKENS = 16
+
+
+def paired(messages: Sequence[Message], *, open_end: bool = True) -> list[Message]:
+    """Drops results whose call is missing, and calls that were never answered.
+
+    With `open_end`, calls that nothing but results has followed stay: the app is still on them.
+    """
+    keep: set[tuple[int, int]] = set()
+    waiting: dict[str, tuple[int, int]] = {}
+    for m, message in enumerate(messages):
+        parts = parts_of(message.content)
+        if not any(isinstance(part, ToolCall | ToolResult) for part in parts):
+            waiting.clear()  # the conversation has moved on
+        for p, part in enumerate(parts):
+            if isinstance(part, ToolCall):
+                waiting[part.id] = (m, p)
+            elif not isinstance(part, ToolResult):
+                keep.add((m, p))
+            elif call := waiting.pop(part.id, None):
+                keep.update((call, (m, p)))
+    if open_end:
+        keep.update(waiting.values())
+    kept = (_only(message, m, keep) for m, message in enumerate(messages))
+    return [message for message in kept if message.content]
+
+
+def _only(message: Message, m: int, keep: set[tuple[int, int]]) -> Message:
+    if isinstance(message.content, str):
+        return message
+    parts = [part for p, part in enumerate(message.content) if (m, p) in keep]
+    return message.model_copy(update={"content": parts})
+
+
+def exchanges(messages: Sequence[Message]) -> list[list[Message]]:
+    """Groups each call with its results, so that they are kept or dropped together."""
+    groups: list[list[Message]] = []
+    waiting: set[str] = set()
+    for message in messages:
+        if not waiting:
+            groups.append([])
+        groups[-1].append(message)
+        for part in parts_of(message.content):
+            if isinstance(part, ToolCall):
+                waiting.add(part.id)
+            elif isinstance(part, ToolResult):
+                waiting.discard(part.id)
+    return groups
+
+
+def tokens_of(messages: Sequence[Message], stop_at: float = float("inf")) -> int:
+    payloads = (_payload(part) for message in messages for part in parts_of(message.content))
+    return _framing(messages) + sum(count_tokens(payload, stop_at) for payload in payloads)
+
+
+def cut_to_fit(messages: Sequence[Message], tokens: int) -> list[Message]:
+    """Shortens the longest parts until all fit, marking each cut. Empty if that is impossible."""
+    sizes = [count_tokens(_payload(p), tokens) for m in messages for p in parts_of(m.content)]
+    room, cap = tokens - _framing(messages), tokens
+    for position, size in enumerate(sorted(sizes)):
+        cap = room // (len(sizes) - position)
+        if size > cap:
+            break
+        room -= size
+    if cap < _SHORTEST_CUT_TOKENS:
+        return []
+    cut = [_capped(message, cap) for message in messages]
+    return cut if tokens_of(cut, tokens) <= tokens else []
+
+
+def _framing(messages: Sequence[Message]) -> int:
+    labels = [message.name or "" for message in messages] + [
+        " ".join(str(value) for name, value in part if name not in ("input", "output") and value)
+        for message in messages
+        for part in parts_of(message.content)
+        if not isinstance(part, TextPart)
+    ]
+    return sum(_FRAMING_TOKENS + count_tokens(label) for label in labels)
+
+
+def _payload(part: Part) -> str:
+    match part:
+        case TextPart():
+            return part.text
+        case ToolCall():
+            return as_text(part.input)
+        case ToolResult():
+            return as_text(part.output)
+    return ""
+
+
+def _capped(message: Message, tokens: int) -> Message:
+    if isinstance(message.content, str):
+        return message.model_copy(update={"content": cut_to_tokens(message.content, tokens)})
+    return message.model_copy(update={"content": [_cut(p, tokens) for p in message.content]})
+
+
+def _cut(part: Part, tokens: int) -> Part:
+    payload = _payload(part)
+    if count_tokens(payload, tokens) <= tokens:
+        return part
+    if isinstance(part, ToolCall):
+        # Providers want an object here, and quoting JSON inside JSON can double its size.
+        return part.model_copy(update={"input": {"cut": cut_to_tokens(payload, tokens // 2 - 8)}})
+    field = "text" if isinstance(part, TextPart) else "output"
+    return part.model_copy(update={field: cut_to_tokens(payload, tokens)})
