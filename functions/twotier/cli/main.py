@@ -9,8 +9,8 @@ from twotier.errors import TwotierError
 
 # Loaded one at a time, so that no command pays for another's imports.
 _COMMANDS = {
-    "eval": "twotier.cli.evaluate:evaluate",
     "migrate": "twotier.cli.migrate:migrate",
+    "eval": "twotier.cli.evaluate:evaluate",
 }
 
 

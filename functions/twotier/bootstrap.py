@@ -1,0 +1,221 @@
+"""Wires the core to the adapters.
+
+Each part is built, and its SDK imported, when it is first needed, so that a cold start pays only
+for the route that it serves.
+"""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from twotier.adapters.postgres.backlog import PostgresBacklog
+from twotier.adapters.postgres.database import Database
+from twotier.adapters.postgres.edits import PostgresEdits
+from twotier.adapters.postgres.erasures import PostgresErasures
+from twotier.adapters.postgres.listings import PostgresListings
+from twotier.adapters.postgres.migrate import migrate
+from twotier.adapters.postgres.search import PostgresSearch
+from twotier.adapters.postgres.sessions import WindowRules
+from twotier.adapters.postgres.snapshots import PostgresSnapshots
+from twotier.adapters.postgres.transcripts import PostgresTranscripts
+from twotier.adapters.postgres.vectors import PostgresVectors
+from twotier.core.chat import Chat
+from twotier.core.context import Contexts
+from twotier.core.editor import Editor
+from twotier.core.mirror import Mirror
+from twotier.core.recall import Recall
+from twotier.core.recorder import Recorder
+from twotier.core.sweep import Sweep
+from twotier.errors import Misconfigured
+from twotier.ports.cache import Cache
+from twotier.ports.providers import ChatModel, Embedder, Extractor
+from twotier.ports.queue import Queue
+from twotier.ports.store import Listings
+from twotier.settings import Settings
+
+if TYPE_CHECKING:
+    from upstash_redis import Redis
+
+    from twotier.adapters.claude import Claude
+    from twotier.adapters.gemini import Gemini
+    from twotier.adapters.upstash.rate_limit import RateLimit
+    from twotier.core.worker import Worker
+
+
+class Services:
+    """The keyword arguments stand in for what the settings would build."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        *,
+        embedder: Embedder | None = None,
+        chat_model: ChatModel | None = None,
+        extractor: Extractor | None = None,
+        queue: Queue | None = None,
+    ) -> None:
+        self.settings = settings
+        self._rules = WindowRules(settings.window_messages, settings.window_ttl_seconds)
+        given = {
+            "embedder": embedder,
+            "chat_model": chat_model,
+            "extractor": extractor,
+            "queue": queue,
+        }
+        vars(self).update({name: part for name, part in given.items() if part is not None})
+
+    def migrate(self) -> list[str]:
+        return migrate(self.database)
+
+    # The core
+
+    @cached_property
+    def recorder(self) -> Recorder:
+        return Recorder(self.transcripts, self.mirror, self.cache, self.queue)
+
+    @cached_property
+    def recall(self) -> Recall:
+        timeout_seconds = self.settings.embedding_timeout_seconds
+        return Recall(self.search, self.snapshots, self.embedder, timeout_seconds)
+
+    @cached_property
+    def contexts(self) -> Contexts:
+        return Contexts(self.recall, self.search, self.snapshots, self.cache)
+
+    @cached_property
+    def chat(self) -> Chat:
+        return Chat(
+            self.transcripts,
+            self.recorder,
+            self.contexts,
+            self.cache,
+            self.queue,
+            self.chat_model,
+            self.settings.chat_timeout_seconds,
+        )
+
+    @cached_property
+    def editor(self) -> Editor:
+        erasures = PostgresErasures(self.database, self._rules)
+        return Editor(PostgresEdits(self.database), erasures, self.mirror, self.queue)
+
+    @cached_property
+    def mirror(self) -> Mirror:
+        return Mirror(self.snapshots, self.cache)
+
+    @cached_property
+    def worker(self) -> "Worker":
+        from twotier.core.extraction import Extraction
+        from twotier.core.worker import Worker
+
+        extraction = Extraction(
+            self.backlog, self.mirror, self.extractor, self.embedder.name, self.settings
+        )
+        return Worker(
+            self.recorder, extraction, self.mirror, self.vectors, self.embedder, self.queue
+        )
+
+    @cached_property
+    def sweep(self) -> Sweep:
+        return Sweep(self.backlog, self.queue, self.embedder.name)
+
+    # Postgres
+
+    @cached_property
+    def database(self) -> Database:
+        return Database(self.settings.require("database_url"), self.settings.store_timeout_seconds)
+
+    @cached_property
+    def transcripts(self) -> PostgresTranscripts:
+        return PostgresTranscripts(self.database, self._rules)
+
+    @cached_property
+    def listings(self) -> Listings:
+        return PostgresListings(self.database)
+
+    @cached_property
+    def snapshots(self) -> PostgresSnapshots:
+        return PostgresSnapshots(self.database, self._rules)
+
+    @cached_property
+    def backlog(self) -> PostgresBacklog:
+        return PostgresBacklog(self.database, self._rules)
+
+    @cached_property
+    def vectors(self) -> PostgresVectors:
+        return PostgresVectors(self.database)
+
+    @cached_property
+    def search(self) -> PostgresSearch:
+        return PostgresSearch(
+            self.database,
+            window_ttl_seconds=self.settings.window_ttl_seconds,
+            min_similarity=self.settings.min_similarity,
+            timeout_seconds=self.settings.recall_timeout_seconds,
+        )
+
+    # Redis and SQS
+
+    @cached_property
+    def redis(self) -> "Redis":
+        from twotier.adapters.upstash.client import connect
+
+        return connect(
+            self.settings.require("upstash_redis_rest_url"),
+            self.settings.require("upstash_redis_rest_token"),
+            self.settings.redis_timeout_seconds,
+        )
+
+    @cached_property
+    def cache(self) -> Cache:
+        from twotier.adapters.upstash.cache import UpstashCache
+
+        rules = self._rules
+        return UpstashCache(
+            self.redis, self.settings.redis_prefix, rules.messages, rules.ttl_seconds
+        )
+
+    @cached_property
+    def rate_limit(self) -> "RateLimit":
+        from twotier.adapters.upstash.rate_limit import RateLimit
+
+        return RateLimit(self.redis, self.settings.redis_prefix, self.settings.requests_per_minute)
+
+    @cached_property
+    def queue(self) -> Queue:
+        from twotier.adapters.sqs import SqsQueue
+
+        return SqsQueue(self.settings)
+
+    # Models
+
+    @cached_property
+    def embedder(self) -> Embedder:
+        from twotier.adapters.gemini import GeminiEmbedder
+
+        return GeminiEmbedder(self.settings)
+
+    @cached_property
+    def chat_model(self) -> ChatModel:
+        return self._language_model(self.settings.chat_model)
+
+    @cached_property
+    def extractor(self) -> Extractor:
+        from twotier.core.model_extractor import ModelExtractor
+
+        return ModelExtractor(
+            self._language_model(self.settings.extraction_model),
+            instructions=self.settings.extraction_instructions,
+            fact_keys=self.settings.fact_keys,
+        )
+
+    def _language_model(self, name: str | None) -> "Claude | Gemini":
+        from twotier.adapters import claude, gemini
+
+        settings = self.settings
+        if not (settings.provider or settings.anthropic_api_key or settings.gemini_api_key):
+            raise Misconfigured(
+                "No language model is set. Set ANTHROPIC_API_KEY or GEMINI_API_KEY."
+            )
+        if settings.provider == "gemini" or not (settings.provider or settings.anthropic_api_key):
+            return gemini.Gemini(settings, name or gemini.DEFAULT_MODEL)
+        return claude.Claude(settings, name or claude.default_model(settings))

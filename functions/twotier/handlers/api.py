@@ -1,0 +1,79 @@
+"""The API function: HTTP API events (payload 2.0) in, JSON out."""
+
+import base64
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+from urllib.parse import unquote
+
+from aws_lambda_powertools.utilities.typing import LambdaContext
+
+from twotier.bootstrap import Services
+from twotier.errors import NotFound
+from twotier.handlers.app import PUBLIC_PATHS, create_app, methods_at
+from twotier.handlers.bodies import read_json
+from twotier.handlers.gate import Gate
+from twotier.handlers.problems import Refusal, refusal
+from twotier.handlers.runtime import deployed_services
+from twotier.handlers.visit import Visit, visiting
+
+Event = dict[str, Any]
+Handler = Callable[[Event, LambdaContext], Event]
+
+
+def handler(event: Event, context: LambdaContext) -> Event:
+    return create_handler(deployed_services())(event, context)
+
+
+@lru_cache(maxsize=1)
+def create_handler(services: Services) -> Handler:
+    """Like Lambda, give it one event at a time: the resolver keeps the event in a global."""
+    app, gate = create_app(), Gate(services)
+
+    def resolve(event: Event, context: LambdaContext, visit: Visit) -> Event:
+        method, path = event["requestContext"]["http"]["method"], _path(event)
+        routes = methods_at(app, path)
+        if not routes:
+            raise NotFound("There is no such route. GET /openapi.json lists them.")
+        if method not in routes:
+            allowed = ", ".join(routes)
+            status = 204 if method == "OPTIONS" else 405  # API Gateway adds the CORS headers
+            return _refused(Refusal.of(status, f"This route takes {allowed}.", Allow=allowed))
+        visit.route = f"{method} {routes[method]}"
+        if path not in PUBLIC_PATHS:
+            visit.caller = gate.admit(visit.headers)
+        app.parsed_body = read_json(_body(event))
+        return app.resolve({**event, "rawPath": path}, context)
+
+    def handle(event: Event, context: LambdaContext) -> Event:
+        trace_id = event["requestContext"].get("requestId") or context.aws_request_id
+        with visiting(services, event.get("headers") or {}, trace_id) as visit:
+            try:
+                response = resolve(event, context, visit)
+            except Exception as error:  # noqa: BLE001 - every failure is answered as a problem
+                response = _refused(refusal(error))
+            visit.status = response["statusCode"]
+        response["headers"] |= {"X-Request-Id": trace_id, "Cache-Control": "no-store"}
+        return response
+
+    return handle
+
+
+def _path(event: Event) -> str:
+    """Decoded, except for what would change the route: no id can hold that anyway."""
+    path: str = event["rawPath"]
+    if (stage := event["requestContext"].get("stage", "$default")) != "$default":
+        path = path.removeprefix(f"/{stage}")
+    segments = (unquote(segment) for segment in path.split("/"))
+    return "/".join("".join(c if c.isalnum() or c in "_-.:" else "!" for c in s) for s in segments)
+
+
+def _body(event: Event) -> bytes:
+    body: str = event.get("body") or ""
+    return base64.b64decode(body) if event.get("isBase64Encoded") else body.encode(errors="replace")
+
+
+def _refused(refused: Refusal) -> Event:
+    status = refused.problem.status
+    body = "" if status == 204 else refused.problem.model_dump_json()
+    return {"statusCode": status, "headers": refused.headers, "body": body}

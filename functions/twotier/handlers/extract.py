@@ -1,0 +1,96 @@
+"""The extract function: SQS FIFO batches in, partial batch failures out."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any
+
+from aws_lambda_powertools.utilities.batch import SqsFifoPartialProcessor, process_partial_response
+from aws_lambda_powertools.utilities.batch.exceptions import BatchProcessingError
+from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSRecord
+from aws_lambda_powertools.utilities.typing import LambdaContext
+
+from twotier.bootstrap import Services
+from twotier.core.shift import Shift
+from twotier.errors import QueueUnavailable, TwotierError
+from twotier.handlers.runtime import deployed_services
+from twotier.handlers.telemetry import log_crash, logger, publish, traced
+from twotier.models.jobs import Job
+
+Event = dict[str, Any]
+
+_MAX_BACKOFF_SECONDS = 300
+
+
+class JobFailed(Exception):
+    """Stands in for the real error, which is logged already and might quote a message."""
+
+
+def handler(event: Event, context: LambdaContext) -> Event:
+    return create_handler(deployed_services())(event, context)
+
+
+@lru_cache(maxsize=1)
+def create_handler(services: Services) -> Callable[[Event, LambdaContext], Event]:
+    def handle(event: Event, context: LambdaContext) -> Event:
+        # By default, one user's failure would fail every later record in the batch.
+        processor = SqsFifoPartialProcessor(skip_group_on_error=True)
+        with suppress(BatchProcessingError):  # raised when all failed, which is no crash either
+            process_partial_response(
+                event, lambda record: _work(services, record, context), processor, context
+            )
+        failed = {record.message_id: record for record in map(SQSRecord, _failed(processor))}
+        _back_off(services, list(failed.values()))
+        return {"batchItemFailures": [{"itemIdentifier": message_id} for message_id in failed]}
+
+    return handle
+
+
+def _failed(processor: SqsFifoPartialProcessor) -> list[Any]:
+    return [getattr(record, "raw_event", record) for record in processor.fail_messages]
+
+
+def _work(services: Services, record: SQSRecord, context: LambdaContext) -> None:
+    shift = Shift.lasting(context.get_remaining_time_in_millis() / 1000)
+    try:
+        job = Job.model_validate_json(record.body)
+    except ValueError as error:
+        log_crash(error)
+        raise JobFailed from None
+    with traced(job.request_id or context.aws_request_id, user=job.user):
+        finished = False
+        try:
+            services.worker.work(job, shift)
+            finished = True
+        except TwotierError as error:
+            logger().error(
+                "job_failed", extra={"error": type(error).__name__, "detail": str(error)}
+            )
+        except Exception as error:  # noqa: BLE001 - the job is reported as failed below
+            log_crash(error)
+        _report(shift, finished=finished)
+    if not finished:
+        raise JobFailed
+
+
+def _report(shift: Shift, *, finished: bool) -> None:
+    counts = {"embedded": shift.embedded, "extracted": shift.extracted, "failed": shift.failed}
+    logger().info("job", extra={**counts, "finished": finished})
+    publish(
+        {
+            "ExtractionLag": shift.lag_seconds * 1000,
+            "ExtractionFailures": shift.failed,
+            "JobFailures": not finished,
+            "InputTokens": shift.usage.input_tokens,
+            "OutputTokens": shift.usage.output_tokens,
+        }
+    )
+
+
+def _back_off(services: Services, records: list[SQSRecord]) -> None:
+    """A failed job holds up its user's later ones, so a blip must not cost a whole timeout."""
+    with suppress(QueueUnavailable):  # then the visibility timeout brings them back
+        for record in records:
+            tries = int(record.attributes.approximate_receive_count)
+            seconds = min(2 ** (tries - 1), _MAX_BACKOFF_SECONDS)
+            services.queue.retry_in(record.receipt_handle, seconds)

@@ -1,0 +1,56 @@
+"""Completes the generated OpenAPI document with what Powertools cannot see: auth and problems."""
+
+import json
+from typing import Any
+
+from aws_lambda_powertools.event_handler import APIGatewayHttpResolver
+
+from twotier.handlers.problems import CONTENT_TYPE, Problem
+
+_PROBLEMS = {
+    "400": "The request cannot be read.",
+    "401": "The token is missing or not accepted.",
+    "403": "This needs the server key, or X-User-Id came with a JWT.",
+    "404": "This user has no such thing.",
+    "409": "The request contradicts what is stored.",
+    "413": "The request is over a limit.",
+    "422": "A field is wrong.",
+    "429": "Too many requests. See Retry-After.",
+    "502": "The chat model failed.",
+    "503": "A store is not answering. See Retry-After.",
+}
+_USER_HEADER = {
+    "name": "X-User-Id",
+    "in": "header",
+    "description": "The user to act for. Required with the server key, refused with a JWT.",
+    "schema": {"type": "string", "pattern": "^[ -~]{1,255}$"},
+}
+
+
+def describe(app: APIGatewayHttpResolver) -> dict[str, Any]:
+    generated = app.get_openapi_json_schema(
+        title="twotier", version="1", description="Memory for chat apps and agents."
+    )
+    document: dict[str, Any] = json.loads(generated)
+    components = document["components"]
+    for unused in ("HTTPValidationError", "ValidationError"):
+        components["schemas"].pop(unused, None)
+    components["schemas"]["Problem"] = Problem.model_json_schema(mode="serialization")
+    components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    problem = {CONTENT_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
+    components["responses"] = {
+        status: {"description": text, "content": problem} for status, text in _PROBLEMS.items()
+    }
+    for path, operations in document["paths"].items():
+        for operation in operations.values():
+            operation["responses"].pop("422", None)
+            if path != "/health":
+                _protect(operation)
+    return document
+
+
+def _protect(operation: dict[str, Any]) -> None:
+    operation["security"] = [{"token": []}]
+    operation.setdefault("parameters", []).append(_USER_HEADER)
+    for status in _PROBLEMS:
+        operation["responses"][status] = {"$ref": f"#/components/responses/{status}"}

@@ -1,0 +1,47 @@
+"""/v1/chat"""
+
+from aws_lambda_powertools.event_handler.api_gateway import Router
+from pydantic import Field
+
+from twotier.core.chat import Question
+from twotier.handlers.routes.fields import MaxTokens, Timezone, TopK, zone
+from twotier.handlers.visit import caller, measure, noted, services
+from twotier.models.basics import MAX_TEXT_CHARS, Id, Input
+from twotier.models.chat import ChatReply
+from twotier.models.memories import Text
+
+router = Router()
+
+
+class ChatRequest(Input):
+    session_id: Id
+    message: Text
+    message_id: Id | None = Field(None, description="Makes the request safe to repeat.")
+    system: str | None = Field(None, max_length=MAX_TEXT_CHARS, description="Server key only.")
+    timezone: Timezone | None = None
+    context_tokens: MaxTokens = Field(4000, description="The budget for memory and the window.")
+    top_k: TopK = 10
+    include_context: bool = Field(False, strict=True, description="Return what the model saw.")
+
+    def question(self) -> Question:
+        return Question(
+            session_id=self.session_id,
+            text=self.message,
+            message_id=self.message_id,
+            system=self.system,
+            zone=zone(self.timezone),
+            max_tokens=self.context_tokens,
+            top_k=self.top_k,
+            include_context=self.include_context,
+        )
+
+
+def measured(reply: ChatReply) -> ChatReply:
+    noted(reply.degraded)
+    measure(InputTokens=reply.usage.input_tokens, OutputTokens=reply.usage.output_tokens)
+    return reply
+
+
+@router.post("/v1/chat", operation_id="chat", summary="Answer a message, with memory")
+def chat(body: ChatRequest) -> ChatReply:
+    return measured(services().chat.reply(caller(), body.question()))

@@ -1,0 +1,5 @@
+"""/mcp"""
+
+from aws_lambda_powertools.event_handler.api_gateway import Router
+
+router = Router()
