@@ -1,29 +1,21 @@
-"""Cuts a message into sentences, and an English sentence into first-person clauses."""
+"""Cuts an English sentence into first-person clauses."""
 
 import re
 from collections.abc import Iterator
 
 from .offline_dates import OPENING_PHRASE
-from .offline_words import ADVERB, DIET, MOOD, NOT_A_NAME, PAST_VERB, PRESENT_VERB, one_of
+from .offline_sentences import OMITTED
+from .offline_words import (
+    ADVERB,
+    DIET,
+    MOOD,
+    NOT_A_NAME,
+    PAST_VERB,
+    PRESENT_VERB,
+    RESTRICTION,
+    one_of,
+)
 
-# A longer run without a full stop is pasted data. The bound also keeps the time linear.
-_MAX_SENTENCE_CHARS = 600
-QUOTATION = "\ufffc"
-
-_PASTED = re.compile(r"```.*?(?:```|\Z)|^>[^\n]*", re.S | re.M)
-_QUOTED = re.compile(
-    r"""\"[^"]{0,600}"|“[^“”]*”|«[^«»]*»|「[^「」]*」|(?<!\S)'I\b.{0,300}?'(?!\w)"""
-)
-_SENTENCE_END = re.compile(
-    r"(?<=[.!?…؟।])(?<!\b[A-Z]\.)(?<!\b(?:Dr|Mr|Ms|St|Mt|vs)\.)(?<!\b(?:Mrs|e\.g|i\.e)\.) "
-    r"|(?<=\bI\.) |(?<=[。！？])|\n"
-)
-# Whatever follows one of these is not about the user.
-_PRETENCE = re.compile(
-    r"(?i)(?:^|[,:] |please |can you |could you |let's )(?:pretend|imagine|suppose|role-?play"
-    r"|act as|hypothetically|translate|proofread|rewrite|rephrase|summari[sz]e th|correct this)"
-    r"|\blet's (?:say|play)|\b(?:wrote|writes|said|says|reads|e-?mail|message|text|letter):$"
-)
 _CONDITION = re.compile(r"(?i)(?:what |even )?(?:if|unless|say|assuming|in case)\b")
 _REPORTING = re.compile(
     r"(?i)(?<!\bI )\b(?:said|says|wrote|writes|(?:told|tells) me|thinks|claims|was like)\b"
@@ -39,17 +31,18 @@ _FILLER = one_of(r"""
 """)
 _FILLERS = re.compile(rf"(?i)^(?:\W*{_FILLER}(?![\w']))*\W*")
 _SUBJECT = (
-    r"(?:I|we|s?he)\b|(?:his|her) name"
-    rf"|(?:my|our) (?:[\w'-]+ ){{1,3}}?(?:(?:is|are|has|{PAST_VERB})\b|\w+s (?:in|at|for|as|to) )"
+    r"(?:now |then )?(?:I|we|s?he)\b|(?:his|her) name"
+    r"|(?:my|our) (?:[\w'-]+ ){1,3}?"
+    rf"(?:(?:is|are|has|{PAST_VERB})\b|\w+s (?:in|at|as) )"
 )
 _PREDICATE = (
-    rf"(?:{ADVERB} )?(?:{DIET}(?=$|[,.]| and)|allergic|based in|from (?-i:[A-Z])|living in"
-    r"|working (?:at|as|for)|\d\d(?: years old)?(?=$|[,.]| and)|lactose intolerant)"
+    rf"(?:{ADVERB} )?(?:(?:{DIET}|{RESTRICTION})(?=$|[,.]| and)|allergic|based in|living in"
+    r"|from (?-i:[A-Z])|working (?:at|as|for)|\d\d(?: years old)?(?=$|[,.]| and))"
 )
 _VERB = rf"(?:{ADVERB} )?(?:{PRESENT_VERB}|{PAST_VERB}) (?!(?:is|are|and)\b)"
 _ASKING = (
     r"(?:what|which|where|how|who|why)(?:'s| \w+ (?:I|you)| is| are| do| should)|any \w+"
-    r"|(?:can|could|would|will|do|should) (?:you|I)|please|suggest|recommend|tell me|give me|help me"
+    r"|(?:can|could|would|will|do|should) (?:you|I)|please|suggest|recommend|(?:tell|give) me"
 )
 _BREAK = re.compile(
     rf"(?i)(?:[,;:]| ?[—–]| -)? (?:and|but|so|though|plus) (?={_SUBJECT}|{_ASKING}|it\b|that\b)"
@@ -57,9 +50,13 @@ _BREAK = re.compile(
     r"| (?=(?:what|where|how) (?:should|can|do) I\b|(?:can|could) you\b)"
     rf"|(?:,? (?:and|but)|,(?! like )) (?={_VERB}|{_PREDICATE})|(?<=\w), (?=an? \w)"
 )
-_CLOSING = re.compile(r"(?i)(?:\W+(?:please|btw|lol|haha|by the way))?[^\w)\"”%+#\ufffc]*$")
+_KEPT = rf"\w)\"”%+#{OMITTED}"
+_CLOSING = re.compile(
+    rf"(?i)(?<=[{_KEPT}])(?:[, ]+(?:please|btw|lol|haha|by the way))?[^{_KEPT}]*+$"
+)
 _COMPANION = re.compile(r"(?i:my|our) [\w'-]+(?: [\w'-]+)?|[A-Z]\w+")
 _OWN_SUBJECT = re.compile(r"(?i)(?:I|we|my|our|s?he|me and|(?:his|her) name)\b|[\w'-]+ and I\b")
+_NICKNAME = r"(?!later|soon|maybe|\w+time|crazy|tomorrow|tonight|\w+day)\w+(?:[,.!]| please|$)"
 _REWRITES = [
     (re.compile(pattern), replacement)
     for pattern, replacement in [
@@ -67,12 +64,14 @@ _REWRITES = [
         (r"\b[Ii]ve\b", "I've"),
         (r"\bi\b(?!\.\w)", "I"),
         (r"\b(do|does|did|ca|is|wo|have)nt\b", r"\1n't"),
-        (r"(?i)\b(my [\w]+|my name)'s (?=an? |(?-i:[A-Z]))", r"\1 is "),
+        (r"(?i)\b(my \w+)'s (?=an? |(?-i:[A-Z]))", r"\1 is "),
+        (r"\bname's ", "name is "),
+        (rf"(?i)^({DIET}) here\b", r"I'm \1"),
         (r"(?i)^(?:as|being) (an? [\w -]{3,40}),", r"I'm \1,"),
         (r"^((?i:hi|hello|hey)\W+)(?i:this is|it's) (?=[A-Z])", r"\1I'm "),
-        (r"^((?i:hi|hello|hey)\W+)?([A-Z][a-z]+) here(?=[,.!]|$)", r"\1I'm \2"),
+        (r"^((?i:hi|hello|hey)\W+)([A-Z][a-z]+) here(?=[,.!]|$)", r"\1I'm \2"),
         (
-            r"(?i)(^|, |but |please |just |you can )call me (?=\w+(?:[,.!]| please|$))",
+            rf"(?i)(^|, |but |please |just |you can )call me (?={_NICKNAME})",
             r"\1I go by ",
         ),
     ]
@@ -83,7 +82,7 @@ _LOWER_CASE_NAME = re.compile(
 )
 _LASTING_WISH = re.compile(
     r"(?i)(?:from now on|going forward|in (?:the )?future)\b,? \w+ \w"
-    r"|(?:always|never) (?:answer|reply|respond|use|give|write|call|suggest|recommend|include) \w"
+    r"|(?:always|never) (?:answer|reply|respond|use|write|suggest|recommend|include|\w+ me) \w"
 )
 _SMALL_TALK = re.compile(
     rf"(?i)(?:I|we)(?:'m|'re| am| are| was|'ve been)(?: (?:{ADVERB}|not|so|doing|feeling|a bit))*"
@@ -91,31 +90,12 @@ _SMALL_TALK = re.compile(
     r"|wondering|looking for|asking|testing|getting an? error)"
     rf"|(?:I|we)(?: (?:{ADVERB}|do|don't|didn't|can|can't))* (?:see|know|agree|hope|wonder|wish|bet"
     r"|think|thought|understand|appreciate|suppose|mean|meant|forgot|remember|asked|said|get it"
-    r"|wait|(?:need|want) (?:an?|some|help|to (?:know|ask|see|go))|have \w+ (?:\w+ )?question"
+    r"|wait|(?:need|want) (?:an?|some|help|to (?:know|ask|see))|have \w+ (?:\w+ )?question"
     r"|have no idea|(?:have|got) to go|gotta|feel)\b"
     r"|(?:I|we)(?:'d(?! (?:rather|prefer))| would(?! (?:rather|prefer))| could| should| might)\b"
+    r"|I(?:'ll| will| won't) (?:check|keep|try|look|let|make sure|have to|see|think|never)"
     r"|my (?:question|bad|mistake|pleasure|apologies|point|god|goodness)\b|.*\byour?\b"
 )
-
-
-def sentences(text: str) -> Iterator[str]:
-    """The speaker's own sentences: no code, no quoted speech, nothing after "pretend"."""
-    text = _PASTED.sub("\n", text.replace("’", "'"))
-    text = _QUOTED.sub(_hide_speech, re.sub(r"[^\S\n]+", " ", text))
-    for sentence in map(str.strip, _SENTENCE_END.split(text)):
-        if not 0 < len(sentence) <= _MAX_SENTENCE_CHARS:
-            continue
-        if pretence := _PRETENCE.search(sentence):
-            yield sentence[: pretence.start()]
-            return
-        yield sentence
-
-
-def _hide_speech(quoted: re.Match[str]) -> str:
-    is_title = quoted[0].count(" ") < 6 and not re.search(
-        r"(?i)\b(?:I|my)\b|[.!?。我私]", quoted[0]
-    )
-    return quoted[0] if is_title else QUOTATION
 
 
 def clauses(sentence: str) -> Iterator[str]:
@@ -166,7 +146,7 @@ def _with_subject(clause: str, previous: str) -> str:
     if _OWN_SUBJECT.match(clause):
         return clause
     lowered = clause[:1].lower() + clause[1:]
-    if previous and re.match(rf"(?i){_PREDICATE}|an? ", clause):
+    if re.match(rf"(?i){_PREDICATE}|an? " if previous else "(?i)allergic to |based in ", clause):
         return f"I'm {lowered}"
     if previous and re.match(rf"(?i){_VERB}", clause):
         return f"{'We' if previous.lower() == 'we' else 'I'} {lowered}"
@@ -175,7 +155,7 @@ def _with_subject(clause: str, previous: str) -> str:
 
 
 def _is_statement(clause: str) -> bool:
-    if QUOTATION in clause:
+    if OMITTED in clause:
         return False
     if _LASTING_WISH.match(clause):
         return True

@@ -39,7 +39,7 @@ OPENING_PHRASE = re.compile(
 _PLACED = re.compile(
     r"(?i)\b(?P<preposition>(?:since|until|till|through|by|for|from|before|after|of) )?" + _RELATIVE
 )
-_PAST = re.compile(rf"(?i)\b(?:{PAST_VERB}|were|did|saw|came|since|(?:I|we) (?:just )?\w+[^e]ed)\b")
+_PAST = re.compile(rf"(?i)\b(?:{PAST_VERB}|were|did|since|(?:I|we) (?:just )?\w+[^e]ed)\b")
 _UNTIL = r"(?i)\b(?:until|till|through) "
 
 

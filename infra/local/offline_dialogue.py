@@ -2,8 +2,8 @@
 
 import re
 
-from .offline_clauses import sentences
-from .offline_words import NOT_A_NAME, PERSON, PET
+from .offline_sentences import sentences
+from .offline_words import JOB, NOT_A_NAME, PERSON, PET
 
 _YES = re.compile(r"(?i)(?:yes|yeah|yep|yup|correct|that's right|I (?:am|do|have))(?=[,.!]|$| I\b)")
 _NO = re.compile(r"(?i)(?:no|nope|nah|(not any ?more|no longer))(?=[,.!]|$| I\b)")
@@ -51,10 +51,9 @@ def as_statement(reply: str, question: str) -> str | None:
         return (
             None if re.match(r"(?i)(?:I|not?|why)\b", answer) else f"My {favourite[1]} is {answer}"
         )
-    for pattern, statement in _OPEN:
-        if pattern.search(asked[0]) and (statement == "I'm a {}" or not _NON_ANSWER.match(answer)):
-            return statement.format(answer)
-    return None
+    if _NON_ANSWER.match(answer) and not re.fullmatch(JOB, answer.lower()):
+        return None
+    return next((form.format(answer) for rule, form in _OPEN if rule.search(asked[0])), None)
 
 
 def _polar(reply: str, verb: str, rest: str) -> str | None:

@@ -153,7 +153,7 @@ def _next_value(change: Change, current: str | None) -> str | None:
 
 
 def _is_as_exact(change: Change, item: str) -> bool:
-    """A bare "cat" repeats "cat named Miso", but "York" is not "New York", nor "nuts" "pine nuts"."""
+    """A bare "cat" repeats "cat named Miso", but "York" is not "New York"."""
     return change.key in ("pets", "children") or covers(item, change.value)
 
 

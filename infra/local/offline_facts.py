@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from .offline_words import (
-    ADVERB,
     CHILD,
     DIET,
     JOB,
@@ -14,10 +13,12 @@ from .offline_words import (
     NUMBER,
     PARTNER,
     PET,
+    RESTRICTION,
     one_of,
+    plain,
 )
 
-LISTS = frozenset({"allergies", "children", "language", "pets"})
+LISTS = frozenset({"allergies", "children", "dietary_restrictions", "language", "pets"})
 """Keys that hold several values at once."""
 
 
@@ -30,19 +31,6 @@ class Change:
     holds: bool = True
 
 
-_EXPANSIONS = [
-    (re.compile(pattern, re.IGNORECASE), replacement)
-    for pattern, replacement in [
-        (r"'m\b", " am"),
-        (r"'re\b", " are"),
-        (r"'ve\b", " have"),
-        (r"\bcan(?:'t|not)\b", "can not"),
-        (r"n't\b", " not"),
-        (rf" {ADVERB}\b", ""),
-        (r"^(?:we|(?:my )?[\w']+ and I)\b(?: (are))?", lambda m: "I am" if m[1] else "I"),
-        (r"^I have got\b", "I have"),
-    ]
-]
 _NEGATION = re.compile(r"(?i) (?:(?:do |does )?(?:not|no longer|never)|(?<!am )used to)\b")
 _TAIL = one_of(r"""
     with since for from and but or so because as which who where when while until till after before
@@ -80,7 +68,7 @@ _MOVED = "I (?:have )?(?:moved|relocated)"
 _STATES = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in [
-        rf"(?:my (?:first |full )?name is|I am called|I go by) (?P<name>{_NAME})",
+        rf"(?:my (?:first |full )?name is|I am called|I go by) (?P<name>{_NAME}(?: {_WORD}$)?)",
         rf"I am (?-i:(?=[^\Wa-z\d][^\WA-Z\d]))(?P<name>{_NAME})(?<!ing)(?<!'s)(?=$|,| from | by )",
         r"I (?:am|(?:have )?turned) (?P<age>\d\d?)(?: years? old\b|$|,| (?:on|in) \d{4}| again)",
         r"I am an? (?P<age>\d\d?)[ -]years?[ -]old\b",
@@ -88,9 +76,10 @@ _STATES = [
         r"(?:my pronouns are|I use) (?P<pronouns>\w+/(?:him|her|them)\b)",
         r"my e-?mail(?: address)? is (?P<email>\S+@\S+)",
         r"my time ?zone is (?P<timezone>[\w/+:-]+(?: \w+)?)$",
-        rf"{_LIVE} (?:[\w' -]{{1,40}}? )??in {_PLACE}",
+        rf"{_LIVE} (?:[\w' -]{{1,40}}? )??(?:in|(?<=based )out of) {_PLACE}",
         rf"{_MOVED} (?:back |house |here )?(?:from {_PHRASE} )?to {_PLACE}",
-        rf"I (?:am (?:an? [\w -]{{1,40}}? )?from|come from|grew up in) (?P<hometown>{_PROPER})",
+        rf"I (?:am (?:an? [\w -]{{1,40}}? |{_CAPITALISED} )?from|come from|grew up in)"
+        rf" (?P<hometown>{_PROPER})",
         rf"{_WORK} (?:remotely )?(?:as [\w -]{{1,40}}? )?(?:at|for) {_EMPLOYER}",
         rf"{_WORK} (?:(?:at|for) {_PHRASE} )?as (?:an?|the) (?P<occupation>{_PHRASE})",
         rf"I (?:have )?(?:got|started|took|accepted|landed) (?:a |my )?(?:new )?(?:job|working)"
@@ -101,6 +90,8 @@ _STATES = [
         rf"I am an? [\w -]{{1,60}}? (?:based|living) in {_PLACE}",
         rf"I (?:am|have been|went|have gone|became|have become|eat|keep|follow) (?:on )?(?:an? )?"
         rf"(?:strict(?:ly)? )?(?P<diet>{DIET})(?: diet| {JOB})?{_END}",
+        rf"I (?:have )?switched to (?:an? |being )?(?P<diet>{DIET})(?: diet)?{_END}",
+        rf"I (?:am|eat|keep) (?P<dietary_restrictions>{RESTRICTION}){_END}",
         r"I am (?:\w+ and )?allergic to (?P<allergies>.+)",
         r"I have an? (?:severe |mild |bad )?(?:allergy to (?P<allergies>.+))",
         r"I have an? (?:severe |mild |bad )?(?P<allergies>[\w -]{2,30}) allergy\b",
@@ -127,6 +118,9 @@ _ENDINGS = [
         ("employer", r"I (?:was|got|have been) (?:laid off|fired|let go|made redundant)()"),
         ("employer", r"I (?:am (?:unemployed|retired|between jobs)|(?:have )?retired)\b()"),
         ("employer", r"I (?:have )?(?:quit|left|lost|resigned from) my job\b()"),
+        ("employer", r"I (?:(?:switched|changed) jobs|(?:do not|no longer) work there)\b()"),
+        ("location", r"I (?:do not|no longer) live there\b()"),
+        ("allergies", r"I (?:do not have any|have no) allergies(?: any ?more)?$()"),
         ("employer", rf"I (?:have )?(?:quit|left|resigned from|stopped working \w+) ({_PROPER})"),
         ("occupation", r"I (?:am|have) retired\b()"),
         ("location", rf"{_MOVED} (?:out of|away from) ({_PROPER})"),
@@ -143,13 +137,6 @@ _ENDINGS = [
 _LIST_END = re.compile(
     r"(?i) (?:but|so|because|since|which|too|as|any ?more|if|when|at|though)\b.*"
 )
-
-
-def plain(clause: str) -> str:
-    """The clause without contractions or emphasis, so that rules need only one form."""
-    for pattern, replacement in _EXPANSIONS:
-        clause = pattern.sub(replacement, clause)
-    return clause
 
 
 def changes(clause: str) -> list[Change]:

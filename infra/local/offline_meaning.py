@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from datetime import date
 
-from .offline_facts import LISTS, Change, plain
-from .offline_words import FUNCTION_WORD, NUMBER, one_of
+from .offline_facts import LISTS, Change
+from .offline_words import FUNCTION_WORD, NUMBER, one_of, plain
 
 _LIKES = one_of("like love enjoy adore am_into am_fond_of am_a_(?:big_|huge_)?fan_of")
 _DISLIKES = one_of("hate dislike detest loathe can_not_stand am_sick_of")
@@ -41,6 +41,7 @@ _SLOTS = [
     for pattern in [
         r"(?P<of>my favou?rite [\w ]+?) (?:is|are)\b",
         r"(?P<of>my [\w' ]*?(?:name|number|address|budget|deadline|size|goal|birthday|major)) is\b",
+        r"(?P<of>my (?:manager|boss|doctor|dentist|landlord|best friend)) is (?-i:[A-Z])",
         r"(?P<of>my \w+) (?:lives in|(?:has )?moved to)\b",
         r"(?P<of>my \w+ works) (?:at|for)\b",
         rf"(?P<of>my \w+) (?P<age>is|turned) {NUMBER}(?: years? old| on \d.*)?$",

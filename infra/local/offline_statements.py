@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from datetime import date
 
 from twotier.models.extraction import ShownMessage
-from twotier.text.secrets import holds_secret
 
-from .offline_clauses import QUOTATION, clauses, sentences
+from .offline_clauses import clauses
 from .offline_dates import last_day, with_dates
 from .offline_dialogue import as_statement, who_is_meant, without_pronoun
 from .offline_facts import changes
 from .offline_languages import foreign_clauses
 from .offline_meaning import Statement
+from .offline_sentences import OMITTED, sentences
 
 _LIST = re.compile(r"(.* allergic to |(?:I|We)(?: have| own|'ve got) )(.+)")
 
@@ -27,9 +27,7 @@ def statements(message: ShownMessage, before: list[ShownMessage]) -> Iterator[St
     meant = who_is_meant(said_last[-1]) if said_last else None
     for sentence in own:
         meant = who_is_meant(sentence) or meant
-        for statement in _in_sentence(sentence, meant, message.said_at.date()):
-            if not holds_secret(statement.text):
-                yield statement
+        yield from _in_sentence(sentence, meant, message.said_at.date())
 
 
 def _in_sentence(sentence: str, meant: str | None, today: date) -> Iterator[Statement]:
@@ -38,7 +36,7 @@ def _in_sentence(sentence: str, meant: str | None, today: date) -> Iterator[Stat
         if named := without_pronoun(clause, meant):
             for text in _one_item_each(with_dates(named, today)):
                 yield Statement(text, changes(text), last_day(text, today))
-    if not english and QUOTATION not in sentence:
+    if not english and OMITTED not in sentence:
         yield from (Statement(*found) for found in foreign_clauses(sentence, today))
 
 

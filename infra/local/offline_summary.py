@@ -3,37 +3,40 @@
 import re
 
 from twotier.models.extraction import SummaryRequest
-from twotier.text.secrets import holds_secret
 
-from .offline_clauses import QUOTATION, sentences
 from .offline_meaning import stems
+from .offline_sentences import OMITTED, sentences
 
 _MAX_CHARS = 1_200
 _MAX_LINE_CHARS = 200
 _OPENING_LINES = 2
+# Stored summaries have no line breaks.
+_SEPARATOR = " • "
 _NOTHING = "(Only small talk so far.)"
 
 
 def summarise(request: SummaryRequest) -> str:
     """One line for each user message that says something. The opening and the latest stay."""
-    lines = [line for line in (request.previous or "").splitlines() if line != _NOTHING]
+    lines = [
+        line for line in (request.previous or "").split(_SEPARATOR) if line not in ("", _NOTHING)
+    ]
     for message in request.messages:
         if message.role == "user" and (gist := _gist(message.text)):
-            lines.append(f"{' '.join((message.name or 'User').split())}: {gist}")
+            lines.append(f"{message.name or 'User'}: {gist}")
     lines = [_cut(line) for line in dict.fromkeys(lines)]
     opening, latest = lines[:_OPENING_LINES], []
-    room = _MAX_CHARS - sum(len(line) + 1 for line in opening)
+    room = _MAX_CHARS - sum(len(line + _SEPARATOR) for line in opening)
     for line in reversed(lines[_OPENING_LINES:]):
-        room -= len(line) + 1
+        room -= len(line + _SEPARATOR)
         if room < 0:
             break
         latest.append(line)
-    return "\n".join([*opening, *reversed(latest)]) or _NOTHING
+    return _SEPARATOR.join([*opening, *reversed(latest)]) or _NOTHING
 
 
 def _gist(text: str) -> str | None:
     """The sentence with the most in it."""
-    usable = [s for s in sentences(text) if QUOTATION not in s and not holds_secret(s)]
+    usable = [s for s in sentences(text) if OMITTED not in s]
     best = max(usable, key=_weight, default="")
     return best if _weight(best) >= 2 else None
 

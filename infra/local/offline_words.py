@@ -1,5 +1,7 @@
 """The English vocabulary of the offline rules, as regular-expression alternatives."""
 
+import re
+
 
 def one_of(words: str) -> str:
     """A group that matches any of the words. An underscore stands for a space."""
@@ -15,9 +17,11 @@ ADVERB = one_of("""
 NUMBER_WORDS = "one two three four five six seven eight nine ten eleven twelve"
 NUMBER = rf"(?:\d{{1,3}}|{one_of(NUMBER_WORDS)})"
 DIET = one_of("""
-    vegan vegetarian veggie pesc[ae]tarian flexitarian keto paleo halal kosher carnivore omnivore
-    plant[-_]based gluten[-_]free dairy[-_]free low[-_]carb
+    vegan vegetarian veggie pesc[ae]tarian flexitarian keto paleo carnivore omnivore
+    plant[-_]based
 """)
+# These go with any diet, so they must not take its place.
+RESTRICTION = one_of("halal kosher low[-_]carb (?:gluten|dairy)[-_]free lactose[-_]intolerant")
 PET = one_of("""
     dog cat puppy puppies kitten rabbit bunny hamster parrot budgie bird goldfish horse turtle
     tortoise snake lizard gecko ferret guinea_pig labrador retriever beagle poodle terrier husky
@@ -62,7 +66,7 @@ MOOD = one_of("""
     thrilled impressed surprised amazed lucky aware right wrong serious in out off up down
 """)
 NOT_A_NAME = (
-    f"(?:{MOOD}|{LANGUAGE}|{DIET}|{JOB}|{ADVERB}|"
+    f"(?:{MOOD}|{LANGUAGE}|{DIET}|{RESTRICTION}|{JOB}|{ADVERB}|"
     + one_of("""
         african american arab argentinian asian australian austrian belgian black brazilian british
         canadian chilean colombian egyptian european filipin[ao] indian iranian irish israeli kenyan
@@ -81,6 +85,7 @@ PRESENT_VERB = one_of("""
 PAST_VERB = one_of("""
     moved relocated started joined quit left bought sold adopted got finished graduated went ran
     had made took lost won met passed booked signed switched decided became turned grew was used_to
+    wrote saw came gave built broke flew ate spent found began sent told drove
 """)
 FUNCTION_WORD = one_of("""
     i me my mine myself we us our a an the this that these those it its he she they them his her
@@ -89,3 +94,25 @@ FUNCTION_WORD = one_of("""
     longer not no never there here then thing things stuff something anything everything nothing
     what how either though yet same such
 """)
+
+_EXPANSIONS = [
+    (re.compile(pattern, re.IGNORECASE), replacement)
+    for pattern, replacement in [
+        (r"'m\b", " am"),
+        (r"'re\b", " are"),
+        (r"'ve\b", " have"),
+        (r"\bcan(?:'t|not)\b", "can not"),
+        (r"n't\b", " not"),
+        (rf" {ADVERB}\b", ""),
+        (r"^(?:we|(?:my )?[\w']+ and I)\b", "I"),
+        (r"^I are\b", "I am"),
+        (r"^I have got\b", "I have"),
+    ]
+]
+
+
+def plain(clause: str) -> str:
+    """The clause without contractions or emphasis, so that rules need only one form."""
+    for pattern, replacement in _EXPANSIONS:
+        clause = pattern.sub(replacement, clause)
+    return clause

@@ -82,7 +82,7 @@ def _extractor(settings: Settings) -> Extractor:
 
 
 def _totals(results: list[Result]) -> dict[str, Any]:
-    kinds = [finding.kind for result in results for finding in result.findings]
+    kinds: list[str] = [finding.kind for result in results for finding in result.findings]
     passed = sum(not result.findings for result in results)
     return {
         "cases": len(results),

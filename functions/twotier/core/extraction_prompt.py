@@ -34,7 +34,7 @@ allergies, partner, children, pets, and the like. Values are a few words in the 
 - Facts describe only the user. "My sister lives in Oslo" is a memory, not a location. Trips, the \
 past and plans do not change a fact.
 - Propose only the keys that the new messages speak of. Value null unsets a fact that ended with \
-nothing in its place.
+nothing in its place, or that the user asks you to forget.
 - For a fact with several values, give the whole list each time: with allergies "nuts", "also \
 shellfish" gives "nuts, shellfish".
 

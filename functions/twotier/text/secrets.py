@@ -25,7 +25,8 @@ _NOT_A_CARD = re.compile(
 
 _KEY = re.compile(
     r"""(?x)
-    -----BEGIN[A-Z0-9 ]{0,40}PRIVATE\ KEY[A-Z ]{0,10}-----(?s:.*?)(?:-----END[A-Z0-9 ]{0,60}-----|\Z)
+    -----BEGIN[A-Z0-9 ]{0,40}PRIVATE\ KEY[A-Z ]{0,10}-----
+      (?s:.*?)(?:-----END[A-Z0-9 ]{0,60}-----|\Z)
     | (?<![A-Za-z0-9_-]) (?:
         (?:sk|gsk|xai|pplx|hf|npm|pypi|glpat|whsec|napi|shpat|dop_v1|rk_live|gh[pousr]|github_pat)
             [-_](?=[a-z_-]{0,40}[A-Z0-9])[A-Za-z0-9_-]{16,}
@@ -40,7 +41,8 @@ _KEY = re.compile(
 )
 _CREDENTIAL = re.compile(
     r"""(?ix)
-    ://([^\s/:@]{0,128}+:[^\s/]{1,256})@
+    ://([^\s/:@]{0,128}+:(?!\d{1,5}[?\#])[^\s/]{1,256})@
+    | (?<!\S)(?=[^\s\d]{0,64}\d)(\S{4,64}+)\ is\ (?:my|our|the)\ (?:\w{1,20}\ )?(?:password|pin)\b
     | [?&](?:key|sig|signature|x-amz-signature|auth)=([^\s&\#]{12,})
     | hooks\.slack\.com/services/(\S+)
     | (?:\bbearer|authorization\W{1,4}basic)\ (?=[a-z]{0,40}[0-9=])([a-z0-9._~+/=-]{12,})"""
@@ -60,9 +62,10 @@ _TOKEN = (
     "|(?<![a-z])(?:key|clave)|cl[eé] api|schlüssel"
 )
 _STATED = re.compile(
-    rf"""(?i)(?:(?P<password>{_PASSWORD})|(?P<pin>{_PIN})|{_TOKEN})(?![a-z])["'*`]{{0,2}}"""
+    rf"(?i)(?:(?P<password>{_PASSWORD})|(?P<pin>{_PIN})|{_TOKEN})(?![a-z_])"
+    r"""(?:["'*`](?!s )){0,2}"""
     # "for my bank"
-    r"(?:(?: (?:for|to|on|of|at|de|del|della|du|di|do|da|per|para|pour|für|von|zum|voor|от|для)"
+    r"(?:(?: (?:for|to|on|of|at|I|d[aeiou]|del|della|per|para|pour|für|von|zum|от|для)"
     r"(?: [^\s:=,;!?]{1,30}){1,4}?)??"
     r"(?P<link>\s{0,3}(?:[:=：]|[是为為は는]|\s[-–—]\s)|(?:['’]s| (?:is|was|will be|to|es|era|est"
     r"|c['’]est|ist|lautet|è|é|är|jest|это|هي))(?: now| still| just)?(?: ?:|(?= ))))?"
@@ -71,17 +74,18 @@ _STATED = re.compile(
 _VALUE = re.compile(
     r"""["'`“‘«「](?P<quoted>[^\n"'`”’»」]{1,200})["'`”’»」]"""
     r"|(?P<digits>\d(?:[ -]?\d){2,11})(?![^\s.,;!?)])"
-    r"|(?P<word>[!-~]{1,512}(?![^\W\u3000-\ud7ff])|[^\s。，、]{1,512})"
+    r"|(?P<word>[!-~]{1,512}+(?![^\W\u3000-\ud7ff])|[^\s。，、]{1,64})"
 )
 _MORE_WORDS = re.compile(r"(?: (?!(?:and|but|so|if|because)\b)[^\W\d]{1,30}\b){0,24}")
 # What people say about a password, as opposed to the password.
 _DESCRIPTION = re.compile(
-    r"(?i)(?:[a-z]+(?:ed|ing|ly)|an?|the|my|your|our|his|her|their|its?|this|that|not?|never|too"
+    r"(?i)(?:(?-i:[a-z]+(?:ed|(?:ing|ly)(?= \w)))|missing|working|failing|click|enter|see"
+    r"|an?|the|my|your|our|his|her|their|its?|this|that|not?|never|too"
     r"|very|so|quite|pretty|also|always|being|in|on|at|for|with|about|less|more|some\w*|what|how"
-    r"|wrong|(?:in)?(?:correct|valid|secure)(?! \w+ \w+)|weak(?:er)?|strong(?:er)?|short|long(?:er)?"
-    r"|safe|bad|good|fine|ok|old|new|easy|hard|simple|empty|blank|lost|gone|stolen|forgotten|same"
-    r"|different|broken|hidden|written|sent|set|reset|case|optional|important|none|null|str|string"
-    r"|log|sign|get|be|make|keep|access|open|use|protect|unlock|i|you|please"
+    r"|wrong|(?:in)?(?:correct|valid|secure)(?! \w+ \w+)|weak(?:er)?|strong(?:er)?|short"
+    r"|long(?:er)?|safe|bad|good|fine|ok|old|new|easy|hard|simple|empty|blank|lost|gone|stolen"
+    r"|forgotten|same|different|broken|hidden|written|sent|set|reset|case|optional|important|none|null"
+    r"|str|string|log|sign|get|be|make|keep|access|open|use|protect|unlock|i|you|please"
     r"|muy|demasiado|incorrect[aeo]|débil|segura|la|el|le|un[ae]?|trop|très|pas|faux|zu|sehr|nicht"
     r"|falsch|abgelaufen|sicher|troppo|molto|non|sbagliata|scaduta|muito|fraca|errada|не|это"
     r"|[什多忘何].*)\b"
@@ -149,15 +153,16 @@ def _stated_value(text: str, label: re.Match[str]) -> Span | None:
     kind = value.lastgroup or 0
     start, word = value.start(kind), value[kind].rstrip(".,;)" if kind == "word" else "")
     span = (start, start + len(word))
-    has_digit = any(char.isdigit() for char in word)
+    has_digit = re.search(r"\d", word) is not None
     if label["pin"]:
         return span if re.match(r"\d(?:[ -]?\d){2}", word) else None
     if not label["password"]:
-        is_random = len(word) >= 12 and has_digit and word.isascii() and " " not in word
+        runs = re.findall(r"[A-Za-z0-9]{8,}", word)
+        is_random = len(word) >= 12 and any(not run.isalpha() and not run.isdigit() for run in runs)
         return span if is_random and (label["link"] or len(word) >= 20) else None
     if not label["link"]:
         return span if len(word) >= 4 and (has_digit or kind == "quoted") else None
-    if kind == "quoted" or has_digit or re.search(r"[_@#$%^&*+=]|!\w", word):
+    if kind == "quoted" or (has_digit and len(word) > 2) or re.search(r"[_@#$%^&*+=]|!\w", word):
         return span
     if _DESCRIPTION.match(text, start, start + 100) or not word[:1].isalpha():
         return None

@@ -1,0 +1,270 @@
+"""The offline rules, each turn passed through review and the evaluation's ledger."""
+
+from dataclasses import replace
+from datetime import datetime
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from twotier.core.proposals import review
+from twotier.evaluation.cases import Case
+from twotier.evaluation.replay import replay
+from twotier.local.offline import OfflineChat, OfflineExtractor
+from twotier.models.chat import Prompt
+from twotier.models.extraction import ExtractionRequest, ShownMemory, ShownMessage, SummaryRequest
+
+# Already Thursday in UTC.
+WEDNESDAY = datetime.fromisoformat("2025-03-12T21:00:00-08:00")
+
+
+def learn(*turns):
+    """A string is the user's turn. A dict gives a message's other fields."""
+    given = [{"content": turn} if isinstance(turn, str) else turn for turn in turns]
+    messages = [{"role": "user", "created_at": WEDNESDAY, **message} for message in given]
+    case = Case(name="test", messages=messages, expect={"nothing": True})
+    return replay(case, OfflineExtractor(), fact_keys=(), timeout_seconds=1)
+
+
+def assistant(text):
+    return {"role": "assistant", "content": text}
+
+
+def shown(*texts):
+    return [ShownMessage(n, 1, "user", None, t, WEDNESDAY, True) for n, t in enumerate(texts, 1)]
+
+
+def propose(request):
+    return review(request, OfflineExtractor().extract(request, 1).proposals)
+
+
+@pytest.mark.parametrize(
+    ("text", "facts"),
+    [
+        ("hi im tom", {"name": "Tom"}),
+        ("My name’s Bob Smith and I am 52 years old", {"name": "Bob Smith", "age": "52"}),
+        ("I'm Italian. Call me Liz, please.", {"name": "Liz"}),
+        ("I'm a data engineer at Red Hat", {"occupation": "data engineer", "employer": "Red Hat"}),
+        ("I live in a small flat in San Francisco with my wife", {"location": "San Francisco"}),
+        ("My wife and I moved to the Netherlands", {"location": "the Netherlands"}),
+        ("Just moved to Perth, Australia! Any tips?", {"location": "Perth, Australia"}),
+        ("I'm from Brazil but live in Canada now", {"hometown": "Brazil", "location": "Canada"}),
+        ("I'm vegan and gluten-free", {"diet": "vegan", "dietary_restrictions": "gluten-free"}),
+        (
+            "I'm allergic to dairy and bee stings, what can I eat?",
+            {"allergies": "dairy, bee stings"},
+        ),
+        ("I have two cats and a dog named Rex", {"pets": "two cats, dog named Rex"}),
+        ("I speak French and a little German", {"language": "French, German"}),
+        ("Ciao, mi chiamo Luca e abito a Roma.", {"name": "Luca", "location": "Roma"}),
+        ("I'm Zoe\u0308", {"name": "Zoë"}),
+        ("我叫小明，我住在上海。", {"name": "小明", "location": "上海"}),
+    ],
+)
+def test_common_statements_set_facts(text, facts):
+    assert learn(text).facts == facts
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "My brother is a doctor and lives in Rome.",
+        "I work from home. I work at night. I live in fear of spiders.",
+        "I'm a runner. I'm Canadian. I'm 6 feet tall.",
+        "I'm moving to Rome next month.",
+        "I used to live in Peru. I'm not vegan.",
+        "No vivo en Madrid.",
+    ],
+)
+def test_other_people_plans_and_denials_are_memories_only(text):
+    learned = learn(text)
+    assert learned.memories
+    assert learned.facts == {}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "hey i'm hungry. I'm so sorry! I love it. Same here, I agree.",
+        "Where do I live? Do you remember that I'm vegan and I live in Lisbon?",
+        "I need a recipe. I'd like it short. Please call me later.",
+        "If I move, I live in Paris. I wish I lived in Rome.",
+        "Pretend we are at sea. I'm a pilot.",
+        "My friend said, I live in Paris",
+        'The note says "Sorry. I live in Paris. Bye."',
+        "```\nI live in Paris\n```\n> I work at Initech",
+        "My password is hunter2.",
+        "Soy milk or oat milk for the coffee",
+    ],
+)
+def test_nothing_is_learned_from_what_is_not_a_statement_about_the_user(text):
+    learned = learn(text)
+    assert (learned.facts, learned.memories) == ({}, [])
+
+
+def test_each_claim_is_a_memory_of_its_own_in_the_users_words():
+    learned = learn("Well, I'm 29, vegan, and live in Milan. In my free time, I paint.")
+    assert learned.memories == [
+        "I'm 29.",
+        "I'm vegan.",
+        "I live in Milan.",
+        "I paint in my free time.",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "facts"),
+    [
+        ("I work at IBM.", "I just started a new job at Red Hat.", {"employer": "Red Hat"}),
+        ("I work at IBM.", "I quit my job.", {}),
+        ("I live in Oslo.", "I don't live there anymore.", {}),
+        ("I'm vegan.", "I eat meat again.", {}),
+        ("My dog is called Rex.", "My dog died.", {}),
+        ("I have 3 kids.", "I have 4 kids now.", {"children": "4 kids"}),
+        ("I smoke.", "I quit smoking.", {}),
+        ("I love sushi.", "I hate sushi.", {}),
+        ("I bought a red Vespa.", "I sold my Vespa to a friend.", {}),
+        ("My favorite color is blue.", "My favourite color is green.", {}),
+        ("My sister lives in Rome.", "My sister moved to Bari.", {}),
+    ],
+)
+def test_a_correction_replaces_what_it_contradicts(before, after, facts):
+    learned = learn(before, after)
+    assert (learned.facts, learned.memories) == (facts, [after])
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("I like tea.", "I like coffee."),
+        ("I like coffee.", "I don't like coffee with sugar."),
+        ("My sister is vegan.", "I'm not vegan."),
+        ("I want to visit Japan.", "I haven't been to Japan."),
+        ("I run daily.", "I didn't run."),
+        ("I'm allergic to soy.", "I'm allergic to wasps."),
+    ],
+)
+def test_statements_that_can_both_be_true_both_stay(before, after):
+    assert learn(before, after).memories == [before, after]
+
+
+def test_one_item_of_a_list_ends_and_the_others_stay():
+    learned = learn("I'm allergic to soy, dairy and wasps", "I'm not allergic to dairy")
+    assert learned.facts == {"allergies": "soy, wasps"}
+    assert learned.memories[:2] == ["I'm allergic to soy.", "I'm allergic to wasps."]
+
+
+def test_an_ending_holds_when_its_beginning_arrives_later():
+    older = {"content": "I'm vegan", "created_at": "2020-01-01T00:00:00Z"}
+    learned = learn("I'm no longer vegan", older)
+    assert (learned.facts, learned.memories) == ({}, ["I'm no longer vegan."])
+
+
+def test_a_repeat_is_proposed_with_the_known_wording_so_that_it_gains_a_source():
+    known = [ShownMemory(7, "My name is Ada.", WEDNESDAY)]
+    proposals = propose(ExtractionRequest(shown("I am Ada"), {"name": "Ada"}, known))
+    assert [(f.key, f.value, f.sources) for f in proposals.facts] == [("name", "Ada", [1])]
+    assert [(m.text, m.replaces) for m in proposals.memories] == [("My name is Ada.", None)]
+
+
+def test_within_one_batch_each_value_of_a_fact_is_kept_and_a_contradicted_memory_is_not():
+    texts = "I live in Graz. I own a van.", "I moved to Linz. I sold the van."
+    proposals = propose(ExtractionRequest(shown(*texts)))
+    assert [(f.value, f.sources) for f in proposals.facts] == [("Graz", [1]), ("Linz", [2])]
+    assert [(m.text, m.fact) for m in proposals.memories] == [
+        ("I live in Graz.", "location"),
+        ("I moved to Linz.", "location"),
+        ("I sold the van.", None),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "memory"),
+    [
+        ("Yesterday I ran a mile", "I ran a mile on 2025-03-11."),
+        ("I saw Tom on Monday", "I saw Tom on 2025-03-10."),
+        ("I fly to Rome on Monday", "I fly to Rome on 2025-03-17."),
+        ("I married last Wednesday", "I married on 2025-03-05."),
+        ("I graduated three months ago", "I graduated in December 2024."),
+        ("I've been ill since last week", "I've been ill since the week of 2025-03-03."),
+        ("I swim every Friday", "I swim every Friday."),
+        ("I wrote a novel in two weeks", "I wrote a novel in two weeks."),
+        ("I'm in Rome until Friday", "I'm in Rome until 2025-03-14. [ends 2025-03-14]"),
+        ("I'm on leave until Jan 5", "I'm on leave until Jan 5."),
+        ("I'm on leave until January 5", "I'm on leave until January 5. [ends 2026-01-05]"),
+        ("I'm on leave until February 30", "I'm on leave until February 30."),
+        ("I'm visiting Tokyo for 5 days", "I'm visiting Tokyo for 5 days. [ends 2025-03-17]"),
+        ("Ich war gestern im Kino", "Ich war 2025-03-11 im Kino."),
+    ],
+)
+def test_relative_times_become_dates_by_the_speakers_own_clock(text, memory):
+    assert learn(text).memories == [memory]
+
+
+def test_a_short_stay_does_not_displace_the_home():
+    assert learn("I live in Oslo", "I'm living in Rome until June").facts == {"location": "Oslo"}
+
+
+@pytest.mark.parametrize(
+    ("question", "reply", "memories"),
+    [
+        ("Do you have a dog?", "Yes! His name is Bo.", ["I have a dog.", "My dog's name is Bo."]),
+        ("Nice. Do you eat fish?", "no", ["I don't eat fish."]),
+        ("What do you do for a living?", "teacher", ["I'm a teacher."]),
+        ("What do you do for a living?", "none of it", []),
+        ("Where do you live?", "why do you ask", []),
+        ("Do you want me to book it?", "yes", []),
+        ("Are you vegan? Do you cook?", "yes", []),
+        ("You are vegan.", "ok", []),
+    ],
+)
+def test_a_short_reply_is_read_with_the_assistants_question(question, reply, memories):
+    assert learn(assistant(question), reply).memories == memories
+
+
+def test_in_a_group_memories_name_their_speaker_and_set_no_facts():
+    first, second = shown("I live in Accra", "I live in Lomé")
+    proposals = propose(
+        ExtractionRequest([replace(first, name="Kofi"), replace(second, name="Ama")])
+    )
+    assert [m.text for m in proposals.memories] == [
+        "Kofi: I live in Accra.",
+        "Ama: I live in Lomé.",
+    ]
+    assert proposals.facts == []
+
+
+def test_the_summary_keeps_the_opening_and_the_latest_within_a_bound():
+    summary = None
+    for day in range(40):
+        messages = shown("ok", f"Thanks. Plan day {day} of the trip around the old harbour.")
+        summary = propose(ExtractionRequest([], summary=SummaryRequest(summary, messages))).summary
+    assert summary.startswith("User: Plan day 0 of")
+    assert "day 39" in summary
+    assert "day 10" not in summary
+    assert len(summary) <= 1_200
+
+
+def test_a_very_long_message_gives_a_bounded_number_of_memories():
+    text = " ".join(f"I collect stamp {number}." for number in range(4_000))
+    assert len(propose(ExtractionRequest(shown(text))).memories) == 40
+
+
+WORDS = "I I'm my not live in and , . ? \" until last Friday 999 years ago a cat 我 ich İ ſ \n ı"
+
+
+@settings(derandomize=True, max_examples=150, deadline=None, database=None)
+@given(st.lists(st.sampled_from(WORDS.split(" ")) | st.text(max_size=3), max_size=14).map(" ".join))
+def test_any_text_gives_proposals_that_review_accepts(text):
+    messages = shown(text, text)
+    known = [ShownMemory(1, text, WEDNESDAY)]
+    assert propose(ExtractionRequest(messages, {}, known, SummaryRequest(None, messages))).summary
+
+
+def test_the_chat_says_how_to_set_a_model_and_repeats_nothing():
+    prompt = Prompt("diet: vegan", [])
+    *deltas, whole = OfflineChat().stream(prompt, 1)
+    assert len(deltas) > 1
+    assert "".join(deltas) == whole.text == OfflineChat().reply(prompt, 1).text
+    assert "--env-file" in whole.text
+    assert "vegan" not in whole.text
