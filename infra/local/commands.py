@@ -114,5 +114,6 @@ def _print_ready(stack: "Stack", variables: dict[str, str]) -> None:
     click.echo(
         f"\nTry it, and stop it with Ctrl-C:\n"
         f"  curl {stack.url}/v1/chat -H 'Authorization: Bearer {key}' -H 'X-User-Id: ada' \\\n"
-        """    --json '{"session_id": "first", "message": "I live in Lisbon."}'"""
+        "    -H 'Content-Type: application/json' \\\n"
+        """    -d '{"session_id": "first", "message": "I live in Lisbon."}'"""
     )

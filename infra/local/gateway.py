@@ -40,7 +40,8 @@ def http_event(request: Request) -> dict[str, Any]:
     path, _, query = request.target.partition("?")
     headers = _joined((name.lower(), value.strip()) for name, value in request.headers.items())
     headers = {name: value for name, value in headers.items() if name not in _FRAMING_HEADERS}
-    headers |= {"content-length": str(len(request.body)), "x-forwarded-for": HOST}
+    headers["content-length"] = str(len(request.body))
+    headers |= {"x-forwarded-for": HOST, "x-forwarded-proto": "http"}
     event = {
         "version": "2.0",
         "routeKey": "$default",

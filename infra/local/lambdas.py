@@ -7,6 +7,7 @@ import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from multiprocessing.connection import Connection
 from typing import Any
 from uuid import uuid4
@@ -57,8 +58,7 @@ class Function:
         self.name = name
         self.timeout_seconds = timeout_seconds
         self.concurrency = concurrency
-        self._introduction = (factory, settings)
-        self._launcher = launcher
+        self._launch = partial(launcher.launch, factory, settings)
         self._slots = threading.Semaphore(concurrency)
         self._idle: list[_Process] = []
         self._all: set[_Process] = set()
@@ -97,10 +97,9 @@ class Function:
         process = self._take_idle()
         try:
             if process is None:
-                process = _Process(self._launcher.launch())
+                process = _Process(self._launch())
                 self._all.add(process)
                 process.pid = self._receive(process, context)
-                process.connection.send(self._introduction)
             process.connection.send((payload, context))
             outcome: Outcome = self._receive(process, context)
         except (EOFError, OSError) as error:

@@ -10,16 +10,20 @@ import signal
 import socket
 import sys
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from importlib import import_module
-from multiprocessing.connection import Connection
+from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
+from typing import NoReturn
 
+from twotier.errors import TwotierError
 from twotier.ports.providers import Embedder
+from twotier.settings import Settings
 
 from .processes import Tethered
-from .runtime import serve
+from .runtime import Handler, load_handler, serve
 
 # macOS's system libraries do not survive a fork, so there each handler starts afresh.
 _FORK_IS_SAFE = sys.platform == "linux"
@@ -42,15 +46,16 @@ class Launcher:
         self._closed = False
         self._start()
 
-    def launch(self) -> Connection:
+    def launch(self, factory: str, settings: Settings) -> Connection:
         """The connection to a new process that runs `runtime.serve`."""
-        ours, theirs = socket.socketpair()
-        with self._lock, ours, theirs:
+        ours, theirs = Pipe()
+        with self._lock, theirs:
             if self._template.process.poll() is not None and not self._closed:
                 self._stop()
                 self._start()
             socket.send_fds(self._requests, [b"."], [theirs.fileno()])
-            return Connection(ours.detach())
+            ours.send((factory, settings))
+        return ours
 
     def close(self) -> None:
         with self._lock:
@@ -84,7 +89,6 @@ def _load(preload: str) -> Embedder | None:
         from .embedder import LocalEmbedder, ModelFiles
 
         embedder = LocalEmbedder(ModelFiles(*model_files))
-    # The collector would touch every object, and each fork would then need its own copy.
     gc.freeze()
     gc.enable()
     return embedder
@@ -96,29 +100,47 @@ def _run_template(requests: socket.socket, preload: str) -> None:
     # When the stack stops, the whole group gets SIGTERM. This process stays to collect the others.
     signal.signal(signal.SIGTERM, lambda *_: None)
     while descriptors := socket.recv_fds(requests, 1, 1)[1]:
-        if os.fork() == 0:
-            requests.close()
-            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-            signal.signal(signal.SIGTERM, signal.SIG_DFL)
-            if not _FORK_IS_SAFE:
-                os.set_inheritable(descriptors[0], True)
-                os.execv(sys.executable, _command("handler", descriptors[0], preload))
-            _run_handler(descriptors[0], embedder)
-        os.close(descriptors[0])
+        with Connection(descriptors[0]) as connection:
+            become_handler = _prepare(connection, embedder, preload)
+            if os.fork() == 0:
+                requests.close()
+                signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+                signal.signal(signal.SIGTERM, signal.SIG_DFL)
+                become_handler()
     with suppress(ChildProcessError):
         os.wait()
 
 
-def _run_handler(descriptor: int, embedder: Embedder | None) -> None:
+def _prepare(
+    connection: Connection, embedder: Embedder | None, preload: str
+) -> Callable[[], NoReturn]:
+    """Does before the fork what every handler would repeat after it."""
+    if not _FORK_IS_SAFE:
+        os.set_inheritable(connection.fileno(), True)
+        return partial(os.execv, sys.executable, _command("handler", connection.fileno(), preload))
+    load = partial(load_handler, *connection.recv(), embedder)
+    with suppress(TwotierError):  # The handler meets it again, and reports it.
+        load()
+    # The collector would touch every object, and each fork would then need its own copy.
+    gc.freeze()
+    return partial(_run_handler, connection, load)
+
+
+def _run_handler(connection: Connection, load: Callable[[], Handler]) -> NoReturn:
+    with suppress(EOFError, ConnectionError):
+        serve(connection, load)
+    os._exit(0)
+
+
+def _main(role: str, descriptor: str, preload: str) -> None:
     # All handlers append to one log, so each line must be a single write.
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
-    with suppress(EOFError, ConnectionError):
-        serve(Connection(descriptor), embedder)
+    if role == "handler":
+        connection = Connection(int(descriptor))
+        _run_handler(connection, partial(load_handler, *connection.recv(), _load(preload)))
+    _run_template(socket.socket(fileno=int(descriptor)), preload)
     os._exit(0)
 
 
 if __name__ == "__main__":
-    if sys.argv[1] == "template":
-        _run_template(socket.socket(fileno=int(sys.argv[2])), sys.argv[3])
-        os._exit(0)
-    _run_handler(int(sys.argv[2]), _load(sys.argv[3]))
+    _main(*sys.argv[1:])

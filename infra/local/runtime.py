@@ -1,7 +1,6 @@
 """The inside of a handler process: what Lambda's Python runtime does, over a socket.
 
-The first message names the function. Each later one is an event, and gets one `Outcome`.
-A null event only builds the handler.
+Each message is an event, and gets one `Outcome`. A null event only builds the handler.
 """
 
 import json
@@ -10,7 +9,8 @@ import time
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from datetime import date
+from functools import cache
 from multiprocessing.connection import Connection
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
@@ -50,11 +50,9 @@ class Context:
         return max(int((self.ends_at - time.time()) * 1000), 0)
 
 
-def serve(connection: Connection, embedder: Embedder | None) -> None:
+def serve(connection: Connection, load: Callable[[], Handler]) -> None:
     """Takes one event at a time until the other end closes."""
     connection.send(os.getpid())
-    factory, settings = connection.recv()
-    load = partial(_load_handler, factory, settings, embedder)
     handler: Handler | None = None
     while True:
         payload, context = connection.recv()
@@ -77,8 +75,17 @@ def create_migrator(services: "Services") -> Handler:
     return lambda event, context: services.migrate()
 
 
-def _load_handler(factory: str, settings: Settings, embedder: Embedder | None) -> Handler:
+@cache
+def load_handler(factory: str, settings: Settings, embedder: Embedder | None) -> Handler:
+    """Opens no connection and starts no thread, so the result survives a fork."""
+    handler: Handler = resolve_name(factory)(_services(settings, embedder))
+    return handler
+
+
+@cache
+def _services(settings: Settings, embedder: Embedder | None) -> "Services":
     from twotier.bootstrap import Services
+    from twotier.text.dates import named_days
 
     from .offline import OfflineChat, OfflineExtractor
 
@@ -88,5 +95,7 @@ def _load_handler(factory: str, settings: Settings, embedder: Embedder | None) -
         services = Services(
             settings, embedder=embedder, chat_model=OfflineChat(), extractor=OfflineExtractor()
         )
-    handler: Handler = resolve_name(factory)(services)
-    return handler
+    if settings.queue_url:
+        # Most of a cold start is the SDKs' clients and the date rules. Pay for them once.
+        _ = services.recorder, services.worker, named_days("", date.min)
+    return services

@@ -31,10 +31,9 @@ _PRELOADED = (
     "twotier.handlers.extract",
     "twotier.handlers.sweep",
     "twotier.local.offline",
-    "twotier.adapters.sqs",
-    "twotier.adapters.upstash.cache",
-    "twotier.adapters.upstash.client",
-    "twotier.core.worker",
+    "boto3",
+    "httpcore",
+    "upstash_redis",
 )
 
 
