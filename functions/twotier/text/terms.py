@@ -4,6 +4,8 @@ import re
 import unicodedata
 from functools import cache
 
+from twotier.text.common_words import BASE_FORMS, STOP_WORDS
+
 _LONGEST_WORD_CHARS = 64
 
 # Scripts that put no spaces between words, and Hangul, which joins particles to them.
@@ -22,19 +24,30 @@ _CONTRACTION = re.compile(r"\b\w+n['’]t\b|(?<=\w)['’](?:s|m|d|re|ve|ll)\b")
 _ASCII_WORD = re.compile(r"[a-z0-9]+")
 
 
-def words(text: str) -> list[str]:
-    """In order, with repeats, without case or accents. Unspaced scripts give pairs of letters."""
+def fold(text: str) -> str:
+    """Without the differences that a searcher does not mean: case, accents, width."""
     if text.isascii():
-        found = _ASCII_WORD.findall(_CONTRACTION.sub("", text.lower()))
-    else:
-        found = _words_of_any_script(text)
+        return text.lower()
+    marks, _, _ = _patterns()
+    decomposed = unicodedata.normalize("NFKD", text).casefold()
+    return unicodedata.normalize("NFC", marks.sub("", decomposed))
+
+
+def words(text: str) -> list[str]:
+    """Folded, in order and with repeats. Unspaced scripts give pairs of letters."""
+    plain = _CONTRACTION.sub("", fold(text))
+    found = _ASCII_WORD.findall(plain) if plain.isascii() else _words_of_any_script(plain)
     return [word[:_LONGEST_WORD_CHARS] for word in found]
 
 
-def _words_of_any_script(text: str) -> list[str]:
-    marks, runs, ideograph = _patterns()
-    plain = marks.sub("", unicodedata.normalize("NFKD", text).casefold())
-    plain = _CONTRACTION.sub("", unicodedata.normalize("NFC", plain))
+def keywords(text: str) -> list[str]:
+    """The distinct words that are worth looking up, in order."""
+    found = (BASE_FORMS.get(word, word) for word in words(text) if word not in STOP_WORDS)
+    return list(dict.fromkeys(found))
+
+
+def _words_of_any_script(plain: str) -> list[str]:
+    _, runs, ideograph = _patterns()
     found: list[str] = []
     for unspaced, word in runs.findall("".join(map(_letter_or_space, plain))):
         if len(unspaced) < 2:

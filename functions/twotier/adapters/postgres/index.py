@@ -3,13 +3,55 @@
 Nothing here removes: deleting a message or a claim takes its index rows with it.
 """
 
-from collections.abc import Sequence
+import json
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
+from typing import Any
 
 from twotier.adapters.postgres.database import Connection
+from twotier.text.dates import Days, named_days
 from twotier.text.passages import passages
-from twotier.text.terms import words
+from twotier.text.questions import asking_share, fingerprint
+from twotier.text.terms import keywords
+
+# The ids leave room for this many to a text: twice what the longest message can need.
+_MAX_PASSAGES = 1024
+_MAX_MENTIONS = 6
+
+_INSERT = """
+    WITH document AS MATERIALIZED (
+        SELECT nextval('twotier.passage_ids') AS first_id, d.id, d.passages,
+            twotier.terms(d.speaker) AS speaker, standing.*
+        FROM json_to_recordset(%(documents)s::json)
+                AS d (id bigint, n integer, speaker text, passages json),
+            LATERAL ({standing}) standing
+        ORDER BY d.n
+    )
+    INSERT INTO twotier.passages (
+        id, user_id, {column}, said_at, utc_offset, replaced, session_id, turn, speaker,
+        start, chars, asks, question, mentions, terms
+    )
+    SELECT first_id + part, %(user_id)s, d.id, said_at, utc_offset, replaced, session_id, turn,
+        speaker, start, chars, asks, question, mentions, twotier.terms(words)
+    FROM document d, json_to_recordset(d.passages) AS p (
+        part integer, start integer, chars smallint, asks real, question integer,
+        mentions datemultirange, words text
+    )
+"""
+_INSERT_MEMORIES = _INSERT.format(
+    column="claim_id", standing="SELECT * FROM twotier.standing(d.id)"
+)
+_INSERT_MESSAGES = _INSERT.format(
+    column="message_id",
+    standing="""
+        SELECT said_at, utc_offset, false AS replaced, session_id, d.n + coalesce((
+            SELECT turn FROM twotier.passages WHERE session_id = m.session_id AND id %% 1024 = 0
+            ORDER BY turn DESC LIMIT 1
+        ), 0) AS turn
+        FROM twotier.messages m WHERE id = d.id LIMIT 1
+    """,
+)
 
 
 @dataclass(frozen=True)
@@ -23,26 +65,49 @@ class Document:
 
 
 def add_messages(db: Connection, user_id: int, documents: Sequence[Document]) -> None:
-    """Takes them in the order in which they were said."""
-    _add(db, user_id, documents, "message_id")
+    """Takes each session's messages together, in the order in which they were said."""
+    _add(db, _INSERT_MESSAGES, user_id, documents)
 
 
 def add_memories(db: Connection, user_id: int, documents: Sequence[Document]) -> None:
-    _add(db, user_id, documents, "claim_id")
+    _add(db, _INSERT_MEMORIES, user_id, documents)
 
 
-def _add(db: Connection, user_id: int, documents: Sequence[Document], column: str) -> None:
+def multirange(spans: Iterable[Days]) -> str:
+    return "{" + ",".join(f"[{first},{end})" for first, end in spans) + "}"
+
+
+def _add(db: Connection, sql: str, user_id: int, documents: Sequence[Document]) -> None:
     rows = [
-        (d.id, start, end - start, " ".join(words(f"{d.speaker or ''} {d.text[start:end]}")))
-        for d in documents
-        for start, end in passages(d.text)
+        {"id": d.id, "n": n, "speaker": _joined(d.speaker or ""), "passages": list(_passages(d))}
+        for n, d in enumerate((d for d in documents if d.text.strip()), start=1)
     ]
     if rows:
-        db.execute(
-            f"""
-            INSERT INTO twotier.passages (user_id, {column}, start, chars, terms)
-            SELECT %s, id, start, chars, twotier.terms(words)
-            FROM unnest(%s::bigint[], %s::int[], %s::int[], %s::text[]) p(id, start, chars, words)
-            """,
-            [user_id, *map(list, zip(*rows, strict=True))],
-        )
+        db.execute(sql, {"user_id": user_id, "documents": json.dumps(rows, ensure_ascii=False)})
+
+
+def _passages(document: Document) -> Iterator[dict[str, Any]]:
+    for part, (start, end) in enumerate(passages(document.text)[:_MAX_PASSAGES]):
+        text = document.text[start:end]
+        asks = asking_share(text)
+        yield {
+            "part": part,
+            "start": start,
+            "chars": end - start,
+            "asks": asks,
+            "question": fingerprint(text) if asks > 0.5 else None,
+            "mentions": _mentions(text, document.said_at.date()),
+            "words": _joined(f"{document.speaker or ''} {text}"),
+        }
+
+
+def _joined(text: str) -> str:
+    return " ".join(keywords(text))
+
+
+def _mentions(text: str, said_on: date) -> str | None:
+    """None if it names no time. Seasons and years are too wide to match a query by."""
+    if not (spans := named_days(text, said_on, years_back=1)):
+        return None
+    narrow = [(first, end) for first, end in spans if (end - first).days <= 31]
+    return multirange(narrow[:_MAX_MENTIONS])

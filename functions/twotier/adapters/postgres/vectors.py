@@ -1,12 +1,56 @@
 """The passages' vectors. A passage can hold one from each model; they are never compared."""
 
+import json
 from collections.abc import Mapping, Sequence
 
 from twotier.adapters.postgres.database import Connection, Database
 from twotier.models.basics import UserKey
 from twotier.models.recall import Unembedded, Vector
 
-_NO_VECTOR = "NOT EXISTS (SELECT FROM twotier.vectors v WHERE v.passage_id = p.id AND model = %s)"
+# The counts say how many there are, so the scan can stop at the last. They are mostly the newest.
+_UNEMBEDDED = """
+    SELECT p.* FROM twotier.collections c
+    LEFT JOIN twotier.spaces s ON s.user_id = c.user_id AND s.model = %(model)s, LATERAL (
+        SELECT id FROM twotier.passages
+        WHERE user_id = c.user_id AND NOT EXISTS (
+            SELECT FROM twotier.vectors WHERE passage_id = passages.id AND space_id = s.id OFFSET 0
+        )
+        ORDER BY id DESC LIMIT least(c.passages - coalesce(s.vectors, 0), %(limit)s::integer)
+    ) p
+    WHERE c.user_id = {user_id}
+"""
+
+_MISSING = f"""
+    SELECT p.id, coalesce(
+        (SELECT concat(speaker || ': ', substr(text, p.start + 1, p.chars))
+         FROM twotier.messages WHERE id = p.message_id),
+        (SELECT substr(text, p.start + 1, p.chars) FROM twotier.claims WHERE id = p.claim_id)
+    ) AS text
+    FROM ({_UNEMBEDDED.format(user_id="(SELECT id FROM twotier.users WHERE key = %(user)s)")}) u,
+        LATERAL (SELECT * FROM twotier.passages WHERE id = u.id LIMIT 1) p
+    ORDER BY p.id
+"""
+
+_SAVE = """
+    WITH new AS MATERIALIZED (
+        SELECT given.key::bigint AS id, l2_normalize(given.value::halfvec) AS embedding
+        FROM json_each_text(%(vectors)s::json) given
+        WHERE (SELECT user_id FROM twotier.passages WHERE id = given.key::bigint) = %(user_id)s
+            AND NOT EXISTS (
+                SELECT FROM twotier.vectors WHERE passage_id = given.key::bigint AND space_id = (
+                    SELECT id FROM twotier.spaces WHERE user_id = %(user_id)s AND model = %(model)s
+                ) OFFSET 0
+            )
+    ), space AS (
+        INSERT INTO twotier.spaces AS s (user_id, model, vectors, total)
+        SELECT %(user_id)s, %(model)s, count(*), sum(embedding::vector) FROM new HAVING count(*) > 0
+        ON CONFLICT (user_id, model) DO UPDATE
+            SET vectors = s.vectors + excluded.vectors, total = s.total + excluded.total
+        RETURNING id
+    )
+    INSERT INTO twotier.vectors (passage_id, space_id, signs, embedding)
+    SELECT new.id, space.id, binary_quantize(embedding), embedding FROM new, space
+"""
 
 
 class PostgresVectors:
@@ -14,63 +58,65 @@ class PostgresVectors:
         self._database = database
 
     def missing(self, user: UserKey, model: str, limit: int) -> list[Unembedded]:
-        sql = f"""
-            SELECT p.id, concat(m.speaker || ': ',
-                                substr(coalesce(m.text, c.text), p.start + 1, p.chars)) AS text
-            FROM twotier.passages p JOIN twotier.users u ON u.id = p.user_id
-            LEFT JOIN twotier.messages m ON m.id = p.message_id
-            LEFT JOIN twotier.claims c ON c.id = p.claim_id
-            WHERE u.key = %s AND {_NO_VECTOR} ORDER BY p.id DESC LIMIT %s
-        """
-        rows = self._database.run(lambda db: db.execute(sql, [user, model, limit]).fetchall())
+        """The newest of them, each with its speaker."""
+        values = {"user": user, "model": model, "limit": limit}
+        rows = self._database.run(lambda db: db.execute(_MISSING, values).fetchall())
         return [Unembedded(row.id, row.text) for row in rows]
 
     def save(self, user: UserKey, model: str, vectors: Mapping[int, Vector]) -> None:
+        literals = json.dumps({id_: vector_literal(vector) for id_, vector in vectors.items()})
+
         def write(db: Connection) -> None:
-            db.execute("SELECT FROM twotier.users WHERE key = %s FOR NO KEY UPDATE", [user])
-            db.execute(
-                """
-                INSERT INTO twotier.vectors SELECT p.id, %s, v.embedding::halfvec
-                FROM unnest(%s::bigint[], %s::text[]) v(id, embedding)
-                JOIN twotier.passages p USING (id) JOIN twotier.users u ON u.id = p.user_id
-                WHERE u.key = %s ON CONFLICT DO NOTHING
-                """,
-                [model, list(vectors), [str([*map(float, v)]) for v in vectors.values()], user],
-            )
+            # Deletes hold the same lock, so a passage that is found stays until the commit.
+            lock = "SELECT id FROM twotier.users WHERE key = %s FOR NO KEY UPDATE"
+            if owner := db.execute(lock, [user]).fetchone():
+                db.execute(_SAVE, {"user_id": owner.id, "model": model, "vectors": literals})
 
         self._database.transact(write)
 
 
+def vector_literal(vector: Vector) -> str:
+    """With as many digits as half precision keeps."""
+    return "[" + ("%.5f," * len(vector) % tuple(vector))[:-1] + "]"
+
+
 def count_unembedded(db: Connection, user_id: int, model: str) -> int:
     """How many of the user's messages and memories still lack a vector from `model`."""
-    sql = f"""SELECT count(DISTINCT coalesce(message_id, -claim_id)) AS documents
-              FROM twotier.passages p WHERE user_id = %s AND {_NO_VECTOR}"""
-    return int(db.execute(sql, [user_id, model]).fetchall()[0].documents)
+    sql = f"SELECT count(DISTINCT id / 1024) FROM ({_UNEMBEDDED.format(user_id='%(user_id)s')}) u"
+    [[count]] = db.execute(sql, {"user_id": user_id, "model": model, "limit": None})
+    return int(count)
 
 
 def users_with_unembedded(db: Connection, model: str) -> list[int]:
-    sql = f"SELECT DISTINCT user_id FROM twotier.passages p WHERE {_NO_VECTOR}"
-    return [row.user_id for row in db.execute(sql, [model])]
+    rows = db.execute(
+        """
+        SELECT c.user_id FROM twotier.collections c
+        LEFT JOIN twotier.spaces s ON s.user_id = c.user_id AND s.model = %s
+        WHERE c.passages > coalesce(s.vectors, 0) ORDER BY c.user_id
+        """,
+        [model],
+    )
+    return [row.user_id for row in rows]
+
+
+def prune_vectors(db: Connection, user_id: int, keep_model: str) -> int:
+    """Deletes the user's vectors from every other model, and counts them. Hold the user's lock."""
+    return db.execute(
+        """
+        DELETE FROM twotier.vectors WHERE space_id = ANY (ARRAY(
+            SELECT id FROM twotier.spaces WHERE user_id = %s AND model <> %s
+        ))
+        """,
+        [user_id, keep_model],
+    ).rowcount
 
 
 def nearest_memories(
     db: Connection, user_id: int, message_ids: Sequence[int], model: str, limit: int
 ) -> list[int]:
     """The current memories closest to these messages: each message's best, then its second..."""
-    rows = db.execute(
-        """
-        SELECT claim_id FROM (
-            SELECT p.claim_id, row_number() OVER (PARTITION BY q.id ORDER BY
-                coalesce(1 - (v.embedding <=> qv.embedding), 0)
-                + 0.1 * (SELECT count(*) FROM unnest(q.terms) t WHERE t = ANY (p.terms)) DESC,
-                p.id DESC) AS place
-            FROM twotier.passages q JOIN twotier.passages p USING (user_id)
-            JOIN twotier.claims c ON c.id = p.claim_id AND c.replaced_by IS NULL
-            LEFT JOIN twotier.vectors qv ON qv.passage_id = q.id AND qv.model = %(model)s
-            LEFT JOIN twotier.vectors v ON v.passage_id = p.id AND v.model = %(model)s
-            WHERE q.user_id = %(user)s AND q.message_id = ANY (%(ids)s::bigint[])
-        ) ranked GROUP BY claim_id ORDER BY min(place), claim_id DESC LIMIT %(limit)s
-        """,
-        {"user": user_id, "ids": list(message_ids), "model": model, "limit": limit},
+    [[claim_ids]] = db.execute(
+        "SELECT twotier.nearest_memories(%s, %s::bigint[], %s, %s)",
+        [user_id, list(message_ids), model, limit],
     )
-    return [row.claim_id for row in rows]
+    return list(claim_ids)

@@ -1,0 +1,58 @@
+"""Word lists for search, folded. A language that is missing here is still searchable."""
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+# Too common to be worth a place in the index.
+STOP_WORDS = _words(
+    """
+    a about after again all also am an and any are as at be because been before being both but by
+    can could did do does doing during each for from had has have having he her here hers herself
+    him himself his how i if in into is it its itself just me more most my myself no nor not now of
+    on only or other our ours she should so some such than that the their theirs them then there
+    these they this those to too us very was we were what when where which while who whom why will
+    with would you your yours yourself
+    的 了 是 我 你 他 她 它 在 有 和 吗 呢 吧 啊 什 么 什么 们
+    """
+)
+
+# They point at something that was said earlier.
+POINTERS = _words(
+    """
+    it its that this these those they them their he him his she her there one ones same else other
+    another instead too
+    eso esto ese esa ella ellos alli ca cela celui celle elle dort dies davon dazu damit quello
+    quella questo isso isto esse essa ele ela это этот тот она он они там
+    那个 这个 那里 それ あれ これ そこ 그거 그것 이거 거기
+    """
+)
+
+# They keep a conversation going without naming its subject.
+FILLERS = _words(
+    """
+    ok okay yes yeah yep sure thanks thank please well oh hmm wow cool great good nice right really
+    tell say said think know mean like want need go continue thing things something anything first
+    second last next maybe much many get let
+    y que si mas vale gracias et oui quoi plus merci und ja mehr danke ist e sim mais grazie да еще
+    а и что спасибо
+    """
+)
+
+# An English question starts with one of these, with or without its question mark.
+QUESTION_WORDS = _words("what when where which who whom whose why how")
+
+# The stemmer cannot tell that "bought" is a form of "buy".
+_IRREGULAR = """
+    become/became begin/began/begun break/broke/broken bring/brought build/built buy/bought
+    catch/caught child/children choose/chose/chosen come/came draw/drew/drawn drink/drank
+    drive/drove/driven eat/ate/eaten feed/fed feel/felt fight/fought find/found fly/flew/flown
+    foot/feet forget/forgot/forgotten get/got/gotten give/gave/given go/went/gone/goes
+    grow/grew/grown hear/heard hold/held keep/kept know/knew/known lend/lent lose/lost make/made
+    man/men meet/met pay/paid ride/rode/ridden run/ran say/said see/saw/seen sell/sold send/sent
+    sing/sang/sung sleep/slept speak/spoke/spoken spend/spent steal/stole/stolen swim/swam
+    take/took/taken teach/taught tell/told think/thought throw/threw/thrown tooth/teeth wake/woke
+    wear/wore/worn win/won woman/women write/wrote/written
+"""
+BASE_FORMS = {form: word.split("/")[0] for word in _words(_IRREGULAR) for form in word.split("/")}

@@ -1,0 +1,40 @@
+"""Tells questions from statements, and vague queries from specific ones."""
+
+import re
+import zlib
+
+from twotier.text.common_words import FILLERS, POINTERS, QUESTION_WORDS, STOP_WORDS
+from twotier.text.terms import words
+
+_SENTENCE = re.compile(r"(?:[^.!?。！？؟\n]|[.!?](?=\w))+[.!?。！？؟]*")
+
+
+def asking_share(text: str) -> float:
+    """How much of the text is questions, from 0 to 1."""
+    sentences = [s for found in _SENTENCE.findall(text) if (s := found.strip())]
+    return sum(len(s) for s in sentences if _asks(s)) / max(sum(map(len, sentences)), 1)
+
+
+def _asks(sentence: str) -> bool:
+    if sentence[-1] in ".!。！":
+        return sentence.endswith("?!")
+    opening = sentence.split()[0].lower().removesuffix("'s")
+    return sentence[-1] in "?？؟" or (opening in QUESTION_WORDS and "," not in sentence)
+
+
+def fingerprint(text: str) -> int:
+    """Equal for texts with the same words in the same order. It fits a signed 32-bit integer."""
+    return zlib.crc32(" ".join(words(text)).encode()) >> 1
+
+
+def vagueness(query: str) -> float:
+    """How far the conversation so far should speak for this query, from 0 to 1."""
+    found = set(words(query))
+    subjects = found - STOP_WORDS - POINTERS - FILLERS
+    if not subjects:
+        return 0.75  # "what about that one?"
+    if not found & POINTERS:
+        return 0
+    # "Is she allergic?" still needs help. Unspaced scripts give two or three words for one.
+    count = sum(1 if len(word) > 2 else 0.35 for word in subjects)
+    return 0.45 if count <= 2 else 0.25 if count <= 4 else 0
