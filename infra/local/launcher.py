@@ -16,14 +16,16 @@ from functools import partial
 from importlib import import_module
 from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from twotier.errors import TwotierError
-from twotier.ports.providers import Embedder
 from twotier.settings import Settings
 
 from .processes import Tethered
 from .runtime import Handler, load_handler, serve
+
+if TYPE_CHECKING:
+    from .embedder import LocalEmbedder
 
 # macOS's system libraries do not survive a fork, so there each handler starts afresh.
 _FORK_IS_SAFE = sys.platform == "linux"
@@ -79,7 +81,7 @@ def _command(role: str, descriptor: int, preload: str) -> list[str]:
     return [sys.executable, "-P", "-m", f"{__package__}.launcher", role, str(descriptor), preload]
 
 
-def _load(preload: str) -> Embedder | None:
+def _load(preload: str) -> "LocalEmbedder | None":
     modules, model_files = json.loads(preload)
     gc.disable()
     for module in modules:
@@ -112,7 +114,7 @@ def _run_template(requests: socket.socket, preload: str) -> None:
 
 
 def _prepare(
-    connection: Connection, embedder: Embedder | None, preload: str
+    connection: Connection, embedder: "LocalEmbedder | None", preload: str
 ) -> Callable[[], NoReturn]:
     """Does before the fork what every handler would repeat after it."""
     if not _FORK_IS_SAFE:

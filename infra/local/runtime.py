@@ -16,7 +16,6 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from twotier.errors import TwotierError
-from twotier.ports.providers import Embedder
 from twotier.settings import Settings
 
 from .environment import REGION
@@ -24,6 +23,8 @@ from .sources import language_provider
 
 if TYPE_CHECKING:
     from twotier.bootstrap import Services
+
+    from .embedder import LocalEmbedder
 
 Handler = Callable[[Any, Any], Any]
 
@@ -76,14 +77,14 @@ def create_migrator(services: "Services") -> Handler:
 
 
 @cache
-def load_handler(factory: str, settings: Settings, embedder: Embedder | None) -> Handler:
+def load_handler(factory: str, settings: Settings, embedder: "LocalEmbedder | None") -> Handler:
     """Opens no connection and starts no thread, so the result survives a fork."""
     handler: Handler = resolve_name(factory)(_services(settings, embedder))
     return handler
 
 
 @cache
-def _services(settings: Settings, embedder: Embedder | None) -> "Services":
+def _services(settings: Settings, embedder: "LocalEmbedder | None") -> "Services":
     from twotier.bootstrap import Services
     from twotier.text.dates import named_days
 

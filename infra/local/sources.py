@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from twotier.errors import Misconfigured
+from twotier.handlers.auth import Authenticator
 from twotier.settings import Settings, variable_name
 
 _AWS_CREDENTIALS = {"AWS_ACCESS_KEY_ID", "AWS_BEARER_TOKEN_BEDROCK", "AWS_PROFILE"}
@@ -25,6 +26,7 @@ def language_provider(settings: Settings) -> str | None:
 def named_settings(variables: Mapping[str, str]) -> Settings:
     """Refuses a service that is half named, which would otherwise fail only when it is used."""
     settings = Settings.from_variables(variables)
+    Authenticator(settings)
     if settings.upstash_redis_rest_url or settings.upstash_redis_rest_token:
         settings.require("upstash_redis_rest_url")
         settings.require("upstash_redis_rest_token")

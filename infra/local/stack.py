@@ -153,15 +153,21 @@ def _start_functions(
     api = function("api", "handlers.api:create_handler", _API_SECONDS, 32)
     worker = function("extract", "handlers.extract:create_handler", _WORKER_SECONDS, 4)
     sweep = function("sweep", "handlers.sweep:create_handler", _WORKER_SECONDS, 1)
-    try:
+    unmigrated = "Could not migrate the database. If the env file has a DATABASE_URL, check it"
+    with closing(migrate), _starting(unmigrated, launcher):
         migrate.invoke({})
+    with closing(sweep), _starting("The handlers did not start", launcher):
         api.warm_up()
         # The queue is new, so work that the last run left needs its jobs again.
         sweep.invoke(scheduled_event())
-    except ProcessEnded as error:
-        raise StartFailed(f"The handlers did not start. {end_of_log(launcher.log)}") from error
-    except InvocationFailed as error:
-        raise StartFailed(f"The handlers did not start: {error}") from error
-    migrate.close()
-    sweep.close()
     return api, worker, sweep
+
+
+@contextmanager
+def _starting(failure: str, launcher: Launcher) -> Iterator[None]:
+    try:
+        yield
+    except ProcessEnded as error:
+        raise StartFailed(f"A handler process died. {end_of_log(launcher.log)}") from error
+    except InvocationFailed as error:
+        raise StartFailed(f"{failure}.\nCause: {error}\nLog: {launcher.log}") from error

@@ -122,6 +122,13 @@ def test_a_busy_data_folder_is_named(stack):
     assert (stack.log.parent / "stack.json").exists()
 
 
+def test_a_folder_that_belongs_to_something_else_is_left_alone(tmp_path):
+    (tmp_path / "postgres").mkdir()
+    (tmp_path / "postgres" / "Dockerfile").touch()
+    assert "is not the local stack's" in refusal("--data-dir", tmp_path)
+    assert (tmp_path / "postgres").stat().st_uid == os.geteuid()
+
+
 def test_a_busy_port_is_named(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
@@ -135,6 +142,7 @@ def test_a_busy_port_is_named(tmp_path):
         ("UPSTASH_REDIS_REST_TOKEN=secret", "UPSTASH_REDIS_REST_URL"),
         ("TWOTIER_PROVIDER=gemini", "GEMINI_API_KEY"),
         ("TWOTIER_PROVIDER=bedrock", "AWS_PROFILE"),
+        ("TWOTIER_JWT_ISSUER=http://127.0.0.1", "TWOTIER_JWT_AUDIENCES"),
         ("TWOTIER_WINDOW_MESSAGES=many", "TWOTIER_WINDOW_MESSAGES"),
     ],
 )
