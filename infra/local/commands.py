@@ -58,13 +58,17 @@ def demo(env_file: Path | None) -> None:
     variables = read_env_file(env_file)
     with _interruptible(), tempfile.TemporaryDirectory(prefix="twotier-demo-") as folder:
         from .stack import run_stack
-        from .story import play
+        from .story import StoryFailed, play
 
         _print_cautions(variables)
         click.secho("Starting the local stack", bold=True)
         with run_stack(Path(folder), variables=variables, durable=False) as stack:
             _print_parts(variables)
-            play(stack.url, stack.api_key)
+            try:
+                play(stack.url, stack.api_key)
+            except StoryFailed:
+                _print_logged_problems(stack.log)  # The log is about to go with its folder.
+                raise
 
 
 def _require_local_extra() -> None:
@@ -96,6 +100,12 @@ def _print_cautions(variables: dict[str, str]) -> None:
 
     for caution in cautions(variables):
         click.secho(f"Note: {caution}", fg="yellow", err=True)
+
+
+def _print_logged_problems(log: Path) -> None:
+    lines = log.read_text(encoding="utf-8").splitlines()
+    for line in [line for line in lines if '"ERROR"' in line or '"WARNING"' in line][-3:]:
+        click.secho(line, dim=True, err=True)
 
 
 def _print_parts(variables: dict[str, str], **more: object) -> None:
