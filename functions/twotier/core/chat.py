@@ -2,10 +2,11 @@
 
 import time
 from collections.abc import Callable, Generator, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from datetime import UTC, timedelta, tzinfo
 
+from twotier.core.chat_pace import paced
 from twotier.core.context import ContextRequest, Contexts
 from twotier.core.jobs import wake_worker
 from twotier.core.recorder import Recorder, new_turn
@@ -21,12 +22,12 @@ from twotier.ports.queue import Queue
 from twotier.ports.store import Transcripts
 from twotier.text.clean import storable
 
-# API Gateway allows 30 s. The model must be done in time for its reply to be stored.
-_MODEL_DONE_BY_SECONDS = 22
-# How long a reply stays "being written" after its writer has died.
-_LEASE = timedelta(seconds=30)
+_REPLY_SECONDS = 30  # API Gateway's limit
+_STREAM_SECONDS = 120
+# The model must be done this long before a turn's time is up, for its reply to be stored.
+_STORING_SECONDS = 8
 
-Writer = Callable[[Prompt, float], Iterator[str | Completion]]
+Writer = Callable[[Prompt, float], Generator[str | Completion]]
 
 
 @dataclass(frozen=True)
@@ -61,29 +62,42 @@ class Chat:
         self._timeout_seconds = timeout_seconds
 
     def reply(self, caller: Caller, question: Question) -> ChatReply:
-        *_, reply = self._turn(caller, question, lambda *call: iter([self._model.reply(*call)]))
+        def write(prompt: Prompt, seconds: float) -> Generator[Completion]:
+            yield self._model.reply(prompt, min(seconds, self._timeout_seconds))
+
+        *_, reply = self._turn(caller, question, write, _REPLY_SECONDS)
         assert isinstance(reply, ChatReply)
         return reply
 
-    def stream(self, caller: Caller, question: Question) -> Generator[str | ChatReply]:
-        """Yields text as it comes, then the reply. Closed early, it keeps the question alone."""
-        return self._turn(caller, question, self._model.stream)
+    def stream(
+        self, caller: Caller, question: Question, within_seconds: float | None = None
+    ) -> Generator[str | ChatReply]:
+        """Yields text as it comes ("" while none does), then the reply.
+
+        The chat timeout bounds each silence, not the whole. Closed early, it keeps the question.
+        """
+
+        def write(prompt: Prompt, seconds: float) -> Generator[str | Completion]:
+            return paced(self._model.stream(prompt, seconds), self._timeout_seconds)
+
+        return self._turn(caller, question, write, within_seconds or _STREAM_SECONDS)
 
     def _turn(
-        self, caller: Caller, question: Question, write: Writer
+        self, caller: Caller, question: Question, write: Writer, within_seconds: float
     ) -> Generator[str | ChatReply]:
-        deadline = time.monotonic() + _MODEL_DONE_BY_SECONDS
+        deadline = time.monotonic() + within_seconds - _STORING_SECONDS
         turn = _turn_of(caller, question)
         [asked] = turn.messages
-        stored_reply, degraded = self._ask(turn)
+        stored_reply, degraded = self._ask(turn, lease=timedelta(seconds=within_seconds))
         if stored_reply:
             yield stored_reply.text
             yield self._reply(asked, Completion(stored_reply.text, Usage()), degraded)
             return
         try:
             context = self._contexts.build(Caller(caller.user, True), _request(question, asked))
-            seconds = max(1, min(self._timeout_seconds, deadline - time.monotonic()))
-            answer = yield from _deltas(write(_prompt(question, context, asked), seconds))
+            seconds = max(1, round(deadline - time.monotonic()))
+            with closing(write(_prompt(question, context, asked), seconds)) as written:
+                answer = yield from _deltas(written)
             # A reply must not be stored ahead of a question that is still in the queue.
             record = self._recorder.enqueue if "store" in degraded else self._recorder.record
             degraded += context.degraded + record(_reply_turn(turn, answer))
@@ -94,9 +108,10 @@ class Chat:
         reply = self._reply(asked, answer, degraded)
         yield reply.model_copy(update={"recalled": context.recalled, "context": shown})
 
-    def _ask(self, turn: Turn) -> tuple[Message | None, list[Degraded]]:
+    def _ask(self, turn: Turn, lease: timedelta) -> tuple[Message | None, list[Degraded]]:
+        """If this process dies, the reply counts as being written until the lease ends."""
         try:
-            append, reply = self._transcripts.ask(turn, turn.received_at + _LEASE)
+            append, reply = self._transcripts.ask(turn, turn.received_at + lease)
         except StoreUnavailable:
             return self._mirrored_reply(turn), self._recorder.enqueue(turn)
         return reply, self._recorder.show(turn.user, append)

@@ -4,8 +4,11 @@ import json
 from typing import Any
 
 from aws_lambda_powertools.event_handler import APIGatewayHttpResolver
+from aws_lambda_powertools.event_handler.openapi.models import HTTPBearer
 
 from twotier.handlers.problems import CONTENT_TYPE, Problem
+from twotier.handlers.stream_chat import PATH as STREAM_PATH
+from twotier.handlers.stream_chat import Delta
 
 _PROBLEMS = {
     "400": "The request cannot be read.",
@@ -26,27 +29,48 @@ _USER_HEADER = {
     "schema": {"type": "string", "pattern": "^[ -~]{1,255}$"},
 }
 
+_EVENTS = (
+    "Server-sent events, each with one line of JSON: any number of `delta` (a Delta), then "
+    "`done` (a ChatReply) or `error` (a Problem)."
+)
+
 
 def describe(app: APIGatewayHttpResolver) -> dict[str, Any]:
     generated = app.get_openapi_json_schema(
-        title="twotier", version="1", description="Memory for chat apps and agents."
+        title="twotier",
+        version="1",
+        description="Memory for chat apps and agents.",
+        security_schemes={"token": HTTPBearer()},
     )
     document: dict[str, Any] = json.loads(generated)
     components = document["components"]
     for unused in ("HTTPValidationError", "ValidationError"):
         components["schemas"].pop(unused, None)
     components["schemas"]["Problem"] = Problem.model_json_schema(mode="serialization")
-    components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
     problem = {CONTENT_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
     components["responses"] = {
         status: {"description": text, "content": problem} for status, text in _PROBLEMS.items()
     }
+    components["schemas"]["Delta"] = Delta.model_json_schema(mode="serialization")
+    document["paths"][STREAM_PATH] = {"post": _streamed(document["paths"]["/v1/chat"]["post"])}
     for path, operations in document["paths"].items():
         for operation in operations.values():
             operation["responses"].pop("422", None)
             if path != "/health":
                 _protect(operation)
     return document
+
+
+def _streamed(chat: dict[str, Any]) -> dict[str, Any]:
+    """Another function serves this route, so the resolver does not know it."""
+    events = {"text/event-stream": {"schema": {"type": "string"}}}
+    return {
+        "operationId": "chatStream",
+        "summary": "Answer a message, with memory, as the model writes",
+        "description": "Deployed, this has its own host: use the `stream_url` of GET /health.",
+        "requestBody": chat["requestBody"],
+        "responses": {"200": {"description": _EVENTS, "content": events}},
+    }
 
 
 def _protect(operation: dict[str, Any]) -> None:
