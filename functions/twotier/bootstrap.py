@@ -11,13 +11,19 @@ from twotier.adapters.postgres.backlog import PostgresBacklog
 from twotier.adapters.postgres.database import Database
 from twotier.adapters.postgres.edits import PostgresEdits
 from twotier.adapters.postgres.erasures import PostgresErasures
+from twotier.adapters.postgres.exports import PostgresExports
+from twotier.adapters.postgres.imports import PostgresImports
 from twotier.adapters.postgres.listings import PostgresListings
 from twotier.adapters.postgres.migrate import migrate
+from twotier.adapters.postgres.retention import PostgresRetention
 from twotier.adapters.postgres.search import PostgresSearch
+from twotier.adapters.postgres.segments import PostgresSegments
 from twotier.adapters.postgres.sessions import WindowRules
 from twotier.adapters.postgres.snapshots import PostgresSnapshots
 from twotier.adapters.postgres.transcripts import PostgresTranscripts
 from twotier.adapters.postgres.vectors import PostgresVectors
+from twotier.adapters.s3 import S3Bucket
+from twotier.core.archive import Archive
 from twotier.core.chat import Chat
 from twotier.core.context import Contexts
 from twotier.core.editor import Editor
@@ -25,6 +31,8 @@ from twotier.core.mirror import Mirror
 from twotier.core.recall import Recall
 from twotier.core.recorder import Recorder
 from twotier.core.sweep import Sweep
+from twotier.core.transfer import Transfer
+from twotier.core.upkeep import Upkeep
 from twotier.errors import Misconfigured
 from twotier.ports.cache import Cache
 from twotier.ports.providers import ChatModel, Embedder, Extractor
@@ -96,7 +104,7 @@ class Services:
     @cached_property
     def editor(self) -> Editor:
         erasures = PostgresErasures(self.database, self._rules)
-        return Editor(PostgresEdits(self.database), erasures, self.mirror, self.queue)
+        return Editor(PostgresEdits(self.database), erasures, self.mirror, self.archive, self.queue)
 
     @cached_property
     def mirror(self) -> Mirror:
@@ -111,12 +119,35 @@ class Services:
             self.backlog, self.mirror, self.extractor, self.embedder.name, self.settings
         )
         return Worker(
-            self.recorder, extraction, self.mirror, self.vectors, self.embedder, self.queue
+            self.recorder,
+            extraction,
+            self.upkeep,
+            self.mirror,
+            self.vectors,
+            self.embedder,
+            self.queue,
         )
 
     @cached_property
     def sweep(self) -> Sweep:
-        return Sweep(self.backlog, self.queue, self.embedder.name)
+        return Sweep(self.backlog, self.upkeep, self.queue, self.embedder.name)
+
+    @cached_property
+    def transfer(self) -> Transfer:
+        exports = PostgresExports(self.database, self._rules)
+        imports = PostgresImports(self.database, self._rules)
+        return Transfer(exports, imports, self.archive, self.mirror, self.queue)
+
+    @cached_property
+    def upkeep(self) -> Upkeep:
+        retention = PostgresRetention(self.database, self._rules)
+        return Upkeep(self.archive, retention, self.mirror, self.settings.retention_days)
+
+    @cached_property
+    def archive(self) -> Archive | None:
+        if self.settings.archive_bucket is None:
+            return None
+        return Archive(PostgresSegments(self.database), S3Bucket(self.settings))
 
     # Postgres
 

@@ -66,6 +66,10 @@ class QueueUnavailable(Unavailable):
     """SQS did not take the job."""
 
 
+class ArchiveUnavailable(Unavailable):
+    """S3 did not answer, or an object is being written."""
+
+
 class EmbedderUnavailable(Unavailable):
     """The embedding model gave no usable vectors."""
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from twotier.core.archive import Archive
 from twotier.core.jobs import wake_worker
 from twotier.core.mirror import Mirror
 from twotier.errors import Unavailable
@@ -13,10 +14,18 @@ from twotier.ports.store import Edits, Erasures
 
 
 class Editor:
-    def __init__(self, edits: Edits, erasures: Erasures, mirror: Mirror, queue: Queue) -> None:
+    def __init__(
+        self,
+        edits: Edits,
+        erasures: Erasures,
+        mirror: Mirror,
+        archive: Archive | None,
+        queue: Queue,
+    ) -> None:
         self._edits = edits
         self._erasures = erasures
         self._mirror = mirror
+        self._archive = archive
         self._queue = queue
 
     def set_fact(self, user: UserKey, key: str, value: str | None) -> list[Degraded]:
@@ -56,6 +65,8 @@ class Editor:
         counts = self._erasures.forget(user)
         try:
             self._mirror.repair(user)
+            if self._archive:
+                self._archive.forget(user)
         except Unavailable as error:
             wake_worker(self._queue, user)
             raise Unavailable(f"Forget is not finished, so send it again. {error}") from error
@@ -65,5 +76,10 @@ class Editor:
         self, user: UserKey, counts: Counts, change: Change
     ) -> tuple[Counts, list[Degraded]]:
         missed: list[Degraded] = [] if self._mirror.apply(user, change) else ["window", "facts"]
-        # The worker rewrites the summaries that the delete dropped.
+        try:
+            if self._archive:
+                self._archive.follow_deletes(user)
+        except Unavailable:
+            missed.append("archive")
+        # The worker makes good what was missed, and rewrites the summaries that were dropped.
         return counts, missed + wake_worker(self._queue, user, flush=True)

@@ -28,7 +28,8 @@ def review(
     memories = (_memory(memory, citable, keys) for memory in proposals.memories)
     return Proposals(
         reason=proposals.reason,
-        facts=[fact for fact in facts if fact],
+        # Of two values for a key from one message, the later is meant.
+        facts=list({(f.key, f.sources[-1]): f for f in facts if f}.values()),
         memories=[memory for memory in memories if memory],
         summary=_summary(request, proposals.summary),
     )

@@ -15,7 +15,7 @@ from twotier.errors import (
     TooLarge,
     Unavailable,
 )
-from twotier.models.basics import MAX_STATE_BYTES, Caller, Degraded, UserKey, new_id, now
+from twotier.models.basics import MAX_STATE_BYTES, Caller, Degraded, UserKey, capped, new_id, now
 from twotier.models.jobs import Job
 from twotier.models.messages import Keep, Message, NewMessage, Turn
 from twotier.models.mirror import Append
@@ -33,14 +33,13 @@ def new_turn(
     for position, message in enumerate(messages):
         if message.role == "system" and not caller.trusted:
             raise Forbidden(f"messages.{position}.role: system messages need the server key.")
-        said_at = message.created_at or received_at
         stamped.append(
             Message(
                 id=message.id or new_id(),
                 role=message.role,
                 content=message.content,
                 name=message.name,
-                created_at=min(said_at, received_at.astimezone(said_at.tzinfo)),
+                created_at=capped(message.created_at or received_at, received_at),
             )
         )
     return Turn(
@@ -50,6 +49,11 @@ def new_turn(
         keep=keep,
         received_at=received_at,
     )
+
+
+def check_state(state: dict[str, Any]) -> None:
+    if len(json.dumps(state, ensure_ascii=False).encode()) > MAX_STATE_BYTES:
+        raise TooLarge(f"state: is over {MAX_STATE_BYTES:,} bytes of JSON. Keep it small.")
 
 
 class Recorder:
@@ -91,8 +95,7 @@ class Recorder:
         self._mirror.refresh(turn.user, turn.session_id)
 
     def set_state(self, user: UserKey, session_id: str, state: dict[str, Any]) -> list[Degraded]:
-        if len(json.dumps(state, ensure_ascii=False).encode()) > MAX_STATE_BYTES:
-            raise TooLarge(f"state: is over {MAX_STATE_BYTES:,} bytes of JSON. Keep it small.")
+        check_state(state)
         degraded = self.show(user, self._transcripts.set_state(user, session_id, state))
         return degraded and degraded + wake_worker(self._queue, user)
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from twotier.core.jobs import request_id
 from twotier.core.shift import Shift
+from twotier.core.upkeep import Upkeep
 from twotier.models.jobs import Job
 from twotier.ports.queue import Queue
 from twotier.ports.store import Backlog
@@ -18,8 +19,11 @@ class Swept:
 
 
 class Sweep:
-    def __init__(self, backlog: Backlog, queue: Queue, embedding_model: str) -> None:
+    def __init__(
+        self, backlog: Backlog, upkeep: Upkeep, queue: Queue, embedding_model: str
+    ) -> None:
         self._backlog = backlog
+        self._upkeep = upkeep
         self._queue = queue
         self._embedding_model = embedding_model
 
@@ -31,12 +35,13 @@ class Sweep:
         return Swept(redriven, queued)
 
     def resume(self, shift: Shift) -> int:
-        """Queues a job for each user whose work has none."""
+        """Queues a job for each user with work left over, or messages to archive or remove."""
+        unfinished = self._backlog.users_with_work(self._embedding_model)
         queued = 0
-        for user in self._backlog.users_with_work(self._embedding_model):
+        for user in dict.fromkeys(unfinished + self._upkeep.users_with_work()):
             if not shift.has_time():
                 break
-            self._queue.send(Job(user=user, flush=True, request_id=request_id.get()))
+            self._queue.send(Job(user=user, flush=True, tidy=True, request_id=request_id.get()))
             queued += 1
         return queued
 

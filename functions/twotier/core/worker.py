@@ -6,6 +6,7 @@ from twotier.core.extraction import Extraction
 from twotier.core.mirror import Mirror
 from twotier.core.recorder import Recorder
 from twotier.core.shift import Shift
+from twotier.core.upkeep import Upkeep
 from twotier.errors import TwotierError
 from twotier.models.basics import UserKey
 from twotier.models.jobs import Job
@@ -30,6 +31,7 @@ class Worker:
         self,
         recorder: Recorder,
         extraction: Extraction,
+        upkeep: Upkeep,
         mirror: Mirror,
         vectors: Vectors,
         embedder: Embedder,
@@ -37,6 +39,7 @@ class Worker:
     ) -> None:
         self._recorder = recorder
         self._extraction = extraction
+        self._upkeep = upkeep
         self._mirror = mirror
         self._vectors = vectors
         self._embedder = embedder
@@ -63,9 +66,12 @@ class Worker:
         attempt(lambda: self._extraction.run(job.user, shift, flush=job.flush))
         if embedder_is_up and shift.extracted:
             attempt(embed)  # the new memories
+        attempt(lambda: self._upkeep.follow_deletes(job.user))
+        if job.tidy:
+            attempt(lambda: self._upkeep.tidy(job.user, shift))
         attempt(lambda: self._mirror.repair(job.user))
         if failures:
             raise failures[0]
         if shift.out_of_time:
             flush = job.flush or shift.extracted > 0
-            self._queue.send(Job(user=job.user, flush=flush, request_id=job.request_id))
+            self._queue.send(job.model_copy(update={"turn": None, "flush": flush}))

@@ -42,7 +42,8 @@ def create_handler(services: Services) -> Handler:
         visit.route = f"{method} {routes[method]}"
         if path not in PUBLIC_PATHS:
             visit.caller = gate.admit(visit.headers)
-        app.parsed_body = read_json(_body(event))
+        # An export wraps a session's state two levels deeper than the request that set it.
+        app.parsed_body = read_json(_body(event), envelope_depth=2 if path == "/v1/import" else 0)
         return app.resolve({**event, "rawPath": path}, context)
 
     def handle(event: Event, context: LambdaContext) -> Event:

@@ -9,12 +9,12 @@ from aws_lambda_powertools.event_handler.openapi.exceptions import RequestValida
 from aws_lambda_powertools.utilities.data_classes.common import BaseProxyEvent
 
 from twotier.handlers.problems import invalid, refusal
-from twotier.handlers.routes import account, chat, facts, mcp, memories, recall, sessions
+from twotier.handlers.routes import account, chat, facts, mcp, memories, recall, sessions, transfer
 from twotier.handlers.visit import header, services
 from twotier.models.basics import Shape
 
 PUBLIC_PATHS = ("/health", "/openapi.json")
-_SUBJECTS = (chat, recall, sessions, facts, memories, account, mcp)
+_SUBJECTS = (chat, recall, sessions, facts, memories, account, transfer, mcp)
 
 
 class Health(Shape):

@@ -12,14 +12,14 @@ _MAX_DEPTH = 32
 _TOO_DEEP = f"body: is nested more than {_MAX_DEPTH} deep. Flatten it, or send that part as text."
 
 
-def read_json(body: bytes) -> Any:
+def read_json(body: bytes, envelope_depth: int = 0) -> Any:
     """None for an empty body. The Content-Type does not matter: a bare `curl -d` works."""
     if len(body) > MAX_BODY_BYTES:
         raise TooLarge("body: is over 5 MB. Send it in several requests.")
     if not body.strip():
         return None
     try:
-        return _cleaned(json.loads(body, parse_constant=_refuse_number), depth=1)
+        return _cleaned(json.loads(body, parse_constant=_refuse_number), depth=1 - envelope_depth)
     except RecursionError:
         raise InvalidInput(_TOO_DEEP) from None
     except json.JSONDecodeError as error:

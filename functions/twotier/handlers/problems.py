@@ -84,7 +84,9 @@ def _cause(problem: Mapping[str, Any]) -> str:
         case "string_pattern_mismatch" if context.get("pattern") == ID_PATTERN:
             return _ID_RULE
         case "union_tag_invalid" | "union_tag_not_found":
-            return "needs a `type` of text, tool_call, tool_result or file"
+            return f"needs a `type` of {context.get('expected_tags', 'a known kind')}"
+        case "literal_error" if problem["loc"][-1] == "version":
+            return "is not one that this release reads; upgrade the deployment"
         case "timezone_aware":
             return "needs a UTC offset, as in 2025-03-10T09:00:00Z"
         case "model_type" | "model_attributes_type":

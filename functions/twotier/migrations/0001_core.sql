@@ -67,7 +67,7 @@ CREATE TABLE twotier.claims (
     text        text,                               -- null for a fact that was unset
     digest      bytea NOT NULL,                     -- equal for duplicates
     fact_id     bigint REFERENCES twotier.claims ON DELETE SET NULL,  -- the fact that it restates
-    edited_into bigint REFERENCES twotier.claims ON DELETE SET NULL,  -- its next wording
+    wording_of  text,                               -- the memory that said this before an edit
     -- Copied from its newest statement:
     said_at     timestamptz NOT NULL,
     utc_offset  smallint NOT NULL,
@@ -78,7 +78,6 @@ CREATE TABLE twotier.claims (
     UNIQUE (user_id, name)
 );
 CREATE INDEX claims_restating ON twotier.claims (fact_id) WHERE fact_id IS NOT NULL;
-CREATE INDEX claims_edited ON twotier.claims (edited_into) WHERE edited_into IS NOT NULL;
 
 -- Each time that a claim was made. It names its message instead of referring to it, because
 -- retention removes old messages and keeps what they taught. A direct write has empty names.

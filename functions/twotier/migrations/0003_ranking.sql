@@ -171,7 +171,7 @@ BEGIN
             WHERE passage_id = pool.id AND space_id + 0 = q.space_id LIMIT 1
         ) v ON true
     ), others AS MATERIALIZED (
-        SELECT n.id FROM (SELECT id FROM measured ORDER BY relevance DESC, id DESC LIMIT 10) seed,
+        SELECT n.id FROM (SELECT id FROM measured ORDER BY relevance DESC, id DESC LIMIT 8) seed,
             LATERAL (SELECT session_id, turn FROM twotier.passages WHERE id = seed.id LIMIT 1) p,
             LATERAL (
                 SELECT id FROM twotier.passages WHERE session_id = p.session_id
@@ -207,10 +207,15 @@ CREATE FUNCTION twotier.rank(q twotier.query)
 RETURNS TABLE (message_id bigint, claim_id bigint, start integer, chars smallint, score float8)
 LANGUAGE plpgsql STABLE ROWS 20 AS $$
 #variable_conflict use_column
+DECLARE
+    floor float8 := 0.15;
 BEGIN
     q.mean_similarity := least(0.7, coalesce((
         SELECT -(total <#> q.embedding::vector) / vectors FROM twotier.spaces WHERE id = q.space_id
     ), 0));
+    IF q.passages >= 10 THEN
+        floor := greatest(floor, q.mean_similarity - 0.02);
+    END IF;
     RETURN QUERY
     WITH found AS MATERIALIZED (
         SELECT c.id, p.message_id, p.claim_id, p.start, p.chars, p.session_id, p.turn, p.asks,
@@ -221,7 +226,7 @@ BEGIN
             1 + q.substance * (ln(1 + least(p.terms, 20)::float8) - 2 + p.has_date::int)
                 + q.speaker * p.is_named::int - q.asking * p.asks AS prior,
             c.telling OR coalesce(c.similarity >= q.min_similarity,
-                c.similarity >= greatest(0.15, q.mean_similarity - 0.02), false) AS is_relevant
+                c.similarity >= floor, false) AS is_relevant
         FROM twotier.candidates(q) c, LATERAL (
             SELECT message_id, claim_id, start, chars, session_id, turn, asks, question,
                 cardinality(terms) AS terms, mentions IS NOT NULL AS has_date,
@@ -236,15 +241,16 @@ BEGIN
         END AS own FROM found
     ), seeds AS MATERIALIZED (
         SELECT session_id, turn, own AS strength, asks > 0 AND is_relevant AS wants_reply
-        FROM fair ORDER BY relevance DESC, id DESC LIMIT 10
+        FROM fair ORDER BY relevance DESC, id DESC LIMIT 8
     ), lifts AS (
         -- What surrounds a good match is likely to be about the same thing, its reply most of all.
-        SELECT session_id, turn + step AS turn, strength * 0.9::float8 ^ abs(step) AS lift,
+        SELECT session_id, turn + step AS turn, strength * (1 - 0.015::float8 * step * step) AS lift,
             CASE WHEN wants_reply AND step = 1 THEN strength END AS asked
         FROM seeds, generate_series(-3, 3) step WHERE session_id IS NOT NULL
     ), placed AS (
         -- A message and the memories made from it stand or fall together.
-        SELECT *, max(own) OVER place AS best, max(prior) OVER place AS best_prior,
+        SELECT *, max(prior) OVER place AS best_prior, 0.85 * max(own) OVER place
+                + 0.15 * coalesce(max(own) FILTER (WHERE claim_id IS NULL) OVER place, own) AS best,
             max(lift) OVER place AS best_lift, max(asked) OVER place AS best_asked,
             row_number() OVER place AS nth
         FROM (

@@ -26,7 +26,7 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 UserKey = NewType("UserKey", str)
 """A hash of the user's id. Stores, jobs and logs know a user by this alone."""
 
-Degraded = Literal["window", "facts", "embedding", "recall", "store", "queue"]
+Degraded = Literal["window", "facts", "embedding", "recall", "store", "queue", "archive"]
 
 
 def user_key(user_id: str) -> UserKey:
@@ -48,6 +48,11 @@ def is_id(text: str) -> bool:
 
 def now() -> datetime:
     return datetime.now(UTC)
+
+
+def capped(moment: datetime, latest: datetime | None = None) -> datetime:
+    """No later than now, or a wrong clock would outrank all that is said until then."""
+    return min(moment, (latest or now()).astimezone(moment.tzinfo))
 
 
 def microseconds(moment: datetime) -> int:

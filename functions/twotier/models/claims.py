@@ -39,6 +39,10 @@ class MemoryClaim:
     replaces: int | None = None
     """The row of the memory that this competes with."""
     restates: FactClaim | None = None
+    # An import brings these along:
+    id: str | None = None
+    topic: str | None = None
+    wording_of: str | None = None
 
     @property
     def digest(self) -> bytes:

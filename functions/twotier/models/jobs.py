@@ -14,5 +14,7 @@ class Job(Shape):
     turn: Turn | None = None
     flush: bool = False
     """Extract now, even if fewer turns are waiting than the operator asked for."""
+    tidy: bool = False
+    """Also archive messages and apply retention. The sweep asks for this."""
     request_id: str | None = None
     """Of the request that caused it, for the logs."""

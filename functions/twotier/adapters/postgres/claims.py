@@ -79,16 +79,20 @@ def _state(user: LockedUser, kind: str, claims: Sequence[FactClaim | MemoryClaim
         """
         WITH given AS (
             SELECT *, decode(hex, 'hex') AS digest FROM json_to_recordset(%(given)s::json) AS g (
-                n integer, hex text, name text, topic text, text text, said_at timestamptz,
+                n integer, hex text, name text, topic text, text text, wording_of text,
+                said_at timestamptz,
                 utc_offset smallint, seq bigint, ends_at timestamptz,
                 session_name text, message_name text
             )
         ), claim AS (
             INSERT INTO twotier.claims AS c
-                (user_id, kind, name, topic, text, digest, said_at, utc_offset, seq)
-            SELECT %(user_id)s, %(kind)s, name, topic, text, digest, said_at, utc_offset, seq
+                (user_id, kind, name, topic, text, wording_of, digest, said_at, utc_offset, seq)
+            SELECT %(user_id)s, %(kind)s,
+                name, topic, text, wording_of, digest, said_at, utc_offset, seq
             FROM (SELECT DISTINCT ON (digest) * FROM given ORDER BY digest, n) first ORDER BY n
-            ON CONFLICT (user_id, kind, digest) DO UPDATE SET edited_into = NULL
+            ON CONFLICT (user_id, kind, digest) DO UPDATE
+                -- An old wording that is said again is a memory in its own right.
+                SET wording_of = CASE WHEN excluded.seq <= c.seq THEN c.wording_of END
             RETURNING id, name, digest, text, said_at, utc_offset, xmax = 0 AS is_new
         ), statement AS (
             INSERT INTO twotier.statements AS s
@@ -115,14 +119,11 @@ def _state(user: LockedUser, kind: str, claims: Sequence[FactClaim | MemoryClaim
 
 
 def _statement_columns(claim: FactClaim | MemoryClaim) -> Iterable[dict[str, Any]]:
-    name, hex_digest = new_id(), claim.digest.hex()
-    topic, text = (claim.key, claim.value) if isinstance(claim, FactClaim) else (name, claim.text)
+    hex_digest = claim.digest.hex()
     for n, statement in enumerate(claim.statements):
         yield {
+            **({} if n else _claim_columns(claim)),  # the claim is made from its first statement
             "hex": hex_digest,
-            "name": name,
-            "topic": topic,
-            "text": text if n == 0 else None,  # the claim is made from its first statement
             "said_at": rows.in_utc(statement.said_at),
             "utc_offset": rows.offset_minutes(statement.said_at),
             "seq": statement.seq,
@@ -130,6 +131,14 @@ def _statement_columns(claim: FactClaim | MemoryClaim) -> Iterable[dict[str, Any
             "session_name": statement.source.session_id if statement.source else "",
             "message_name": statement.source.message_id if statement.source else "",
         }
+
+
+def _claim_columns(claim: FactClaim | MemoryClaim) -> dict[str, Any]:
+    if isinstance(claim, FactClaim):
+        return {"name": new_id(), "topic": claim.key, "text": claim.value}
+    name = claim.id or new_id()
+    topic = claim.topic or name
+    return {"name": name, "topic": topic, "text": claim.text, "wording_of": claim.wording_of}
 
 
 def settle(user: LockedUser, touched_rows: Iterable[int]) -> None:

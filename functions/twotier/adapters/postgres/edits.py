@@ -16,7 +16,7 @@ from twotier.adapters.postgres.database import Connection, Database
 from twotier.adapters.postgres.listings import find_memory
 from twotier.adapters.postgres.users import LockedUser, lock_user
 from twotier.errors import TooLarge
-from twotier.models.basics import MAX_FACTS, UserKey, digest, new_id, now
+from twotier.models.basics import MAX_FACTS, UserKey, capped, new_id, now
 from twotier.models.claims import FactClaim, MemoryClaim, Statement
 from twotier.models.memories import NewMemory, Source
 from twotier.models.mirror import Change
@@ -55,21 +55,17 @@ class PostgresEdits:
             locked = lock_user(db, user)
             old = find_memory(db, user, memory_id)
             claim = MemoryClaim(text, _made_now(locked, old.ends_at))
-            if claim.digest == old.digest and text != old.text:
-                # A change of case or punctuation is still an edit, not a duplicate.
-                db.execute(
-                    "UPDATE twotier.claims SET digest = %s WHERE id = %s",
-                    [digest(new_id()), old.id],
-                )
-            wordings = _wordings(locked, old)
+            respelt = claim.digest == old.digest and text != old.text
+            if respelt:  # so that it is not taken for a duplicate of itself
+                db.execute("UPDATE twotier.claims SET digest = '' WHERE id = %s", [old.id])
+            earlier = _earlier_wordings(locked, old)
             [new] = state_memories(locked, [claim])
-            keeps_id = new.is_new or new.id in wordings
-            if new.id != old.id:
-                _succeed(locked, old, new, wordings, keeps_id=keeps_id)
+            name = old.name if new.id == old.id else _succeed(locked, old, new, earlier)
             unset = _unset_contradicted_fact(locked, old, new, text)
+            if respelt:
+                _absorb(locked, old, new)
             settle(locked, [new.id, *unset])
-            change = locked.changed(facts=True) if unset else None
-            return (memory_id if keeps_id else new.name), change
+            return name, locked.changed(facts=True) if unset else None
 
         return self._database.transact(write)
 
@@ -98,27 +94,44 @@ def _claim(
     user: LockedUser, memory: NewMemory, times: dict[tuple[str, str], datetime]
 ) -> MemoryClaim:
     known = [time for s in memory.sources if (time := times.get((s.session_id, s.message_id)))]
-    said_at = min(memory.said_at or max(known, default=now()), now())
+    said_at = capped(memory.said_at or max(known, default=now()))
     sources: Sequence[Source | None] = memory.sources or [None]
     statements = [Statement(said_at, user.version, source, memory.ends_at) for source in sources]
     return MemoryClaim(memory.text, statements)
 
 
-def _wordings(user: LockedUser, memory: Any) -> list[int]:
-    """The rows of a memory and of what it said before each edit."""
-    earlier = user.db.execute("SELECT id FROM twotier.claims WHERE edited_into = %s", [memory.id])
-    return [memory.id, *(row.id for row in earlier)]
+def _earlier_wordings(user: LockedUser, memory: Any) -> set[int]:
+    query = "SELECT id FROM twotier.claims WHERE user_id = %s AND wording_of = %s"
+    return {row.id for row in user.db.execute(query, [user.id, memory.name])}
 
 
-def _succeed(user: LockedUser, old: Any, new: Any, wordings: list[int], *, keeps_id: bool) -> None:
+def _succeed(user: LockedUser, old: Any, new: Any, earlier: set[int]) -> str:
+    """Makes `old` an earlier wording of `new`, and gives the id that the memory has from now on."""
+    # The id stays, unless the new text is that of another memory, which has its own.
+    keeps_id = new.is_new or new.id in earlier
+    name: str = old.name if keeps_id else new.name
     join_topic(user, new.id, old.id)
     user.db.execute(
-        "UPDATE twotier.claims SET edited_into = %(new)s WHERE id = ANY(%(all)s) AND id <> %(new)s",
-        {"new": new.id, "all": wordings},
+        """
+        UPDATE twotier.claims SET wording_of = %(name)s,
+            name = CASE WHEN id = %(old)s THEN %(spare)s ELSE name END
+        WHERE user_id = %(user_id)s AND (id = %(old)s OR wording_of = %(old_name)s)
+        """,
+        {"name": name, "old": old.id, "old_name": old.name, "spare": new_id(), "user_id": user.id},
     )
-    if keeps_id:
-        for name, row in ((new_id(), old.id), (old.name, new.id)):
-            user.db.execute("UPDATE twotier.claims SET name = %s WHERE id = %s", [name, row])
+    user.db.execute(
+        "UPDATE twotier.claims SET name = %s, wording_of = NULL WHERE id = %s", [name, new.id]
+    )
+    return name
+
+
+def _absorb(user: LockedUser, old: Any, new: Any) -> None:
+    """A change of case or punctuation replaces nothing: the sources stay, with no history."""
+    user.db.execute(
+        "UPDATE twotier.statements SET claim_id = %s WHERE claim_id = %s AND message_name <> ''",
+        [new.id, old.id],
+    )
+    user.db.execute("DELETE FROM twotier.claims WHERE id = %s", [old.id])
 
 
 def _unset_contradicted_fact(user: LockedUser, old: Any, new: Any, text: str) -> list[int]:

@@ -5,7 +5,14 @@ from typing import Any
 
 from twotier.adapters.postgres.database import Connection, Database
 from twotier.adapters.postgres.listings import count_all, find_memory
-from twotier.adapters.postgres.sessions import WindowRules, move_window, restart_summary
+from twotier.adapters.postgres.messages import delete_messages
+from twotier.adapters.postgres.segments import strike
+from twotier.adapters.postgres.sessions import (
+    WindowRules,
+    find_session,
+    move_window,
+    restart_summary,
+)
 from twotier.adapters.postgres.unlearn import unlearn
 from twotier.adapters.postgres.users import LockedUser, lock_user
 from twotier.models.basics import UserKey
@@ -27,9 +34,10 @@ class PostgresErasures:
             # Buried even if unknown: its first turn may still be waiting in the queue.
             locked.bury([(locked.subject("session", session_id), b"")])
             learned = unlearn(locked, "session_name = %s", [session_id])
-            deleted = []
-            if session := _find_session(locked, session_id):
-                deleted = _delete_messages(locked, session, "true", [])
+            deleted: set[str] = set()
+            if session := find_session(locked, session_id):
+                archived = strike(locked, "session_id = %(id)s", {"id": session.id})
+                deleted = {*delete_messages(locked, session, "true", {}), *archived}
                 db.execute("DELETE FROM twotier.sessions WHERE id = %s", [session.id])
             counts = {"sessions": int(session is not None), "messages": len(deleted)}
             change = locked.changed([session_id], facts=True, erased=True)
@@ -45,7 +53,7 @@ class PostgresErasures:
             locked.bury([(locked.subject("message", session_id, message_id), b"")])
             if and_later:
                 locked.bury([(locked.subject("session", session_id), b"")])
-            session = _find_session(locked, session_id)
+            session = find_session(locked, session_id)
             deleted = self._cut(locked, session, message_id, and_later, with_system)
             learned = unlearn(
                 locked,
@@ -61,12 +69,13 @@ class PostgresErasures:
         def write(db: Connection) -> tuple[Counts, Change]:
             locked = lock_user(db, user)
             memory = find_memory(db, user, memory_id)
-            statements = db.execute(_STATEMENTS_BEHIND_MEMORY, {"id": memory.id}).fetchall()
+            which = {"user_id": locked.id, "name": memory.name}
+            statements = db.execute(_STATEMENTS_BEHIND_MEMORY, which).fetchall()
             locked.bury((locked.subject("claim", row.digest.hex()), b"") for row in statements)
             sessions = {row.session_name for row in statements} - {""}
             for name in sessions:
                 sources = [row.message_name for row in statements if row.session_name == name]
-                if session := _find_session(locked, name):
+                if session := find_session(locked, name):
                     _mute(locked, session, sources)
                     move_window(locked, session, self._rules)
             counts = unlearn(
@@ -85,6 +94,9 @@ class PostgresErasures:
             counts = count_all(db, locked.id)
             for table in ("sessions", "claims", "tombstones"):
                 db.execute(f"DELETE FROM twotier.{table} WHERE user_id = %s", [locked.id])
+            db.execute(
+                "UPDATE twotier.segments SET deletes = deletes + 1 WHERE user_id = %s", [locked.id]
+            )
             # The row stays, a hash and some times, to turn away whatever is still in flight.
             db.execute(
                 """
@@ -100,24 +112,35 @@ class PostgresErasures:
 
     def _cut(
         self, user: LockedUser, session: Any, message_id: str, and_later: bool, with_system: bool
-    ) -> list[str]:
+    ) -> set[str]:
+        """Deletes from the transcript and from the archive's contents alike."""
         if session is None:
-            return []
+            return set()
         _mute(user, session, [message_id])
-        onwards = "seq >= (SELECT seq FROM twotier.messages WHERE session_id = %s AND name = %s)"
-        which, values = (onwards, [session.id]) if and_later else ("name = %s", [])
-        condition = f"{which} AND (%s OR role <> 'system')"
-        deleted = _delete_messages(user, session, condition, [*values, message_id, with_system])
+        values = {"session": session.id, "name": message_id, "with_system": with_system}
+        [target] = user.db.execute(_SEQ_OF_MESSAGE, values)
+        values["seq"] = target.seq
+        which = "seq >= %(seq)s" if and_later else "name = %(name)s"
+        archived = f"session_id = %(session)s AND {which} AND (%(with_system)s OR NOT is_system)"
+        stored = f"{which} AND (%(with_system)s OR role <> 'system')"
+        deleted = delete_messages(user, session, stored, values)
         move_window(user, session, self._rules, removed=len(deleted))
-        return deleted
+        return {*deleted, *strike(user, archived, values)}
 
+
+_SEQ_OF_MESSAGE = """
+    SELECT coalesce(
+        (SELECT seq FROM twotier.messages WHERE session_id = %(session)s AND name = %(name)s),
+        (SELECT max(seq) FROM twotier.archived WHERE session_id = %(session)s AND name = %(name)s)
+    ) AS seq
+"""
 
 # Those of the memory, of its earlier wordings, and of the fact that the same messages set.
 _STATEMENTS_BEHIND_MEMORY = """
     WITH own AS (
         SELECT t.*, c.digest, c.fact_id
         FROM twotier.claims c JOIN twotier.statements t ON t.claim_id = c.id
-        WHERE c.id = %(id)s OR c.edited_into = %(id)s
+        WHERE c.user_id = %(user_id)s AND %(name)s IN (c.name, c.wording_of)
     )
     SELECT claim_id, session_name, message_name, digest FROM own
     UNION
@@ -126,25 +149,6 @@ _STATEMENTS_BEHIND_MEMORY = """
     JOIN twotier.claims f ON f.id = t.claim_id
     WHERE t.claim_id = own.fact_id AND message_name <> ''
 """
-
-
-def _find_session(user: LockedUser, name: str) -> Any:
-    return user.db.execute(
-        "SELECT id, name, version FROM twotier.sessions WHERE user_id = %s AND name = %s",
-        [user.id, name],
-    ).fetchone()
-
-
-def _delete_messages(
-    user: LockedUser, session: Any, condition: str, values: Sequence[Any]
-) -> list[str]:
-    deleted = user.db.execute(
-        f"DELETE FROM twotier.messages WHERE session_id = %s AND {condition}"
-        " RETURNING name, digest",
-        [session.id, *values],
-    ).fetchall()
-    user.bury((user.subject("message", session.name, row.name), row.digest) for row in deleted)
-    return [row.name for row in deleted]
 
 
 def _mute(user: LockedUser, session: Any, message_ids: Sequence[str]) -> None:

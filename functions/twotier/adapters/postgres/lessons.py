@@ -1,16 +1,11 @@
 """Writes the outcome of a model call, in the transaction that marks its messages done."""
 
-from dataclasses import replace
-from typing import TypeVar
-
 from twotier.adapters.postgres.claims import read_profile, settle, state_facts, state_memories
 from twotier.adapters.postgres.sessions import WindowRules, move_window
 from twotier.adapters.postgres.users import LockedUser
 from twotier.models.basics import MAX_FACTS, now
-from twotier.models.claims import Batch, DueSummary, FactClaim, Lesson, MemoryClaim
+from twotier.models.claims import Batch, DueSummary, FactClaim, Lesson
 from twotier.models.mirror import Append, Change
-
-C = TypeVar("C", FactClaim, MemoryClaim)
 
 
 def apply(
@@ -24,8 +19,8 @@ def apply(
     if user.erased_version != batch.erased_version or still_pending.rowcount != len(ids):
         return None, None
     user.db.execute("UPDATE twotier.messages SET extraction = 'done' WHERE id = ANY(%s)", [ids])
-    facts = state_facts(user, _within_limit(user, _not_deleted(user, lesson.facts)))
-    memories = state_memories(user, _not_deleted(user, lesson.memories))
+    facts = state_facts(user, _within_limit(user, user.still_wanted(lesson.facts)))
+    memories = state_memories(user, user.still_wanted(lesson.memories))
     if facts or memories:
         settle(user, [row.id for row in facts + memories])
     change = user.changed(facts=True) if facts else None
@@ -64,20 +59,6 @@ def fail(user: LockedUser, batch: Batch, max_attempts: int, give_up: bool) -> in
             },
         )
     return counted.rowcount if give_up else 0
-
-
-def _not_deleted(user: LockedUser, claims: list[C]) -> list[C]:
-    """A claim that the user deleted is learned again only from what they say afterwards."""
-    if not claims:
-        return []
-    subjects = [user.subject("claim", claim.digest.hex()) for claim in claims]
-    buried = user.buried(subjects)
-    kept = []
-    for claim, subject in zip(claims, subjects, strict=True):
-        deleted_at = buried.get((subject, b""), 0)
-        if statements := [s for s in claim.statements if s.seq > deleted_at]:
-            kept.append(replace(claim, statements=statements))
-    return kept
 
 
 def _within_limit(user: LockedUser, facts: list[FactClaim]) -> list[FactClaim]:

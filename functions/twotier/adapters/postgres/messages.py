@@ -1,4 +1,4 @@
-"""Inserts messages and indexes them."""
+"""Inserts and deletes messages, so that each is stored once and a deleted one stays deleted."""
 
 import json
 from collections.abc import Sequence
@@ -7,7 +7,9 @@ from typing import Any
 
 from twotier.adapters.postgres import index, rows
 from twotier.adapters.postgres.users import LockedUser
-from twotier.models.messages import Message
+from twotier.errors import Conflict
+from twotier.models.basics import digest, microseconds
+from twotier.models.messages import Message, Turn
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,49 @@ class MessageRow:
     seq: int
     extraction: str
     muted: bool = False
+
+
+def unseen(user: LockedUser, session: Any, turn: Turn) -> list[Message]:
+    """The turn's messages that are neither stored nor deleted."""
+    subjects = {m.id: user.subject("message", turn.session_id, m.id) for m in turn.messages}
+    buried = user.buried(subjects.values())
+    began = microseconds(turn.began_at) if turn.began_at else float("inf")
+    deleted_since = {subject for (subject, _), version in buried.items() if version >= began}
+    stored = _digests(user, session, turn)
+    new = []
+    for message in turn.messages:
+        subject, content = subjects[message.id], message.digest
+        # A regenerated reply may well say the same as the deleted one.
+        resent = (subject, content) in buried and not turn.reply_to
+        if resent or subject in deleted_since:
+            continue
+        if stored.get(message.id, content) != content and not turn.reply_to:
+            if turn.began_at is None:
+                raise Conflict(
+                    f"id: message {message.id} of this session is stored with other content. "
+                    "Use a new id, or delete that message first to edit it."
+                )
+            # It was acknowledged, and it is too late to say 409. Keep both.
+            message = message.model_copy(update={"id": _spare_id(message)})
+        if message.id not in stored:
+            stored[message.id] = content
+            new.append(message)
+    return new
+
+
+def _spare_id(message: Message) -> str:
+    return f"conflict-{digest(message.id, message.digest.hex()).hex()}"
+
+
+def _digests(user: LockedUser, session: Any, turn: Turn) -> dict[str, bytes]:
+    names = [message.id for message in turn.messages]
+    if turn.began_at:
+        names += map(_spare_id, turn.messages)
+    found = user.db.execute(
+        "SELECT name, digest FROM twotier.messages WHERE session_id = %s AND name = ANY(%s)",
+        [session.id, names],
+    )
+    return {row.name: row.digest for row in found}
 
 
 def insert_messages(user: LockedUser, session_row: int, new: Sequence[MessageRow]) -> None:
@@ -63,3 +108,18 @@ def _columns(row: MessageRow) -> dict[str, Any]:
         "text": message.text,
         "parts": parts and json.dumps(parts, ensure_ascii=False),
     }
+
+
+def delete_messages(
+    user: LockedUser, session: Any, condition: str, values: dict[str, Any]
+) -> list[str]:
+    """Deletes the session's messages that meet an SQL condition, and gives their ids."""
+    deleted = user.db.execute(
+        f"""
+        DELETE FROM twotier.messages WHERE session_id = %(session)s AND {condition}
+        RETURNING name, digest
+        """,
+        {**values, "session": session.id},
+    ).fetchall()
+    user.bury((user.subject("message", session.name, row.name), row.digest) for row in deleted)
+    return [row.name for row in deleted]

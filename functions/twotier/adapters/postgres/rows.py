@@ -3,7 +3,9 @@
 from datetime import UTC, datetime, timedelta, timezone
 from typing import Any
 
+from twotier.models.memories import Source
 from twotier.models.messages import Message
+from twotier.models.transfer import MessageRecord, StatementRecord
 
 
 def offset_minutes(moment: datetime) -> int:
@@ -27,4 +29,21 @@ def message(row: Any) -> Message:
         content=row.text if row.parts is None else row.parts,
         name=row.speaker,
         created_at=said_at(row),
+    )
+
+
+def message_record(row: Any, session_name: str) -> MessageRecord:
+    place = {"session_id": session_name, "seq": row.seq}
+    return MessageRecord(**dict(message(row)), **place, extraction=row.extraction, muted=row.muted)
+
+
+def statement_record(found: dict[str, Any]) -> StatementRecord:
+    """From a statement's row as JSON."""
+    zone = timezone(timedelta(minutes=found["utc_offset"]))
+    names = {"session_id": found["session_name"], "message_id": found["message_name"]}
+    return StatementRecord(
+        said_at=datetime.fromisoformat(found["said_at"]).astimezone(zone),
+        seq=found["seq"],
+        ends_at=found["ends_at"],
+        source=Source(**names) if found["message_name"] else None,
     )

@@ -21,6 +21,13 @@ class WindowRules:
         return timedelta(seconds=self.ttl_seconds)
 
 
+def find_session(user: LockedUser, name: str) -> Any:
+    return user.db.execute(
+        "SELECT id, name, version FROM twotier.sessions WHERE user_id = %s AND name = %s",
+        [user.id, name],
+    ).fetchone()
+
+
 def open_session(user: LockedUser, name: str, rules: WindowRules) -> Any:
     """The session's row, created if need be and marked active. An expired state is dropped."""
     [row] = user.db.execute(

@@ -7,7 +7,7 @@ from psycopg.types.json import Json
 
 from twotier.adapters.postgres import rows
 from twotier.adapters.postgres.database import Connection, Database
-from twotier.adapters.postgres.messages import MessageRow, insert_messages
+from twotier.adapters.postgres.messages import MessageRow, insert_messages, unseen
 from twotier.adapters.postgres.sessions import (
     WindowRules,
     move_window,
@@ -16,7 +16,7 @@ from twotier.adapters.postgres.sessions import (
 )
 from twotier.adapters.postgres.users import USER_ID, LockedUser, lock_user
 from twotier.errors import Conflict
-from twotier.models.basics import UserKey, digest, microseconds
+from twotier.models.basics import UserKey, microseconds
 from twotier.models.messages import Keep, Message, Turn, reply_id
 from twotier.models.mirror import Append
 
@@ -63,7 +63,7 @@ class PostgresTranscripts:
 
     def _append(self, user: LockedUser, turn: Turn, *, queued: bool = False) -> Append:
         session = open_session(user, turn.session_id, self._rules)
-        messages = _unseen(user, session, turn)
+        messages = unseen(user, session, turn)
         first_seq = microseconds(turn.received_at)
         if not queued:
             first_seq = max(first_seq, session.last_seq + 1)
@@ -93,49 +93,6 @@ def _overtaken(user: LockedUser, turn: Turn) -> bool:
         subjects.append(user.subject("message", turn.session_id, turn.reply_to))
     deletes = [user.forgotten_version, *user.buried(subjects).values()]
     return max(deletes) >= microseconds(turn.began_at)
-
-
-def _unseen(user: LockedUser, session: Any, turn: Turn) -> list[Message]:
-    """The turn's messages that are neither stored nor deleted."""
-    subjects = {m.id: user.subject("message", turn.session_id, m.id) for m in turn.messages}
-    buried = user.buried(subjects.values())
-    began = microseconds(turn.began_at) if turn.began_at else float("inf")
-    deleted_since = {subject for (subject, _), version in buried.items() if version >= began}
-    stored = _digests(user, session, turn)
-    unseen = []
-    for position, message in enumerate(turn.messages):
-        subject, content = subjects[message.id], message.digest
-        # A regenerated reply may well say the same as the deleted one.
-        resent = (subject, content) in buried and not turn.reply_to
-        if resent or subject in deleted_since:
-            continue
-        if stored.get(message.id, content) != content and not turn.reply_to:
-            if turn.began_at is None:
-                raise Conflict(
-                    f"messages.{position}.id: {message.id} is stored with other content. "
-                    "Use a new id, or delete that message first to edit it."
-                )
-            # It was acknowledged, and it is too late to say 409. Keep both.
-            message = message.model_copy(update={"id": _spare_id(message)})
-        if message.id not in stored:
-            stored[message.id] = content
-            unseen.append(message)
-    return unseen
-
-
-def _spare_id(message: Message) -> str:
-    return f"conflict-{digest(message.id, message.digest.hex()).hex()}"
-
-
-def _digests(user: LockedUser, session: Any, turn: Turn) -> dict[str, bytes]:
-    names = [message.id for message in turn.messages]
-    if turn.began_at:
-        names += map(_spare_id, turn.messages)
-    found = user.db.execute(
-        "SELECT name, digest FROM twotier.messages WHERE session_id = %s AND name = ANY(%s)",
-        [session.id, names],
-    )
-    return {row.name: row.digest for row in found}
 
 
 def _reply_or_lease(user: LockedUser, turn: Turn, until: datetime) -> Message | None:

@@ -1,0 +1,178 @@
+"""The archive's table of contents."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from twotier.adapters.postgres import paging, rows
+from twotier.adapters.postgres.database import Connection, Database
+from twotier.adapters.postgres.users import USER_ID, LockedUser, lock_user
+from twotier.errors import ArchiveUnavailable
+from twotier.models.basics import MAX_ITEMS, Page, UserKey, digest, new_id
+from twotier.models.transfer import MessageRecord, Segment
+
+# Outlasts a write that its writer gave up on, or died during, and that may land all the same.
+_LEASE = "now() + interval '30 seconds'"
+_FREE = "(leased_until IS NULL OR leased_until < now())"
+_BUSY = "The archive is being written. Try again shortly."
+_SWEEP_TIMEOUT_SECONDS = 60
+
+IS_ARCHIVED = """EXISTS (
+    SELECT FROM twotier.archived a JOIN twotier.segments g ON g.id = a.segment_id
+    WHERE (a.session_id, a.name, a.seq) = (m.session_id, m.name, m.seq) AND g.written
+)"""
+
+
+class PostgresSegments:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def users_with_work(self) -> list[UserKey]:
+        query = """
+            SELECT key FROM twotier.users WHERE id IN (
+                SELECT user_id FROM twotier.sessions WHERE archived_version <> version
+                UNION SELECT user_id FROM twotier.segments WHERE deletes > 0 OR NOT written
+            )
+        """
+        return self._database.run(
+            lambda db: [row.key for row in db.execute(query)], _SWEEP_TIMEOUT_SECONDS
+        )
+
+    def open(self, user: UserKey) -> tuple[Segment, list[MessageRecord]] | None:
+        def write(db: Connection) -> tuple[Segment, list[MessageRecord]] | None:
+            locked = lock_user(db, user)
+            changed = db.execute(
+                "SELECT id, name FROM twotier.sessions"
+                " WHERE user_id = %s AND archived_version <> version",
+                [locked.id],
+            )
+            for session in changed.fetchall():
+                if opened := _open(locked, session):
+                    return opened
+                db.execute(
+                    "UPDATE twotier.sessions SET archived_version = version WHERE id = %s",
+                    [session.id],
+                )
+            return None
+
+        return self._database.transact(write)
+
+    def unsettled(self, user: UserKey) -> list[Segment]:
+        query = f"""
+            SELECT id, name, deletes, {_FREE} AS is_free, (
+                SELECT json_agg(json_build_array(name, seq)) FROM twotier.archived
+                WHERE segment_id = g.id AND g.written
+            ) AS live
+            FROM twotier.segments g WHERE user_id = {USER_ID} AND (deletes > 0 OR NOT written)
+        """
+        found = self._database.run(lambda db: db.execute(query, {"user": user}).fetchall())
+        if any(row.deletes and not row.is_free for row in found):
+            raise ArchiveUnavailable(_BUSY)
+        return [
+            Segment(row.id, row.name, frozenset(map(tuple, row.live or [])), row.deletes)
+            for row in found
+            if row.is_free
+        ]
+
+    def lease(self, segment: Segment) -> None:
+        # With another delete since it was read, `segment.live` is too much to write back.
+        update = f"""
+            UPDATE twotier.segments SET leased_until = {_LEASE}
+            WHERE id = %s AND deletes = %s AND {_FREE}
+        """
+        values = [segment.id, segment.deletes]
+        if not self._database.run(lambda db: db.execute(update, values).rowcount):
+            raise ArchiveUnavailable(_BUSY)
+
+    def settle(self, segment: Segment) -> None:
+        update = """
+            UPDATE twotier.segments SET written = true, leased_until = NULL,
+                deletes = CASE WHEN deletes = %s THEN 0 ELSE deletes END
+            WHERE id = %s AND leased_until IS NOT NULL
+        """
+        self._database.run(lambda db: db.execute(update, [segment.deletes, segment.id]))
+
+    def drop(self, segments: Sequence[Segment]) -> None:
+        # The messages of a segment that was never confirmed are archived again.
+        delete = """
+            WITH again AS (
+                UPDATE twotier.sessions SET archived_version = 0 WHERE id IN (
+                    SELECT session_id FROM twotier.archived WHERE segment_id = ANY(%(ids)s)
+                )
+            )
+            DELETE FROM twotier.segments WHERE id = ANY(%(ids)s)
+        """
+        self._database.run(lambda db: db.execute(delete, {"ids": [s.id for s in segments]}))
+
+    def names(self, user: UserKey) -> set[str]:
+        query = f"SELECT name FROM twotier.segments WHERE user_id = {USER_ID}"
+        return self._database.run(lambda db: {r.name for r in db.execute(query, {"user": user})})
+
+    def only_archived(self, user: UserKey, limit: int, cursor: str | None) -> Page[Segment]:
+        after = paging.position(cursor, paging.FIRST)
+        values = {"user": user, "segment": after[0], "n": after[1], "limit": limit}
+        found = self._database.run(lambda db: db.execute(_ONLY_ARCHIVED, values).fetchall())
+        taken = [row for row in found[:limit] if row.id == found[0].id]
+        if not taken:
+            return Page([], None)
+        last = taken[-1]
+        segment = Segment(last.id, last.object, frozenset((row.name, row.seq) for row in taken))
+        return Page([segment], f"{last.id:x}-{last.seq:x}" if len(found) > len(taken) else None)
+
+
+_ONLY_ARCHIVED = f"""
+    SELECT g.id, g.name AS object, a.name, a.seq
+    FROM twotier.segments g JOIN twotier.archived a ON a.segment_id = g.id
+    WHERE g.user_id = {USER_ID} AND g.written AND g.id >= %(segment)s
+        AND (g.id, a.seq) > (%(segment)s, %(n)s)
+        AND NOT EXISTS (
+            SELECT FROM twotier.messages m
+            WHERE (m.session_id, m.name, m.seq) = (a.session_id, a.name, a.seq)
+        )
+    ORDER BY g.id, a.seq LIMIT %(limit)s + 1
+"""
+
+
+def _open(user: LockedUser, session: Any) -> tuple[Segment, list[MessageRecord]] | None:
+    unarchived = """
+        SELECT *, seq AS place FROM twotier.messages m WHERE session_id = %(session)s
+            AND NOT EXISTS (
+                SELECT FROM twotier.archived a
+                WHERE (a.session_id, a.name, a.seq) = (m.session_id, m.name, m.seq)
+            )
+    """
+    values = {"session": session.id, "limit": MAX_ITEMS}
+    found = user.db.execute(paging.paged(unarchived), values).fetchall()
+    if not found:
+        return None
+    name = f"{digest(session.name).hex()}/{found[0].seq}-{new_id()[:8]}.jsonl.gz"
+    [row, *_] = user.db.execute(
+        f"""
+        WITH segment AS (
+            INSERT INTO twotier.segments (user_id, name, leased_until)
+            VALUES (%s, %s, {_LEASE}) RETURNING id
+        )
+        INSERT INTO twotier.archived (segment_id, session_id, seq, is_system, name)
+        SELECT segment.id, session_id, seq, role = 'system', name
+        FROM segment, twotier.messages m WHERE m.id = ANY(%s)
+        RETURNING segment_id
+        """,
+        [user.id, name, [row.id for row in found]],
+    )
+    segment = Segment(row.segment_id, name, frozenset((row.name, row.seq) for row in found))
+    return segment, [rows.message_record(row, session.name) for row in found]
+
+
+def strike(user: LockedUser, condition: str, values: dict[str, Any]) -> list[str]:
+    """Unlists the archived messages that meet an SQL condition, and gives their ids."""
+    struck = user.db.execute(
+        f"""
+        WITH struck AS (DELETE FROM twotier.archived WHERE {condition} RETURNING segment_id, name),
+        marked AS (
+            UPDATE twotier.segments SET deletes = deletes + 1
+            WHERE id IN (SELECT segment_id FROM struck)
+        )
+        SELECT name FROM struck
+        """,
+        values,
+    )
+    return [row.name for row in struck]
