@@ -1,0 +1,101 @@
+"""A chat reply that arrives as server-sent events."""
+
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from typing import Self
+
+import httpx
+from pydantic import BaseModel
+
+from twotier.client._errors import ApiError, no_reply, not_ours, refusal
+from twotier.client._transport import Call, Transport, parse
+from twotier.client.replies import ChatReply
+
+_Pieces = Generator[str | ChatReply, None, None]
+
+
+class _Delta(BaseModel, defer_build=True):
+    text: str
+
+
+class ChatStream:
+    """Iterate for the text as it is written. Leaving its `with` block early stops the model."""
+
+    def __init__(self, transport: Transport, call: Call) -> None:
+        def begin(seconds: float) -> tuple[str | ChatReply, _Pieces]:
+            pieces = _pieces(transport.open_stream(call, seconds))
+            return next(pieces), pieces
+
+        # Only up to the first piece: a second try would repeat or contradict what was shown.
+        first, self._rest = transport.retrying(begin)
+        self._first: str | ChatReply | None = first
+        self._reply: ChatReply | None = None
+
+    @property
+    def reply(self) -> ChatReply:
+        """The whole reply. Waits for whatever has not been read yet."""
+        for _ in self:
+            pass
+        if self._reply is None:
+            raise ApiError("The stream was closed, or failed, before the reply was complete.")
+        return self._reply
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> str:
+        piece = next(self._rest) if self._first is None else self._first
+        self._first = None
+        if isinstance(piece, str):
+            return piece
+        self._reply = piece
+        self.close()
+        raise StopIteration
+
+    def close(self) -> None:
+        self._rest.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+
+def _pieces(response: httpx.Response) -> _Pieces:
+    with closing(response):
+        if not response.headers.get("content-type", "").startswith("text/event-stream"):
+            raise not_ours(response)
+        try:
+            for name, data in _events(response):
+                if name == b"delta":
+                    yield parse(_Delta, data, response).text
+                elif name == b"error":
+                    raise refusal(response, data)
+                elif name == b"done":
+                    yield parse(ChatReply, data, response)
+                    return
+        except httpx.RequestError as error:
+            raise no_reply(response.url, error) from error
+    raise ApiError("The stream ended before the reply was complete.", is_transient=True)
+
+
+def _events(response: httpx.Response) -> Iterator[tuple[bytes, bytes]]:
+    name, data = b"", []
+    for line in _lines(response):
+        field, _, value = line.partition(b":")
+        if field == b"event":
+            name = value.strip()
+        elif field == b"data":
+            data.append(value)
+        elif not line:
+            yield name, b"\n".join(data)
+            name, data = b"", []
+
+
+def _lines(response: httpx.Response) -> Iterator[bytes]:
+    # Not iter_lines(), which also breaks at characters that a JSON string may hold.
+    unfinished = b""
+    for chunk in response.iter_bytes():
+        *lines, unfinished = (unfinished + chunk).split(b"\n")
+        yield from (line.removesuffix(b"\r") for line in lines)

@@ -1,0 +1,159 @@
+"""Sends calls over one pool of connections, and repeats them until a deadline."""
+
+import json
+import random
+import time
+from collections.abc import Callable, Mapping
+from contextlib import closing
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import httpx
+from pydantic import BaseModel, ValidationError
+from pydantic_core import to_jsonable_python
+
+from twotier.client._errors import ApiError, may_have_landed, no_reply, not_ours, refusal
+from twotier.client.replies import Health
+
+T = TypeVar("T")
+Reply = TypeVar("Reply", bound=BaseModel)
+
+_CONNECT_SECONDS = 5
+_TRY_SECONDS = 35  # API Gateway gives up after 30
+_FIRST_PAUSE_SECONDS = 0.25
+_LONGEST_PAUSE_SECONDS = 8
+_LOOPBACK = ("127.0.0.1", "::1", "localhost")
+
+
+@dataclass(frozen=True)
+class Call:
+    """Every call must be safe to send twice."""
+
+    method: str
+    path: str
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    body: Mapping[str, Any] | None = None
+    query: Mapping[str, Any] | None = None
+
+
+class Transport:
+    def __init__(
+        self, url: str, timeout_seconds: float, retries: int, http: httpx.Client | None
+    ) -> None:
+        self.url = _checked(url)
+        self._timeout_seconds = timeout_seconds
+        self._retries = retries
+        self._owns_pool = http is None
+        # A proxy cannot reach this machine's loopback, and should not see its key.
+        self._http = http or httpx.Client(trust_env=httpx.URL(self.url).host not in _LOOPBACK)
+        self._stream_url: httpx.URL | None = None
+
+    def close(self) -> None:
+        if self._owns_pool:
+            self._http.close()
+
+    def fetch(self, shape: type[Reply], call: Call, *, if_gone: Reply | None = None) -> Reply:
+        """`if_gone` stands in for a 404 that an earlier try of this same call may have caused."""
+        failures: list[ApiError] = []
+
+        def attempt(seconds: float) -> Reply:
+            try:
+                return self._fetch_once(shape, call, seconds)
+            except ApiError as error:
+                if if_gone and error.status == 404 and any(map(may_have_landed, failures)):
+                    return if_gone
+                failures.append(error)
+                raise
+
+        return self.retrying(attempt)
+
+    def retrying(self, attempt: Callable[[float], T]) -> T:
+        """`attempt` is told how many seconds it has."""
+        deadline, failures = time.monotonic() + self._timeout_seconds, 0
+        while True:
+            try:
+                return attempt(min(_TRY_SECONDS, max(deadline - time.monotonic(), 0.001)))
+            except ApiError as error:
+                # Waiting for a reply that is still being written uses up time, not retries.
+                failures += error.status != 409
+                backoff = min(_FIRST_PAUSE_SECONDS * 2**failures, _LONGEST_PAUSE_SECONDS)
+                pause = max(error.retry_after_seconds or 0, backoff * random.uniform(0.5, 1))
+                too_late = time.monotonic() + pause >= deadline
+                if not error.is_transient or failures > self._retries or too_late:
+                    raise
+            time.sleep(pause)
+
+    def open_stream(self, call: Call, seconds: float) -> httpx.Response:
+        """Sends the call to wherever /health says that streams are served."""
+        url = self._stream_url or self._find_stream_url(seconds)
+        self._stream_url = None  # a redeploy may have moved it, so a failure asks again
+        response = self._open(url, call, seconds)
+        self._stream_url = url
+        return response
+
+    def _find_stream_url(self, seconds: float) -> httpx.URL:
+        health = self._fetch_once(Health, Call("GET", "/health"), seconds)
+        base = httpx.URL(self.url)
+        url = base.join(health.stream_url)
+        if url.scheme not in ("https", base.scheme):
+            raise ApiError(
+                f"/health gives the stream_url {url}, where the token would travel unencrypted. "
+                "Set TWOTIER_STREAM_URL to an https URL, or chat without streaming."
+            )
+        return url
+
+    def _fetch_once(self, shape: type[Reply], call: Call, seconds: float) -> Reply:
+        response = self._open(httpx.URL(self.url + call.path), call, seconds)
+        return parse(shape, _read(response), response)
+
+    def _open(self, url: httpx.URL, call: Call, seconds: float) -> httpx.Response:
+        # Not build_request, which would pass one user's cookies on to the next.
+        request = httpx.Request(
+            call.method,
+            url,
+            params=call.query,
+            headers={**self._http.headers, "content-type": "application/json", **call.headers},
+            content=None if call.body is None else _encoded(call.body),
+        )
+        timeout = httpx.Timeout(seconds, connect=min(seconds, _CONNECT_SECONDS))
+        request.extensions["timeout"] = timeout.as_dict()
+        try:
+            response = self._http.send(request, stream=True, follow_redirects=False)
+        except httpx.RequestError as error:
+            raise no_reply(url, error) from error
+        if response.status_code != 200:
+            raise refusal(response, _read(response))
+        return response
+
+
+def parse(shape: type[Reply], body: bytes, response: httpx.Response) -> Reply:
+    try:
+        return shape.model_validate_json(body)
+    except ValidationError:
+        raise not_ours(response) from None  # pydantic's message would quote the body
+
+
+def _read(response: httpx.Response) -> bytes:
+    try:
+        with closing(response):
+            return response.read()
+    except httpx.RequestError as error:
+        raise no_reply(response.url, error) from error
+
+
+def _encoded(body: Mapping[str, Any]) -> bytes:
+    text = json.dumps(body, ensure_ascii=False, separators=(",", ":"), default=to_jsonable_python)
+    # Half of a surrogate pair becomes its JSON escape, which the server cleans.
+    return text.encode(errors="backslashreplace")
+
+
+def _checked(url: str) -> str:
+    wanted = "url: give the service's address alone, such as https://abc.example.com."
+    try:
+        parsed = httpx.URL(url.strip())
+    except httpx.InvalidURL:
+        raise ValueError(wanted) from None
+    extras = parsed.userinfo or parsed.query or parsed.fragment
+    if parsed.scheme not in ("http", "https") or not parsed.host or extras:
+        raise ValueError(wanted)
+    return str(parsed).rstrip("/")
