@@ -15,6 +15,7 @@ from twotier.adapters.postgres.exports import PostgresExports
 from twotier.adapters.postgres.imports import PostgresImports
 from twotier.adapters.postgres.listings import PostgresListings
 from twotier.adapters.postgres.migrate import migrate
+from twotier.adapters.postgres.model_change import PostgresModelChange
 from twotier.adapters.postgres.retention import PostgresRetention
 from twotier.adapters.postgres.search import PostgresSearch
 from twotier.adapters.postgres.segments import PostgresSegments
@@ -46,6 +47,7 @@ if TYPE_CHECKING:
     from twotier.adapters.claude import Claude
     from twotier.adapters.gemini import Gemini
     from twotier.adapters.upstash.rate_limit import RateLimit
+    from twotier.core.reindex import Reindex
     from twotier.core.worker import Worker
 
 
@@ -137,6 +139,12 @@ class Services:
         exports = PostgresExports(self.database, self._rules)
         imports = PostgresImports(self.database, self._rules)
         return Transfer(exports, imports, self.archive, self.mirror, self.queue)
+
+    @cached_property
+    def reindex(self) -> "Reindex":
+        from twotier.core.reindex import Reindex
+
+        return Reindex(PostgresModelChange(self.database), self.vectors, self.embedder)
 
     @cached_property
     def upkeep(self) -> Upkeep:

@@ -24,3 +24,13 @@ class Vectors(Protocol):
 
     def save(self, user: UserKey, model: str, vectors: Mapping[int, Vector]) -> None:
         """Safe to repeat. A passage that was deleted meanwhile is passed over."""
+
+
+class ModelChange(Protocol):
+    def users_lacking(self, model: str) -> list[UserKey]:
+        """The most recently active first."""
+
+    def users_with_others(self, model: str) -> list[UserKey]: ...
+
+    def prune(self, user: UserKey, model: str) -> int:
+        """Deletes and counts the other models' vectors, unless `model` still lacks some."""
