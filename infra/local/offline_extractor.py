@@ -15,6 +15,7 @@ from twotier.models.extraction import (
     Proposals,
     ShownMemory,
     ShownMessage,
+    renumbered,
 )
 
 from .offline_facts import LISTS, Change
@@ -47,7 +48,7 @@ class OfflineExtractor:
         proposals = Proposals(
             reason="Offline rules read the first-person statements.",
             facts=list(draft.facts.values()),
-            memories=list(draft.memories.values()),
+            memories=renumbered(draft.memories),
             summary=summarise(request.summary) if request.summary else None,
         )
         return Extraction(proposals, Usage())
@@ -96,23 +97,23 @@ class _Draft:
         same = next((memory for memory in others if meaning.repeats(memory.meaning)), None)
         rivals = [m for m in others if m is not same and meaning.contradicts(m.meaning)]
         text = same.text if same else _written(statement.text, message.name)
-        self.memories[len(self._proposed)] = MemoryProposal(
+        position = len(self._proposed) + 1
+        # A message that corrects itself leaves no history.
+        for rival in rivals:
+            older = self.memories.get(rival.proposal or 0)
+            if rival.proposal and older and older.sources == [message.number]:
+                del self.memories[rival.proposal]
+        self.memories[position] = MemoryProposal(
             text=text,
             sources=[message.number],
             replaces=next((rival.number for rival in rivals if rival.number is not None), None),
+            replaces_proposal=max(
+                self.memories.keys() & {r.proposal for r in rivals}, default=None
+            ),
             fact=_link(changed),
             ends_on=statement.ends_on,
         )
-        self._proposed.append(_Memory(text, message.name, meaning, proposal=len(self._proposed)))
-        for rival in rivals:
-            self._withdraw(rival, message.number, changed)
-
-    def _withdraw(self, rival: _Memory, source: int, changed: list[str]) -> None:
-        """A proposal cannot replace another, so the older goes, unless its fact outdates it."""
-        if rival.proposal in self.memories:
-            older = self.memories[rival.proposal]
-            if older.fact not in changed or older.sources == [source]:
-                del self.memories[rival.proposal]
+        self._proposed.append(_Memory(text, message.name, meaning, proposal=position))
 
     def _is_the_user(self, speaker: str | None) -> bool:
         return len(self._speakers) <= 1 or speaker in (None, self._profile.get("name"))

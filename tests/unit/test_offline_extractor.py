@@ -167,14 +167,15 @@ def test_a_repeat_is_proposed_with_the_known_wording_so_that_it_gains_a_source()
     assert [(m.text, m.replaces) for m in proposals.memories] == [("My name is Ada.", None)]
 
 
-def test_within_one_batch_each_value_of_a_fact_is_kept_and_a_contradicted_memory_is_not():
+def test_within_one_batch_both_sides_of_a_correction_are_kept():
     texts = "I live in Graz. I own a van.", "I moved to Linz. I sold the van."
     proposals = propose(ExtractionRequest(shown(*texts)))
     assert [(f.value, f.sources) for f in proposals.facts] == [("Graz", [1]), ("Linz", [2])]
-    assert [(m.text, m.fact) for m in proposals.memories] == [
-        ("I live in Graz.", "location"),
-        ("I moved to Linz.", "location"),
-        ("I sold the van.", None),
+    assert [(m.text, m.fact, m.replaces_proposal) for m in proposals.memories] == [
+        ("I live in Graz.", "location", None),
+        ("I own a van.", None, None),
+        ("I moved to Linz.", "location", 1),
+        ("I sold the van.", None, 2),
     ]
 
 

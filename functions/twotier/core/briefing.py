@@ -11,9 +11,11 @@ from twotier.models.claims import (
     MemoryClaim,
     Statement,
     StoredMessage,
+    items_of,
 )
 from twotier.models.extraction import (
     ExtractionRequest,
+    FactProposal,
     MemoryProposal,
     Proposals,
     ShownMemory,
@@ -51,11 +53,8 @@ class Briefing:
         )
 
     def lesson(self, reviewed: Proposals) -> Lesson:
-        facts = [
-            FactClaim(fact.key, fact.value, self._statements(fact.sources, fact.ends_on))
-            for fact in reviewed.facts
-        ]
-        memories = [self._memory(memory, facts) for memory in reviewed.memories]
+        facts = [self._fact(fact) for fact in reviewed.facts]
+        memories = [self._memory(memory, reviewed, facts) for memory in reviewed.memories]
         return Lesson(facts, memories, reviewed.summary)
 
     def _shown(self, number: int, stored: StoredMessage, is_new: bool) -> ShownMessage:
@@ -70,11 +69,27 @@ class Briefing:
             is_new=is_new,
         )
 
-    def _memory(self, memory: MemoryProposal, facts: Sequence[FactClaim]) -> MemoryClaim:
+    def _fact(self, fact: FactProposal) -> FactClaim:
+        said = " ".join(self._messages[n].message.text for n in fact.sources).casefold()
+        current = self._background.facts.get(fact.key, "")
+        known = set(items_of(current.casefold()))
+        grows = known < set(items_of((fact.value or "").casefold()))
+        extends = current if grows and not any(item in said for item in known) else None
+        return FactClaim(
+            fact.key, fact.value, self._statements(fact.sources, fact.ends_on), extends
+        )
+
+    def _memory(
+        self, memory: MemoryProposal, reviewed: Proposals, facts: Sequence[FactClaim]
+    ) -> MemoryClaim:
         statements = self._statements(memory.sources, memory.ends_on)
-        rival = self._memories[memory.replaces].row if memory.replaces is not None else None
+        shown, proposed = memory.replaces, memory.replaces_proposal
         return MemoryClaim(
-            memory.text, statements, rival, self._restated(memory, statements, facts)
+            memory.text,
+            statements,
+            replaces=self._memories[shown].row if shown else None,
+            replaces_text=reviewed.memories[proposed - 1].text if proposed else None,
+            restates=self._restated(memory, statements, facts),
         )
 
     def _restated(

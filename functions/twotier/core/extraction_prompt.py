@@ -47,11 +47,13 @@ memory says whom it is about, and facts stay with the one who is plainly the use
 fact changes. For one value among several, and for all other memories, "fact" is null.
 - "replaces" is the number of the known memory that cannot be true together with this one: "I \
 sold the kayak" replaces owning a kayak. Give it even when the known memory is the newer one. \
-What merely adds ("I also run its book club") replaces nothing.
+To replace several, repeat the proposal for each. What merely adds ("I also run its book club") \
+replaces nothing.
 - When the user repeats a current fact or known memory, propose it again with exactly the value \
 or text shown and "replaces" null. Never paraphrase it.
-- When new messages contradict one another, propose each value of a fact, citing its own \
-message. Of other memories, propose only the latest.
+- When new messages contradict one another, propose both sides, each citing its own message. On \
+the later memory, "replaces_proposal" is the earlier one's position in your list, from 1. \
+Otherwise it is null.
 
 # Time
 Turn relative times into dates from that message's own "said_at": "yesterday" on 2024-03-10 is \
@@ -133,6 +135,7 @@ def answer_schema(fact_keys: Sequence[str]) -> dict[str, Any]:
         text=text,
         sources=_array(number),
         replaces=_or_null(number),
+        replaces_proposal=_or_null(number),
         fact=_or_null(key),
         ends_on=day,
     )

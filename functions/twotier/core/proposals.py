@@ -5,7 +5,13 @@ from collections.abc import Sequence
 
 from twotier.errors import BadModelOutput
 from twotier.models.basics import MAX_FACT_CHARS, is_id
-from twotier.models.extraction import ExtractionRequest, FactProposal, MemoryProposal, Proposals
+from twotier.models.extraction import (
+    ExtractionRequest,
+    FactProposal,
+    MemoryProposal,
+    Proposals,
+    renumbered,
+)
 from twotier.text.clean import storable
 from twotier.text.secrets import holds_secret, is_secret_key, redact
 
@@ -25,12 +31,12 @@ def review(
     citable = {m.number for m in request.messages if m.is_new and m.role == "user"}
     keys = _Keys(request, fact_keys)
     facts = (_fact(fact, citable, keys) for fact in proposals.facts)
-    memories = (_memory(memory, citable, keys) for memory in proposals.memories)
+    memories = [_memory(memory, citable, keys) for memory in proposals.memories]
     return Proposals(
         reason=proposals.reason,
         # Of two values for a key from one message, the later is meant.
         facts=list({(f.key, f.sources[-1]): f for f in facts if f}.values()),
-        memories=[memory for memory in memories if memory],
+        memories=renumbered({n: memory for n, memory in enumerate(memories, 1) if memory}),
         summary=_summary(request, proposals.summary),
     )
 
@@ -43,6 +49,9 @@ def _check_citations(request: ExtractionRequest, proposals: Proposals) -> None:
         raise BadModelOutput("A proposal cites no message, or one that the model was not shown.")
     if not memories.issuperset(memory.replaces for memory in proposals.memories):
         raise BadModelOutput("A proposal replaces a memory that the model was not shown.")
+    positions = {None, *range(1, len(proposals.memories) + 1)}
+    if not positions.issuperset(memory.replaces_proposal for memory in proposals.memories):
+        raise BadModelOutput("A proposal replaces another that the answer does not hold.")
 
 
 class _Keys:

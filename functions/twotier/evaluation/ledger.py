@@ -39,8 +39,12 @@ class Ledger:
             self._by_key.setdefault(fact.key, []).append(Claim(fact.value, stated, fact.ends_on))
         for memory in proposals.memories:
             stated = max(moments[number] for number in memory.sources)
-            replaced = shown[memory.replaces - 1] if memory.replaces else None
-            self._compete(Claim(memory.text, stated, memory.ends_on, memory.fact), replaced)
+            texts = {memory.text}
+            if memory.replaces:
+                texts.add(shown[memory.replaces - 1].text or "")
+            if memory.replaces_proposal:
+                texts.add(proposals.memories[memory.replaces_proposal - 1].text)
+            self._compete(Claim(memory.text, stated, memory.ends_on, memory.fact), texts)
 
     def facts(self, day: date) -> dict[str, Claim]:
         newest = {key: _newest(claims) for key, claims in self._by_key.items()}
@@ -50,10 +54,10 @@ class Ledger:
         newest = (_newest(claims) for claims in self._rivals)
         return [claim for claim in newest if claim.holds_on(day) and self._fact_stands(claim)]
 
-    def _compete(self, claim: Claim, replaced: Claim | None) -> None:
+    def _compete(self, claim: Claim, rival_texts: set[str]) -> None:
         joined, others = [], []
         for rivals in self._rivals:
-            if replaced in rivals or any(rival.text == claim.text for rival in rivals):
+            if any(rival.text in rival_texts for rival in rivals):
                 joined += rivals
             else:
                 others.append(rivals)

@@ -26,6 +26,8 @@ class FactClaim:
     value: str | None
     """None unsets the fact."""
     statements: list[Statement]
+    extends: str | None = None
+    """The list that this value carries along and adds to."""
 
     @property
     def digest(self) -> bytes:
@@ -38,6 +40,8 @@ class MemoryClaim:
     statements: list[Statement]
     replaces: int | None = None
     """The row of the memory that this competes with."""
+    replaces_text: str | None = None
+    """Or the text of such a memory, if the two are written together."""
     restates: FactClaim | None = None
     # An import brings these along:
     id: str | None = None

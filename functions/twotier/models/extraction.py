@@ -1,5 +1,6 @@
 """What an extractor is shown and what it proposes. It knows things by short numbers, not ids."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime
 
@@ -60,9 +61,20 @@ class MemoryProposal(Shape):
     sources: list[int]
     replaces: int | None = None
     """The number of the shown memory that this contradicts or updates."""
+    replaces_proposal: int | None = None
+    """Or the position, from 1, of another memory in this answer."""
     fact: str | None = None
     """The key of the fact that this restates: it goes out of date when that fact changes."""
     ends_on: date | None = None
+
+
+def renumbered(kept: Mapping[int, MemoryProposal]) -> list[MemoryProposal]:
+    """Closes the gaps that dropped proposals leave. `kept` is by the position that each had."""
+    positions: dict[int | None, int] = {old: new for new, old in enumerate(kept, 1)}
+    return [
+        memory.model_copy(update={"replaces_proposal": positions.get(memory.replaces_proposal)})
+        for memory in kept.values()
+    ]
 
 
 class Proposals(Shape):

@@ -44,9 +44,10 @@ def state_memories(user: LockedUser, memories: Sequence[MemoryClaim]) -> list[An
     documents = [index.Document(row.id, row.text, None, rows.said_at(row), None) for row in new]
     if documents:
         index.add_memories(user.db, user.id, documents)
+    by_text = {memory.text: row.id for memory, row in zip(memories, stated, strict=True)}
     for memory, row in zip(memories, stated, strict=True):
-        if memory.replaces is not None:
-            join_topic(user, row.id, memory.replaces)
+        for rival_row in filter(None, [memory.replaces, by_text.get(memory.replaces_text or "")]):
+            join_topic(user, row.id, rival_row)
         if memory.restates is not None:
             user.db.execute(
                 """

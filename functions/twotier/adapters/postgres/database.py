@@ -10,9 +10,10 @@ from typing import Any, TypeVar
 
 import psycopg
 from psycopg.abc import PQGen
+from psycopg.conninfo import conninfo_to_dict
 from psycopg.rows import namedtuple_row
 
-from twotier.errors import StoreUnavailable
+from twotier.errors import Misconfigured, StoreUnavailable
 
 T = TypeVar("T")
 logger = logging.getLogger("twotier")
@@ -47,6 +48,10 @@ class Connection(psycopg.Connection[Any]):
 
 class Database:
     def __init__(self, url: str, timeout_seconds: float) -> None:
+        try:
+            conninfo_to_dict(url)
+        except psycopg.ProgrammingError:  # its message would quote the password
+            raise Misconfigured("DATABASE_URL is not a postgresql:// URL. Copy it again.") from None
         self._url = url
         self._timeout_seconds = timeout_seconds
         self._idle: deque[Connection] = deque()

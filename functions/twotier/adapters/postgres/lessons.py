@@ -1,5 +1,8 @@
 """Writes the outcome of a model call, in the transaction that marks its messages done."""
 
+from dataclasses import replace
+
+from twotier.adapters.postgres import rows
 from twotier.adapters.postgres.claims import read_profile, settle, state_facts, state_memories
 from twotier.adapters.postgres.sessions import WindowRules, move_window
 from twotier.adapters.postgres.users import LockedUser
@@ -19,7 +22,8 @@ def apply(
     if user.erased_version != batch.erased_version or still_pending.rowcount != len(ids):
         return None, None
     user.db.execute("UPDATE twotier.messages SET extraction = 'done' WHERE id = ANY(%s)", [ids])
-    facts = state_facts(user, _within_limit(user, user.still_wanted(lesson.facts)))
+    wanted = [_after_its_list(user, fact) for fact in user.still_wanted(lesson.facts)]
+    facts = state_facts(user, _within_limit(user, wanted))
     memories = state_memories(user, user.still_wanted(lesson.memories))
     if facts or memories:
         settle(user, [row.id for row in facts + memories])
@@ -59,6 +63,27 @@ def fail(user: LockedUser, batch: Batch, max_attempts: int, give_up: bool) -> in
             },
         )
     return counted.rowcount if give_up else 0
+
+
+def _after_its_list(user: LockedUser, fact: FactClaim) -> FactClaim:
+    """An addition that is read late must not lose to the very list that it adds to."""
+    if not fact.extends:
+        return fact
+    current = user.db.execute(
+        """
+        SELECT * FROM twotier.claims WHERE user_id = %s AND kind = 'fact' AND topic = %s
+        ORDER BY said_at DESC, seq DESC LIMIT 1
+        """,
+        [user.id, fact.key],
+    ).fetchone()
+    if current is None or current.text != fact.extends:
+        return fact
+    just_after = {"said_at": rows.said_at(current), "seq": current.seq + 1}
+    statements = [
+        s if (s.said_at, s.seq) > (current.said_at, current.seq) else replace(s, **just_after)
+        for s in fact.statements
+    ]
+    return replace(fact, statements=statements)
 
 
 def _within_limit(user: LockedUser, facts: list[FactClaim]) -> list[FactClaim]:

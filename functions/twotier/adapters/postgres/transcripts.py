@@ -29,7 +29,11 @@ class PostgresTranscripts:
     def record(self, turn: Turn, *, queued: bool = False) -> Append | None:
         def write(db: Connection) -> Append | None:
             user = lock_user(db, turn.user)
-            return None if _overtaken(user, turn) else self._append(user, turn, queued=queued)
+            if _overtaken(user, turn):
+                return None
+            if turn.reply_to:
+                _end_lease(db, turn.user, turn.session_id, turn.reply_to)
+            return self._append(user, turn, queued=queued)
 
         return self._database.transact(write)
 
@@ -42,13 +46,7 @@ class PostgresTranscripts:
         return self._database.transact(write)
 
     def abandon_reply(self, user: UserKey, session_id: str, message_id: str) -> None:
-        release = f"""
-            UPDATE twotier.messages m SET replying_until = NULL FROM twotier.sessions s
-            WHERE s.user_id = {USER_ID} AND s.name = %(session)s
-                AND m.session_id = s.id AND m.name = %(message)s
-        """
-        names = {"user": user, "session": session_id, "message": message_id}
-        self._database.run(lambda db: db.execute(release, names))
+        self._database.run(lambda db: _end_lease(db, user, session_id, message_id))
 
     def set_state(self, user: UserKey, session_id: str, state: dict[str, Any]) -> Append:
         def write(db: Connection) -> Append:
@@ -120,3 +118,14 @@ def _reply_or_lease(user: LockedUser, turn: Turn, until: datetime) -> Message | 
         "UPDATE twotier.messages SET replying_until = %s WHERE id = %s", [until, asked.id]
     )
     return None
+
+
+def _end_lease(db: Connection, user: UserKey, session_id: str, message_id: str) -> None:
+    db.execute(
+        f"""
+        UPDATE twotier.messages m SET replying_until = NULL FROM twotier.sessions s
+        WHERE s.user_id = {USER_ID} AND s.name = %(session)s
+            AND m.session_id = s.id AND m.name = %(message)s
+        """,
+        {"user": user, "session": session_id, "message": message_id},
+    )
