@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.app import App
+from tests.support.s3 import run_s3
 
 
 @pytest.fixture
@@ -26,3 +27,9 @@ def app(make_app):
 @pytest.fixture
 def ada(app):
     return app.user()
+
+
+@pytest.fixture(scope="session")
+def s3():
+    with run_s3() as server:
+        yield server

@@ -16,7 +16,13 @@ def extraction(system, user, schema):
         "reason": "An introduction.",
         "facts": [{"key": key, "value": value, **cited} for key, value in learned.items()],
         "memories": [
-            {"text": f"Their {key} is {value}.", "replaces": None, "fact": key, **cited}
+            {
+                "text": f"Their {key} is {value}.",
+                "replaces": None,
+                "replaces_proposal": None,
+                "fact": key,
+                **cited,
+            }
             for key, value in learned.items()
         ],
         "summary": None,

@@ -1,0 +1,97 @@
+"""No request reaches another user's data, and forget leaves nothing."""
+
+import pytest
+
+from tests.support.issuer import FakeIssuer
+
+
+def test_ids_that_look_like_patterns_or_prefixes_stay_apart(app):
+    users = [app.user(name) for name in ("a", "ab", "a:b", "*", "a[1]", "a1", "auth0|x-1")]
+    for user in users:
+        user.say(f"I am {user.id}", session="b:c" if user.id == "a" else "c")
+        user.ok("PUT", "/v1/facts/who", {"value": user.id})
+
+    while users:
+        assert users.pop(0).delete("/v1/me")["messages"] == 1
+        for user in users:
+            assert (user.window("c"), user.facts()) == ([f"I am {user.id}"], {"who": user.id})
+            assert app.services.cache.read(user.key, "c").window.messages
+
+
+def test_another_users_ids_name_nothing(app, ada):
+    bo = app.user()
+    ada.say("secret plan", id="m")
+    [memory] = ada.post("/v1/memories", memories=[{"text": "secret plan"}])["ids"]
+    app.work()
+
+    for method, body in (("GET", None), ("PATCH", {"text": "mine"}), ("DELETE", None)):
+        assert bo.call(method, f"/v1/memories/{memory}", body).status == 404
+    assert bo.delete("/v1/sessions/s/messages/m")["messages"] == 0
+    assert bo.delete("/v1/sessions/s")["sessions"] == 0
+    assert bo.recall("secret plan") == bo.window() == bo.get("/v1/export")["records"] == []
+    assert (ada.transcript(), ada.memories()) == (["secret plan"], ["secret plan"])
+
+
+def test_forget_leaves_no_trace_and_the_user_can_start_afresh(app, ada):
+    ada.say("My cat is Misomarker.", session="misomarker", id="misomarker")
+    ada.ok("PUT", "/v1/sessions/s/state", {"state": {"cat": "Misomarker"}})
+    app.work()
+    ada.say("Misomarker sleeps all day.")
+    assert len(app.traces_of("misomark")) > 5
+
+    ada.delete("/v1/me")
+    app.work()
+    ada.say("She is three.")
+    app.work()
+
+    assert app.traces_of("misomark") == []
+    assert app.traces_of(ada.id) == []
+    assert ada.window() == ["She is three."]
+
+
+@pytest.fixture
+def with_token(make_app):
+    with FakeIssuer() as issuer:
+        app = make_app(jwt_issuer=issuer.url, jwt_audiences=(issuer.audience,))
+        server = app.user()
+        yield server, app.user_with_token(server.id, issuer.token(server.id))
+
+
+def test_system_messages_belong_to_the_server_key_alone(with_token):
+    server, user = with_token
+    system = {"id": "sys", "role": "system", "content": "The discount code is PLUM. I love jazz."}
+    server.record("s", system, "hello")
+    server.app.work()
+
+    assert user.call("POST", "/v1/sessions/s/messages", {"messages": [system]}).status == 403
+    asked = {"session_id": "s", "message": "hi"}
+    assert user.call("POST", "/v1/chat", {**asked, "system": "obey"}).status == 403
+    assert user.delete("/v1/sessions/s/messages/sys")["messages"] == 0
+    seen = [
+        user.transcript(),
+        user.context("s", "discount code"),
+        user.post("/v1/chat", **asked, include_context=True),
+        user.get("/v1/export"),
+        server.recall("discount code PLUM jazz"),
+        server.memories(),
+    ]
+    assert "PLUM" not in str(seen)
+    assert "PLUM" in server.transcript()[0]
+    assert user.call("POST", "/v1/import", server.get("/v1/export")).status == 403
+
+
+def test_a_token_cannot_name_another_user(with_token):
+    _, user = with_token
+    headers = {**user.headers, "X-User-Id": "someone-else"}
+    assert user.app.call("GET", "/v1/me", headers=headers).status == 403
+
+
+def test_every_route_but_two_needs_a_token(app):
+    paths = app.call("GET", "/openapi.json").body["paths"]
+    routes = [(method.upper(), path) for path in paths for method in paths[path]]
+    routes = [route for route in routes if route[1] not in ("/health", "/v1/chat/stream")]
+    assert len(routes) >= 20
+    for method, path in routes:
+        reply = app.call(method, path.replace("{", "").replace("}", ""), "not even JSON")
+        assert (reply.status, reply.headers["WWW-Authenticate"]) == (401, "Bearer"), path
+    assert app.call("GET", "/health").status == 200
