@@ -78,7 +78,7 @@ class User:
         body = self._question(session_id, message, options)
         return self._routes.post(replies.ChatReply, "/v1/chat", **body)
 
-    def stream_chat(
+    def chat_stream(
         self, session_id: str, message: str, **options: Unpack[_ChatOptions]
     ) -> ChatStream:
         """Like `chat`, but returns as soon as the first of the text has arrived."""

@@ -1,0 +1,30 @@
+"""Adds memory to an app that makes its own model call."""
+
+import os
+
+from anthropic import Anthropic
+
+from twotier import Client
+
+claude = Anthropic()
+memory = Client(os.environ["TWOTIER_URL"], os.environ["TWOTIER_API_KEY"])
+
+
+def answer(user_id: str, session_id: str, history: list, text: str) -> str:
+    user = memory.user(user_id)
+    context = user.context(session_id, query=text)
+    question = {"role": "user", "content": text}
+    response = claude.messages.create(
+        model="claude-haiku-5-5",
+        max_tokens=1000,
+        system=f"You are a helpful assistant.\n\n{context.system}",
+        messages=[*history, question],
+    )
+    reply = "".join(block.text for block in response.content if block.type == "text")
+    user.record(session_id, [question, {"role": "assistant", "content": reply}])
+    return reply
+
+
+if __name__ == "__main__":
+    print(answer("example-own-model", "monday", [], "I'm vegetarian and I live in Lisbon."))
+    print(answer("example-own-model", "tuesday", [], "Suggest a dinner place for me tonight."))

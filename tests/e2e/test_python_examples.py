@@ -1,0 +1,86 @@
+"""The examples in examples/python, docs/python.md and docs/cli.md, against the whole stack."""
+
+import re
+import runpy
+import shlex
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from tests.support.fake_tool_user import FakeToolUser
+from tests.support.providers import FakeAnthropic
+from twotier import Client
+from twotier.cli.main import main
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture
+def memory(stack, monkeypatch):
+    monkeypatch.setenv("TWOTIER_URL", stack.url)
+    monkeypatch.setenv("TWOTIER_API_KEY", stack.api_key)
+    with Client(stack.url, stack.api_key) as client:
+        yield client
+
+
+@pytest.fixture
+def run(memory, monkeypatch, capsys):
+    def run(name, claude=None):
+        if claude:
+            monkeypatch.setenv("ANTHROPIC_API_KEY", claude.key)
+            monkeypatch.setenv("ANTHROPIC_BASE_URL", claude.url)
+        runpy.run_path(str(ROOT / "examples/python" / name), run_name="__main__")
+        return capsys.readouterr().out
+
+    return run
+
+
+def test_the_tour_streams_remembers_and_forgets(run):
+    output = run("tour.py")
+    for part in ("No chat model is set", "'diet': 'vegetarian'", "Forgot 2 messages."):
+        assert part in output
+
+
+def test_an_apps_own_model_is_told_what_was_said_in_another_session(run):
+    def chat(system, messages):
+        return "Knows." if "vegetarian" in system else "Does not know."
+
+    with FakeAnthropic(chat=chat) as claude:
+        assert run("add_memory.py", claude) == "Does not know.\nKnows.\n"
+
+
+def test_claude_saves_a_memory_with_its_tools(run, memory):
+    with FakeToolUser(lambda _: ("remember", {"text": "Has a cat called Miso."})) as claude:
+        assert run("claude_tools.py", claude) == "Done.\n"
+    assert memory.user("example-tools").status().memories == 1
+
+
+def test_the_code_in_the_docs_runs(memory, monkeypatch, capsys):
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
+    names = {
+        "user_id": "docs-python",
+        "session_id": "s",
+        "text": "I live in Lisbon.",
+        "your_model": lambda system, text: "Noted.",
+    }
+    with FakeToolUser(lambda _: ("recall", {"query": "Lisbon"})) as claude:
+        monkeypatch.setenv("ANTHROPIC_API_KEY", claude.key)
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", claude.url)
+        for block in blocks:
+            exec(block, names)
+    assert "I live in Lisbon." in str(claude.results)
+    assert "No chat model is set" in capsys.readouterr().out
+
+
+def test_the_commands_and_sample_files_in_the_docs_work(memory, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    page, user = (ROOT / "docs/cli.md").read_text(), {"TWOTIER_USER": "docs-cli"}
+    commands = re.findall(r"^twotier (.+)", page, re.MULTILINE)
+    runs = [(shlex.split(command), None) for command in commands]
+    runs += [(["import", "-"], text) for text in re.findall(r"```json\n(.*?)```", page, re.DOTALL)]
+    for words, stdin in runs:
+        result = CliRunner().invoke(main, words, stdin, user, catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+    assert memory.user("ada-restored").get_facts().facts["pet"] == "cat"
+    assert memory.user("docs-cli").status().messages == 2
