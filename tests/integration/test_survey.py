@@ -53,8 +53,8 @@ def test_what_is_plainly_irrelevant_is_left_out(ada):
 
 
 def test_a_model_that_finds_everything_similar_is_judged_by_the_users_mean(ada):
-    ada.say("near", "far", "farther")
-    vectors = {"near": [0.75, 0.66], "far": [0.55, 0.84], "farther": [0.5, 0.87]}
+    ada.say("near", *["far", "farther"] * 5)
+    vectors = {"near": [0.95, 0.31], "far": [0.55, 0.84], "farther": [0.54, 0.84]}
     ada.embed(vectors.get, "high")
     assert ada.surveyed("query", model="high", vector=[1, 0]) == ["near"]
 

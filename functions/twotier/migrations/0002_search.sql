@@ -25,8 +25,8 @@ CREATE TABLE twotier.passages (
     question   integer,                             -- a hash of its words, if it only asks
     replaced   boolean NOT NULL,
     mentions   datemultirange,                      -- the days that it speaks of
-    speaker    text[] NOT NULL,                     -- terms
-    terms      text[] NOT NULL                      -- the speaker's included
+    speaker    text[] NOT NULL,                     -- as terms; a memory's is its source's
+    terms      text[] NOT NULL                      -- a message's include its speaker
 );
 CREATE INDEX passages_of_user ON twotier.passages (user_id, id);
 CREATE INDEX passages_of_message ON twotier.passages (message_id) WHERE message_id IS NOT NULL;
@@ -102,13 +102,15 @@ END $$;
 -- What a memory's passages copy from its claim and from its newest source that is stored.
 CREATE FUNCTION twotier.standing(claim bigint)
 RETURNS TABLE (
-    said_at timestamptz, utc_offset smallint, replaced boolean, session_id bigint, turn integer
+    said_at timestamptz, utc_offset smallint, replaced boolean,
+    session_id bigint, turn integer, speaker text[]
 ) LANGUAGE plpgsql STABLE ROWS 1 SET enable_seqscan = off SET jit = off AS $$
 BEGIN
     RETURN QUERY
-    SELECT c.said_at, c.utc_offset, c.replaced_by IS NOT NULL, source.session_id, source.turn
+    SELECT c.said_at, c.utc_offset, c.replaced_by IS NOT NULL,
+        source.session_id, source.turn, coalesce(source.speaker, '{}')
     FROM twotier.claims c LEFT JOIN LATERAL (
-        SELECT p.session_id, p.turn FROM twotier.statements t, LATERAL (
+        SELECT p.session_id, p.turn, p.speaker FROM twotier.statements t, LATERAL (
             SELECT id FROM twotier.messages WHERE name = t.message_name AND messages.session_id = (
                 SELECT id FROM twotier.sessions WHERE user_id = t.user_id AND name = t.session_name
             ) LIMIT 1
@@ -121,10 +123,11 @@ END $$;
 CREATE FUNCTION twotier.follow_claim() RETURNS trigger LANGUAGE plpgsql
 SET enable_seqscan = off SET jit = off AS $$
 BEGIN
-    UPDATE twotier.passages p SET (said_at, utc_offset, replaced, session_id, turn) = ROW(s.*)
+    UPDATE twotier.passages p
+    SET (said_at, utc_offset, replaced, session_id, turn, speaker) = ROW(s.*)
     FROM twotier.standing(NEW.id) s
-    WHERE p.claim_id = NEW.id
-        AND (p.said_at, p.utc_offset, p.replaced, p.session_id, p.turn) IS DISTINCT FROM ROW(s.*);
+    WHERE p.claim_id = NEW.id AND ROW(s.*)
+        IS DISTINCT FROM (p.said_at, p.utc_offset, p.replaced, p.session_id, p.turn, p.speaker);
     RETURN NULL;
 END $$;
 CREATE TRIGGER follow_claim AFTER UPDATE OF said_at, replaced_by ON twotier.claims

@@ -11,7 +11,10 @@ CREATE TYPE twotier.query AS (
     substance float8, asking float8, repeat float8,
     -- Filled in here.
     user_id bigint, passages integer, terms text[], hints text[], space_id bigint,
-    embedding halfvec, mean_similarity float8, withheld bigint[]
+    embedding halfvec, mean_similarity float8,
+    withheld bigint[],  -- never hits
+    barred bigint[],    -- those, and the ones that can only make up the number
+    allowed bigint[]    -- null if the query has no filter
 );
 
 CREATE FUNCTION twotier.open_query(request jsonb, embedding halfvec) RETURNS twotier.query
@@ -30,7 +33,7 @@ END $$;
 
 -- For each term, the passages that hold it and what that is worth: half for one that is unique.
 CREATE FUNCTION twotier.keywords(q twotier.query)
-RETURNS TABLE (ids bigint[], worth float8, telling boolean) LANGUAGE plpgsql STABLE ROWS 10 AS $$
+RETURNS TABLE (ids bigint[], worth float8) LANGUAGE plpgsql STABLE ROWS 10 AS $$
 DECLARE
     -- A term that this many passages hold says little, and reading on would cost much.
     common integer := greatest(q.passages / 10, 500);
@@ -70,8 +73,7 @@ BEGIN
             greatest(2 * rarest, sqrt(rarest * sum(idf) FILTER (WHERE is_same) OVER ())) AS scale
         FROM weighed
     )
-    SELECT s.ids, idf / scale, is_same OR q.embedding IS NULL
-    FROM scaled s WHERE all_common OR NOT is_common;
+    SELECT s.ids, idf / scale FROM scaled s WHERE all_common OR NOT is_common;
 END $$;
 
 -- The passages said on the query's days or speaking of them (1), or said in the week after (0.5).
@@ -95,111 +97,195 @@ BEGIN
     ) d GROUP BY d.id;
 END $$;
 
--- Similarity counts from the user's mean, which puts every embedding model on much the same scale.
--- A passage with no vector is taken to be as close in meaning as it is in words.
-CREATE FUNCTION twotier.relevance(
-    similarity float8, mean float8, keywords float8, closeness float8, meaning float8, date float8
-) RETURNS float8 LANGUAGE sql IMMUTABLE
-RETURN (meaning * coalesce(2 * (similarity - mean) / (1 - mean), keywords)
-    + (1 - meaning) * keywords) * (1 + date * closeness) + date * closeness / 2;
+-- No row if the passage has no vector. `+ 0` keeps the planner to the primary key.
+CREATE FUNCTION twotier.similarity(passage bigint, q twotier.query)
+RETURNS TABLE (similarity float8) LANGUAGE sql STABLE AS $$
+    SELECT -(embedding <#> q.embedding) FROM twotier.vectors
+    WHERE passage_id = passage AND space_id + 0 = q.space_id LIMIT 1
+$$;
 
--- Narrows the user's passages to a few dozen. It reads indexes alone until it has a pool.
-CREATE FUNCTION twotier.candidates(q twotier.query)
-RETURNS TABLE (id bigint, similarity float8, keywords float8, telling boolean, closeness float8)
-LANGUAGE plpgsql STABLE ROWS 100 AS $$
-#variable_conflict use_column
-DECLARE
-    query_signs varbit := binary_quantize(q.embedding);
-    dimensions float8 := length(query_signs);
-    has_days boolean := NOT isempty(q.days);
-    is_narrowed boolean := q.since > '-infinity' OR q.until < 'infinity'
-        OR NOT q.kinds @> '{memory,message}';
-    -- Of a question that was asked again and again, only the last time competes.
-    barred bigint[] := q.withheld || ARRAY(
-        SELECT id FROM twotier.passages WHERE user_id = q.user_id AND question = q.question
-        ORDER BY id DESC OFFSET 1
-    );
-    is_open boolean := NOT is_narrowed AND cardinality(barred) = 0;
+-- Counted from the user's mean, similarity has much the same scale under every embedding model.
+-- A passage with no vector is taken to be as close in meaning as it is in words.
+CREATE FUNCTION twotier.likeness(similarity float8, mean float8, keywords float8) RETURNS float8
+LANGUAGE sql IMMUTABLE RETURN coalesce(2 * (similarity - mean) / (1 - mean), keywords);
+
+CREATE FUNCTION twotier.relevance(
+    likeness float8, keywords float8, closeness float8, meaning float8, date float8
+) RETURNS float8 LANGUAGE sql IMMUTABLE
+RETURN (keywords + meaning * (likeness - keywords)) * (1 + date * closeness) + date * closeness / 2;
+
+-- The passages that the query's kinds and times allow.
+CREATE FUNCTION twotier.in_range(q twotier.query) RETURNS TABLE (id bigint, said_at timestamptz)
+LANGUAGE sql STABLE AS $$
+    SELECT id, said_at FROM twotier.passages
+    WHERE user_id = q.user_id AND said_at BETWEEN q.since AND q.until
+        AND CASE WHEN claim_id IS NULL THEN 'message' ELSE 'memory' END = ANY (q.kinds)
+$$;
+
+CREATE FUNCTION twotier.latest(q twotier.query) RETURNS SETOF bigint
+LANGUAGE plpgsql STABLE ROWS 10 AS $$
 BEGIN
     RETURN QUERY
-    WITH in_range AS NOT MATERIALIZED (
-        SELECT id, said_at FROM twotier.passages
-        WHERE user_id = q.user_id AND said_at BETWEEN q.since AND q.until
-            AND CASE WHEN claim_id IS NULL THEN 'message' ELSE 'memory' END = ANY (q.kinds)
-    ), dated AS MATERIALIZED (
-        SELECT * FROM twotier.dated(q) WHERE has_days
-    ), near AS (
-        SELECT id, distance FROM (
-            SELECT passage_id AS id, v.signs <~> query_signs AS distance FROM twotier.vectors v
-            WHERE space_id = q.space_id AND q.embedding IS NOT NULL
-        ) v
-        WHERE is_open OR id NOT IN (SELECT unnest(barred))
-            AND (NOT is_narrowed OR id IN (SELECT id FROM in_range))
-        ORDER BY CASE WHEN has_days AND id IN (SELECT id FROM dated)
-            THEN distance - dimensions / 16 ELSE distance END
-        LIMIT 4 * q.pool
-    ), clues AS MATERIALIZED (
-        SELECT id, sum(nearness) AS nearness, sum(worth) AS keywords, bool_or(telling) AS telling,
-            sum(closeness) AS closeness
-        FROM (
-            -- Differing signs estimate an angle. Only the lead over the rest counts.
-            SELECT id, 0.1 + 2 * (cos(pi() * distance / dimensions)
-                    - cos(pi() * max(distance) OVER () / dimensions)) / (1 - q.mean_similarity)
-                    AS nearness,
-                0::float8 AS worth, false AS telling, 0::float8 AS closeness
-            FROM near
-            UNION ALL SELECT unnest(ids), 0, worth, telling, 0 FROM twotier.keywords(q)
-            UNION ALL SELECT id, 0, 0, true, closeness FROM dated
-        ) clue
-        WHERE is_open OR id NOT IN (SELECT unnest(barred))
-            AND (NOT is_narrowed OR id IN (SELECT id FROM in_range))
+    SELECT id FROM twotier.in_range(q) WHERE id % 1024 = 0 AND id NOT IN (SELECT unnest(q.withheld))
+    ORDER BY said_at DESC, id DESC LIMIT q.top_k;
+END $$;
+
+-- Passages, nearest first, each with its angle to the query as their differing signs estimate it.
+CREATE TYPE twotier.near AS (ids bigint[], angles float8[]);
+
+CREATE FUNCTION twotier.nearest(q twotier.query, wanted integer) RETURNS twotier.near
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    query_signs varbit := binary_quantize(q.embedding);
+    barred bigint[] := nullif(q.barred, '{}');
+    cutoffs float8[] := '{Infinity}';
+    cutoff float8;
+    near twotier.near;
+BEGIN
+    -- A row that is turned away inside the scan costs far less than one that is sorted. So a sample
+    -- suggests a cutoff, and only if too few pass it is the scan repeated without.
+    IF q.passages > 3 * wanted THEN
+        cutoffs := ARRAY(
+            SELECT signs <~> query_signs
+            FROM (SELECT signs FROM twotier.vectors WHERE space_id = q.space_id LIMIT 300) sample
+            ORDER BY 1 OFFSET 300 * wanted / q.passages + 4 LIMIT 1
+        ) || cutoffs;
+    END IF;
+    FOREACH cutoff IN ARRAY cutoffs LOOP
+        SELECT array_agg(passage_id), array_agg(pi() * gap / length(query_signs)) INTO near FROM (
+            SELECT passage_id, signs <~> query_signs AS gap FROM twotier.vectors
+            WHERE space_id = q.space_id AND signs <~> query_signs <= cutoff
+                AND (barred IS NULL OR passage_id NOT IN (SELECT unnest(barred)))
+            ORDER BY gap LIMIT wanted
+        ) sorted;
+        EXIT WHEN cardinality(near.ids) >= wanted / 3;
+    END LOOP;
+    RETURN near;
+END $$;
+
+CREATE FUNCTION twotier.nearest_of(these bigint[], q twotier.query, wanted integer)
+RETURNS twotier.near LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    query_signs varbit := binary_quantize(q.embedding);
+    near twotier.near;
+BEGIN
+    SELECT array_agg(passage_id), array_agg(pi() * gap / length(query_signs)) INTO near FROM (
+        SELECT passage_id, signs <~> query_signs AS gap FROM twotier.vectors
+        WHERE space_id = q.space_id AND passage_id = ANY (these) AND query_signs IS NOT NULL
+        ORDER BY gap LIMIT wanted
+    ) sorted;
+    RETURN near;
+END $$;
+
+-- All that the indexes alone can tell: a row for each reason to think that a passage matches.
+CREATE FUNCTION twotier.clues(q twotier.query)
+RETURNS TABLE (id bigint, nearness float8, keywords float8, closeness float8)
+LANGUAGE plpgsql STABLE ROWS 1000 AS $$
+DECLARE
+    near twotier.near;
+    near_dated twotier.near;
+    dated bigint[];
+    closenesses float8[];
+    par float8;
+BEGIN
+    IF q.allowed IS NOT NULL THEN
+        near := twotier.nearest_of(q.allowed, q, 3 * q.pool);
+    ELSIF q.embedding IS NOT NULL THEN
+        near := twotier.nearest(q, 3 * q.pool);
+    END IF;
+    IF NOT isempty(q.days) THEN
+        SELECT array_agg(d.id), array_agg(d.closeness) INTO dated, closenesses
+        FROM twotier.dated(q) d;
+        near_dated := twotier.nearest_of(dated, q, NULL);
+    END IF;
+    -- A passage that is not among the nearest is taken to be a little behind the last of them.
+    par := cos(near.angles[cardinality(near.angles)]) - 0.06;
+    RETURN QUERY
+    SELECT unnest(near.ids || near_dated.ids),
+        (cos(unnest(near.angles || near_dated.angles)) - par) / (1 - q.mean_similarity),
+        0::float8, 0::float8
+    UNION ALL SELECT unnest(ids), NULL, worth, 0 FROM twotier.keywords(q)
+    UNION ALL SELECT unnest(dated), NULL, 0, unnest(closenesses);
+END $$;
+
+-- A few dozen passages with their exact similarity: the best by the clues, and their neighbours.
+CREATE FUNCTION twotier.candidates(q twotier.query)
+RETURNS TABLE (id bigint, similarity float8, keywords float8, closeness float8)
+LANGUAGE plpgsql STABLE ROWS 60 AS $$
+#variable_conflict use_column
+DECLARE
+    -- These are read for every row, and a variable is quicker to read than a field.
+    barred bigint[] := nullif(q.barred, '{}');
+    allowed bigint[] := q.allowed;
+    meaning float8 := q.meaning;
+    date float8 := q.date;
+BEGIN
+    RETURN QUERY
+    WITH summed AS MATERIALIZED (
+        SELECT id, sum(keywords) AS keywords, sum(closeness) AS closeness, twotier.relevance(
+            2 * coalesce(max(nearness), 0), sum(keywords), sum(closeness), meaning, date) AS rough
+        FROM twotier.clues(q)
+        WHERE (barred IS NULL OR id NOT IN (SELECT unnest(barred)))
+            AND (allowed IS NULL OR id IN (SELECT unnest(allowed)))
         GROUP BY id
     ), pool AS (
-        -- A long text enters with three passages at most, so that it cannot fill the pool.
-        SELECT * FROM (
-            SELECT *, row_number() OVER (PARTITION BY id / 1024 ORDER BY rough DESC) AS nth FROM (
-                SELECT *, twotier.relevance(nearness / 2, 0, keywords, closeness, q.meaning, q.date)
-                    AS rough
-                FROM clues ORDER BY rough DESC, id DESC LIMIT 3 * q.pool
-            ) best
-        ) ranked WHERE nth <= 3 ORDER BY rough DESC, id DESC LIMIT q.pool
-    ), measured AS MATERIALIZED (
-        SELECT id, similarity, keywords, telling, closeness, twotier.relevance(
-            similarity, q.mean_similarity, keywords, closeness, q.meaning, q.date) AS relevance
-        FROM pool LEFT JOIN LATERAL (
-            SELECT -(embedding <#> q.embedding) AS similarity FROM twotier.vectors
-            WHERE passage_id = pool.id AND space_id + 0 = q.space_id LIMIT 1
-        ) v ON true
+        SELECT id, keywords, closeness, rough FROM summed WHERE id % 1024 = 0
+        UNION ALL
+        -- A long text adds two more passages at most, so that it cannot fill the pool.
+        SELECT id, keywords, closeness, rough FROM (
+            SELECT *, row_number() OVER (PARTITION BY id / 1024 ORDER BY rough DESC) AS nth
+            FROM summed WHERE id % 1024 > 0
+        ) later WHERE nth <= 2
+        ORDER BY rough DESC, id DESC LIMIT q.pool
+    ), best AS MATERIALIZED (
+        SELECT id, similarity, keywords, closeness
+        FROM pool LEFT JOIN LATERAL twotier.similarity(id, q) ON true
+        ORDER BY twotier.relevance(
+            twotier.likeness(similarity, q.mean_similarity, keywords),
+            keywords, closeness, meaning, date
+        ) DESC, id DESC LIMIT q.pool / 2
     ), others AS MATERIALIZED (
-        SELECT n.id FROM (SELECT id FROM measured ORDER BY relevance DESC, id DESC LIMIT 8) seed,
+        SELECT n.id FROM (SELECT id FROM best LIMIT 6) seed,
             LATERAL (SELECT session_id, turn FROM twotier.passages WHERE id = seed.id LIMIT 1) p,
             LATERAL (
                 SELECT id FROM twotier.passages WHERE session_id = p.session_id
-                    AND turn BETWEEN p.turn - 3 AND p.turn + 3 AND id % 1024 = 0 LIMIT 50
+                    AND turn BETWEEN p.turn - 2 AND p.turn + 2 AND id % 1024 = 0 LIMIT 30
             ) n
-        WHERE is_open OR n.id NOT IN (SELECT unnest(barred))
-            AND (NOT is_narrowed OR n.id IN (SELECT id FROM in_range))
-        UNION (
-            -- When too little matches, the latest make up the number.
-            SELECT id FROM in_range
-            WHERE (SELECT count(DISTINCT id / 1024) FROM measured) < q.top_k
-                AND id % 1024 = 0 AND id NOT IN (SELECT unnest(q.withheld))
-            ORDER BY said_at DESC, id DESC LIMIT q.top_k
-        )
-        EXCEPT SELECT id FROM measured
-    )
-    SELECT id, similarity, keywords, telling, closeness FROM measured
-    UNION ALL
-    SELECT id, (
-        SELECT -(embedding <#> q.embedding) FROM twotier.vectors
-        WHERE passage_id = other.id AND space_id + 0 = q.space_id
-    ), sum(keywords), bool_or(telling), sum(closeness)
-    FROM (
-        SELECT id, 0 AS keywords, false AS telling, 0 AS closeness FROM others
+        WHERE (barred IS NULL OR n.id NOT IN (SELECT unnest(barred)))
+            AND (allowed IS NULL OR n.id IN (SELECT unnest(allowed)))
         UNION ALL
-        SELECT id, keywords, telling, closeness FROM clues
-        WHERE (id IN (SELECT id FROM others)) IS TRUE
+        -- When too little matches, the latest make up the number.
+        SELECT * FROM twotier.latest(q) WHERE (SELECT count(DISTINCT id / 1024) FROM best) < q.top_k
+        EXCEPT SELECT id FROM best
+    )
+    SELECT * FROM best
+    UNION ALL
+    SELECT id, (SELECT * FROM twotier.similarity(id, q)), sum(keywords), sum(closeness) FROM (
+        SELECT id, 0::float8 AS keywords, 0::float8 AS closeness FROM others
+        UNION ALL
+        SELECT id, keywords, closeness FROM summed WHERE (id IN (SELECT id FROM others)) IS TRUE
     ) other GROUP BY id;
+END $$;
+
+-- Completes the query with what every later step needs.
+CREATE FUNCTION twotier.focus(q twotier.query) RETURNS twotier.query LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    q.mean_similarity := least(0.7, coalesce((
+        SELECT -(total <#> q.embedding::vector) / vectors FROM twotier.spaces WHERE id = q.space_id
+    ), 0));
+    q.min_similarity := coalesce(q.min_similarity,
+        greatest(0.15, CASE WHEN q.passages >= 10 THEN q.mean_similarity - 0.02 END));
+    -- Of a question that was asked again and again, only the last time competes.
+    q.barred := q.withheld || ARRAY(
+        SELECT id FROM twotier.passages WHERE user_id = q.user_id AND question = q.question
+        ORDER BY id DESC OFFSET 1
+    );
+    IF q.since > '-infinity' OR q.until < 'infinity' OR NOT q.kinds @> '{memory,message}' THEN
+        q.allowed := ARRAY(
+            SELECT id FROM twotier.in_range(q) WHERE id NOT IN (SELECT unnest(q.barred))
+        );
+    END IF;
+    RETURN q;
 END $$;
 
 -- Scores the candidates, and gives the best passage of each text.
@@ -207,26 +293,19 @@ CREATE FUNCTION twotier.rank(q twotier.query)
 RETURNS TABLE (message_id bigint, claim_id bigint, start integer, chars smallint, score float8)
 LANGUAGE plpgsql STABLE ROWS 20 AS $$
 #variable_conflict use_column
-DECLARE
-    floor float8 := 0.15;
 BEGIN
-    q.mean_similarity := least(0.7, coalesce((
-        SELECT -(total <#> q.embedding::vector) / vectors FROM twotier.spaces WHERE id = q.space_id
-    ), 0));
-    IF q.passages >= 10 THEN
-        floor := greatest(floor, q.mean_similarity - 0.02);
-    END IF;
+    q := twotier.focus(q);
     RETURN QUERY
     WITH found AS MATERIALIZED (
-        SELECT c.id, p.message_id, p.claim_id, p.start, p.chars, p.session_id, p.turn, p.asks,
-            twotier.relevance(similarity, q.mean_similarity, keywords, closeness, q.meaning, q.date)
-                AS relevance,
-            (p.question = q.question) IS TRUE AS is_echo,
-            1 + greatest(p.terms - 30, 0) / 150::float8 AS bulk,
-            1 + q.substance * (ln(1 + least(p.terms, 20)::float8) - 2 + p.has_date::int)
-                + q.speaker * p.is_named::int - q.asking * p.asks AS prior,
-            c.telling OR coalesce(c.similarity >= q.min_similarity,
-                c.similarity >= floor, false) AS is_relevant
+        SELECT c.id, message_id, claim_id, start, chars, session_id, turn, asks, terms,
+            twotier.relevance(
+                twotier.likeness(similarity, q.mean_similarity, keywords),
+                keywords, closeness, q.meaning, q.date
+            ) AS relevance,
+            1 + q.substance * (ln(1 + least(terms, 20)::float8) - 2 + has_date::int)
+                + q.speaker * is_named::int - q.asking * asks AS prior,
+            (keywords + closeness > 0 OR similarity >= q.min_similarity) IS TRUE AS is_relevant,
+            (question = q.question) IS TRUE AS is_echo
         FROM twotier.candidates(q) c, LATERAL (
             SELECT message_id, claim_id, start, chars, session_id, turn, asks, question,
                 cardinality(terms) AS terms, mentions IS NOT NULL AS has_date,
@@ -234,52 +313,41 @@ BEGIN
             FROM twotier.passages WHERE id = c.id LIMIT 1
         ) p
     ), fair AS MATERIALIZED (
-        -- Long passages match by chance. The query itself, asked before, never beats its answer.
+        -- The query itself, asked before, never beats its answer. Long passages match by chance.
         SELECT *, CASE WHEN is_echo
-            THEN least(relevance, (SELECT 0.9 * max(relevance) FROM found WHERE NOT is_echo))
-            ELSE relevance / bulk
+            THEN least(relevance, (SELECT 0.7 * max(relevance) FROM found WHERE NOT is_echo))
+            ELSE relevance / (1 + greatest(terms - 30, 0) / 150::float8)
         END AS own FROM found
     ), seeds AS MATERIALIZED (
-        SELECT session_id, turn, own AS strength, asks > 0 AND is_relevant AS wants_reply
-        FROM fair ORDER BY relevance DESC, id DESC LIMIT 8
-    ), lifts AS (
+        SELECT session_id, turn, own, asks > 0 AND is_relevant AS wants_reply
+        FROM fair ORDER BY relevance DESC, id DESC LIMIT 6
+    ), lifted AS (
         -- What surrounds a good match is likely to be about the same thing, its reply most of all.
-        SELECT session_id, turn + step AS turn, strength * (1 - 0.015::float8 * step * step) AS lift,
-            CASE WHEN wants_reply AND step = 1 THEN strength END AS asked
-        FROM seeds, generate_series(-3, 3) step WHERE session_id IS NOT NULL
-    ), placed AS (
-        -- A message and the memories made from it stand or fall together.
-        SELECT *, max(prior) OVER place AS best_prior, 0.85 * max(own) OVER place
-                + 0.15 * coalesce(max(own) FILTER (WHERE claim_id IS NULL) OVER place, own) AS best,
-            max(lift) OVER place AS best_lift, max(asked) OVER place AS best_asked,
-            row_number() OVER place AS nth
-        FROM (
-            SELECT id, message_id, claim_id, start, chars, coalesce(session_id, -id / 1024) AS site,
-                turn, own, prior, is_relevant,
-                NULL::float8 AS lift, NULL::float8 AS asked
-            FROM fair
-            UNION ALL
-            SELECT NULL, NULL, NULL, NULL, NULL, session_id, turn, NULL, NULL, NULL, lift, asked
-            FROM lifts
-        ) row
+        SELECT f.*, prior * (own + q.context * greatest(lift - own, 0) + q.reply * coalesce(asked, 0))
+            AS score
+        FROM fair f, LATERAL (
+            SELECT max(s.own * (1 - 0.02::float8 * abs(f.turn - s.turn))) AS lift,
+                max(s.own) FILTER (WHERE wants_reply AND f.turn = s.turn + 1) AS asked
+            FROM seeds s WHERE s.session_id = f.session_id AND abs(f.turn - s.turn) <= 2
+        ) around
+        WHERE NOT q.only_relevant OR is_relevant OR asked IS NOT NULL
+    ), scored AS (
+        -- Of a message and the memories made from it, one keeps the score: a memory, if it is close.
+        SELECT DISTINCT ON (id / 1024) id, message_id, claim_id, start, chars,
+            CASE row_number() OVER place
+                WHEN 1 THEN max(score) OVER place ELSE score - q.repeat * abs(score)
+            END AS score
+        FROM lifted
         WINDOW place AS (
-            PARTITION BY site, turn
-            ORDER BY own + 0.1 * (claim_id IS NOT NULL)::int DESC NULLS LAST, id DESC
+            PARTITION BY coalesce(session_id, -id / 1024), turn
+            ORDER BY CASE WHEN claim_id IS NULL THEN score ELSE score + 0.15 END DESC, id DESC
             ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING
         )
-    ), scored AS (
-        SELECT DISTINCT ON (id / 1024) id, message_id, claim_id, start, chars, CASE nth
-            WHEN 1 THEN best_prior * (best + q.context * greatest(best_lift - best, 0)
-                + q.reply * coalesce(best_asked, 0))
-            ELSE prior * (own - q.repeat * abs(own))
-        END AS score
-        FROM placed
-        WHERE id IS NOT NULL AND (NOT q.only_relevant OR is_relevant OR best_asked IS NOT NULL)
-        ORDER BY id / 1024, nth
+        ORDER BY id / 1024, lifted.score DESC, id DESC
     )
     -- Some to spare, since those that prove to be outdated will lose ground.
     SELECT message_id, claim_id, start, chars, score FROM scored
-    ORDER BY score DESC, id DESC LIMIT q.top_k + 5;
+    ORDER BY score DESC, id DESC LIMIT q.top_k + 3;
 END $$;
 
 CREATE TYPE twotier.hit AS (
@@ -439,7 +507,7 @@ DECLARE
     q twotier.query := twotier.open_query(jsonb_build_object(
         'user_key', (SELECT key FROM twotier.users WHERE id = owner), 'model', model,
         'kinds', '{memory}', 'since', '-infinity', 'until', 'infinity', 'days', '{}',
-        'top_k', wanted, 'pool', wanted + 20, 'only_relevant', false, 'meaning', 0.6, 'date', 0,
+        'top_k', wanted, 'pool', 2 * wanted + 20, 'only_relevant', false, 'meaning', 0.6, 'date', 0,
         'speaker', 0, 'context', 0, 'reply', 0, 'substance', 0, 'asking', 0, 'repeat', 0
     ), NULL);
     passage record;

@@ -14,6 +14,10 @@ Days = tuple[date, date]
 _Reader = Callable[[dict[str, str], date], list[Days]]
 
 _DAY = timedelta(days=1)
+_UNITS = ("day", "weekend", "week", "month", "year")
+# Every rule needs one of these.
+_CUES = {*"0123456789", *MONTHS, *WEEKDAYS, *SEASONS, *_UNITS, *(f"{unit}s" for unit in _UNITS)}
+_CUES |= {phrase.split()[-1] for phrase in RELATIVE}
 
 
 def named_days(text: str, today: date, *, years_back: int = 10) -> list[Days]:
@@ -21,15 +25,19 @@ def named_days(text: str, today: date, *, years_back: int = 10) -> list[Days]:
 
     A date with no year is read in next year, in this one, and in `years_back` before it.
     """
+    plain = fold(text).replace("’", "'")
+    if plain.isascii() and _CUES.isdisjoint(re.findall(r"[a-z]+|\d", plain)):
+        return []  # as most texts do, without trying the rules or even compiling them
     found: list[Days] = []
     years = range(today.year - years_back, today.year + 2)
-    rest = re.sub(r"[\s,'’]+|(?<=[a-z])[-.](?=[a-z ])", " ", fold(text)).replace("  ", " ")
+    rest = re.sub(r"[\s,']+|(?<=[a-z])[-.](?=[a-z ])", " ", plain).replace("  ", " ")
     for pattern, read in _rules():
-        for match in pattern.finditer(rest):
+        for match in (matches := list(pattern.finditer(rest))):
             for named in _readings(match.groupdict(""), read, years):
                 with suppress(ValueError, OverflowError):  # "31 February" names no day
                     found += read(named, today)
-        rest = pattern.sub("|", rest)
+        if matches:
+            rest = pattern.sub("|", rest)
     return found
 
 
@@ -48,7 +56,7 @@ def _rules() -> list[tuple[re.Pattern[str], _Reader]]:
     day = r"(?P<day>[0-3]?\d)(?:st|nd|rd|th|er|\.)?"
     year = r"(?P<year>(?:19|20)\d\d)"
     of = " (?:of |de )?"
-    unit = "(?P<unit>day|weekend|week|month|year)"
+    unit = f"(?P<unit>{'|'.join(_UNITS)})"
     season = f"(?P<season>{'|'.join(SEASONS)})"
     # Alone, "may", "march" and "2048" are seldom dates.
     during = "(?:in|during|of|since|last|this|early|mid|late|en|im|em|nel|в) "

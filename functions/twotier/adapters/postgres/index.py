@@ -21,8 +21,7 @@ _MAX_MENTIONS = 6
 
 _INSERT = """
     WITH document AS MATERIALIZED (
-        SELECT nextval('twotier.passage_ids') AS first_id, d.id, d.passages,
-            twotier.terms(d.speaker) AS speaker, standing.*
+        SELECT nextval('twotier.passage_ids') AS first_id, d.id, d.passages, standing.*
         FROM json_to_recordset(%(documents)s::json)
                 AS d (id bigint, n integer, speaker text, passages json),
             LATERAL ({standing}) standing
@@ -48,7 +47,7 @@ _INSERT_MESSAGES = _INSERT.format(
         SELECT said_at, utc_offset, false AS replaced, session_id, d.n + coalesce((
             SELECT turn FROM twotier.passages WHERE session_id = m.session_id AND id %% 1024 = 0
             ORDER BY turn DESC LIMIT 1
-        ), 0) AS turn
+        ), 0) AS turn, twotier.terms(d.speaker) AS speaker
         FROM twotier.messages m WHERE id = d.id LIMIT 1
     """,
 )

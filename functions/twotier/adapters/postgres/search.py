@@ -59,7 +59,7 @@ class PostgresSearch:
         words = keywords(text)
         del words[_END_KEYWORDS:-_END_KEYWORDS]
         request = vars(self._ranking) | {
-            "pool": self._ranking.pool + 3 * max(query.top_k - 10, 0),
+            "pool": self._ranking.pool + 6 * max(query.top_k - 10, 0),
             "user_key": user,
             "model": query.model,
             "words": " ".join(words),
