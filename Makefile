@@ -1,8 +1,10 @@
 PYTHON ?= python3
+ENV_FILE ?= .env
 BIN := .venv/bin
 READY := .venv/.installed
+OPERATIONS := deploy settings destroy key rotate-key retire-keys sam-stores
 
-.PHONY: demo dev test lint format bench
+.PHONY: install demo dev test test-deploy soak bench lint format $(OPERATIONS)
 
 demo: $(READY)  ## Play a first and a second visit against the local stack, then exit
 	@$(BIN)/twotier demo
@@ -10,25 +12,37 @@ demo: $(READY)  ## Play a first and a second visit against the local stack, then
 dev: $(READY)  ## Serve the local stack until stopped
 	@$(BIN)/twotier dev
 
-test: lint  ## Run every check
+test: lint  ## Run every quick check
 	$(BIN)/pytest -n 2 --dist loadfile
+	$(MAKE) -C clients/typescript test
+
+test-deploy: $(READY)  ## Build the bundle, run it, and deploy it into an emulator
+	$(BIN)/pytest tests/deploy $(ARGS)
+
+soak: $(READY)  ## Play many turns under faults, then look for anything lost or leaked
+	$(BIN)/python -m tests.soak $(ARGS)
 
 bench: $(READY)  ## Measure recall and speed: make bench DATA=path/to/locomo.json
 	$(BIN)/python -m tests.bench $(DATA) $(ARGS)
 
+$(OPERATIONS): $(READY)  ## Work on the stack that $(ENV_FILE) describes. See docs/deploy.md
+	@$(BIN)/python -m infra.deploy --env-file "$(ENV_FILE)" $@ $(ARGS)
+
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+	$(BIN)/mypy functions/twotier functions/bundle.py infra/local infra/deploy
 	$(BIN)/lint-imports
 
 format: $(READY)
 	$(BIN)/ruff check --fix .
 	$(BIN)/ruff format .
 
+install: $(READY)
+
 $(READY): pyproject.toml functions/requirements.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "twotier needs Python 3.11 or later. Run: make PYTHON=/path/to/python3.11")'
-	@echo "Installing Python packages into .venv (a minute or two, the first time)"
+	@echo "Installing Python packages into .venv (a minute or two, the first time)" >&2
 	@test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	@$(BIN)/python -m pip install --quiet --disable-pip-version-check -r functions/requirements.txt -e '.[dev]'
 	@touch $@

@@ -28,6 +28,7 @@ Parameters:
     Type: Number
     Default: 100
     MinValue: 1
+    MaxValue: 100000
     Description: The API's throttle, over all users.
   WorkerConcurrency:
     Type: Number
@@ -39,6 +40,7 @@ Parameters:
     Type: Number
     Default: 20
     MinValue: 0
+    MaxValue: 100000
     Description: >-
       Streamed replies at once, reserved from the account's Lambda quota. 0 leaves out the
       streaming function, as an account with a quota under 120 must.
@@ -51,6 +53,7 @@ Parameters:
     Type: String
     Default: rate(6 hours)
     AllowedPattern: '^(rate|cron)\(.+\)$'
+    ConstraintDescription: must be an EventBridge schedule, such as rate(6 hours)
     Description: When leftovers and retention are handled. Each run keeps Neon awake for five minutes.
   LogRetentionDays:
     Type: Number
@@ -61,6 +64,7 @@ Parameters:
     Type: String
     Default: ""
     AllowedPattern: '^$|^[^@ ]+@[^@ ]+$'
+    ConstraintDescription: must be one email address
     Description: Where alarms are mailed. Empty sends them only to the stack's SNS topic.
 
 Conditions:
@@ -167,6 +171,7 @@ Resources:
         - !Ref SendJobs
         - !If [HasBedrock, !Ref CallClaude, !Ref AWS::NoValue]
         - !If [HasArchive, !Ref UseArchive, !Ref AWS::NoValue]
+        - !If [HasArchive, !Ref ListArchive, !Ref AWS::NoValue]
 
   # Streaming. An HTTP API cannot stream, so this is a web server behind a function URL.
 
@@ -317,7 +322,7 @@ Resources:
     Metadata:
       BuildMethod: makefile
     Properties:
-      Description: twotier's sweep, for leftovers, the archive and retention
+      Description: twotier's sweep, which queues leftovers, archiving and retention
       Handler: twotier.handlers.sweep.handler
       Role: !GetAtt SweepRole.Arn
       Timeout: 840
@@ -344,7 +349,6 @@ Resources:
         - !Ref WriteLogs
         - !Ref ReadSettings
         - !Ref SendJobs
-        - !If [HasArchive, !Ref UseArchive, !Ref AWS::NoValue]
       Policies:
         - PolicyName: Sweep
           PolicyDocument:
@@ -441,7 +445,7 @@ Resources:
             Condition:
               Bool: { "aws:SecureTransport": "false" }
 
-  # Rights that several roles share
+  # Rights, by purpose
 
   WriteLogs:
     Type: AWS::IAM::ManagedPolicy
@@ -520,11 +524,19 @@ Resources:
         Version: "2012-10-17"
         Statement:
           - Effect: Allow
-            Action: s3:ListBucket
-            Resource: !GetAtt ArchiveBucket.Arn
-          - Effect: Allow
             Action: [s3:DeleteObject, s3:GetObject, s3:PutObject]
             Resource: !Sub ${ArchiveBucket.Arn}/*
+
+  ListArchive:
+    Type: AWS::IAM::ManagedPolicy
+    Condition: HasArchive
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: s3:ListBucket
+            Resource: !GetAtt ArchiveBucket.Arn
 
   # Logs, alarms and the dashboard
 
@@ -692,12 +704,14 @@ Resources:
             ["twotier/${AWS::StackName}", "RedisLatency"],
             ["twotier/${AWS::StackName}", "EmbeddingLatency"],
             ["twotier/${AWS::StackName}", "PostgresLatency"],
+            ["twotier/${AWS::StackName}", "FirstDeltaLatency"],
             ["AWS/ApiGateway", "Latency", "ApiId", "${HttpApi}"]]}},
           {"type": "metric", "width": 8, "height": 6, "properties": {
             "title": "Latency by tier, p99 (ms)", "region": "${AWS::Region}", "stat": "p99", "metrics": [
             ["twotier/${AWS::StackName}", "RedisLatency"],
             ["twotier/${AWS::StackName}", "EmbeddingLatency"],
             ["twotier/${AWS::StackName}", "PostgresLatency"],
+            ["twotier/${AWS::StackName}", "FirstDeltaLatency"],
             ["AWS/ApiGateway", "Latency", "ApiId", "${HttpApi}"]]}},
           {"type": "metric", "width": 8, "height": 6, "properties": {
             "title": "Failures", "region": "${AWS::Region}", "stat": "Sum", "metrics": [

@@ -1,18 +1,24 @@
 """`twotier migrate`"""
 
+from contextlib import closing
 from pathlib import Path
 
 import click
 
-from twotier.cli.env_file import env_file_option, read_env_file
+from twotier.cli.env_file import env_file_option
+from twotier.cli.stack import settings_of, stack_option
 
 
 @click.command()
+@stack_option
 @env_file_option
-def migrate(env_file: Path | None) -> None:
-    """Bring the schema at DATABASE_URL up to date. Safe to repeat."""
+def migrate(stack: str | None, env_file: Path | None) -> None:
+    """Bring the schema at DATABASE_URL up to date. Safe to repeat; a deploy does it too."""
+    settings = settings_of(stack, env_file)
+    from twotier.adapters.postgres.diagnosis import explained
     from twotier.bootstrap import Services
-    from twotier.settings import Settings
 
-    applied = Services(Settings.from_variables(read_env_file(env_file))).migrate()
+    services = Services(settings)
+    with closing(services.database), explained():
+        applied = services.migrate()
     click.echo(f"Applied {', '.join(applied)}." if applied else "The schema is up to date.")

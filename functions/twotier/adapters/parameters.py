@@ -1,0 +1,99 @@
+"""A stack's settings in Parameter Store: a SecureString for each secret, and one for the rest."""
+
+import json
+import secrets
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+import boto3
+from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError
+
+from twotier.errors import Misconfigured, Unavailable
+
+SETTINGS = "SETTINGS"
+"""A JSON object of every variable that is no secret."""
+SERVER_KEYS = "TWOTIER_API_KEYS"
+PROVIDER_SECRETS = (
+    "DATABASE_URL",
+    "UPSTASH_REDIS_REST_TOKEN",
+    "GEMINI_API_KEY",
+    "ANTHROPIC_API_KEY",
+)
+
+
+def path_of(stack_name: str) -> str:
+    return f"/twotier/{stack_name}"
+
+
+def new_server_key() -> str:
+    return f"twotier_{secrets.token_urlsafe(32)}"
+
+
+class Parameters:
+    def __init__(self, path: str, timeout_seconds: float) -> None:
+        self._path = path
+        config = Config(
+            connect_timeout=timeout_seconds,
+            read_timeout=timeout_seconds,
+            retries={"mode": "standard", "total_max_attempts": 3},
+        )
+        with self._translated():
+            self._ssm = boto3.Session().client("ssm", config=config)
+
+    def read(self, names: Sequence[str]) -> dict[str, str]:
+        """The variables that these parameters hold, in one call. A missing one is left out."""
+        with self._translated():
+            reply = self._ssm.get_parameters(
+                Names=list(map(self._full, names)), WithDecryption=True
+            )
+        found = {item["Name"].rpartition("/")[2]: item["Value"] for item in reply["Parameters"]}
+        return self._unpacked(found.pop(SETTINGS, "{}")) | found
+
+    def store(self, variables: Mapping[str, str]) -> None:
+        """Makes these the stack's variables, in place of all others but the server keys."""
+        plain = {name: value for name, value in variables.items() if name not in PROVIDER_SECRETS}
+        self.put(SETTINGS, json.dumps(plain, ensure_ascii=False, sort_keys=True))
+        for name in PROVIDER_SECRETS:
+            if name in variables:
+                self.put(name, variables[name])
+        if dropped := [self._full(name) for name in PROVIDER_SECRETS if name not in variables]:
+            with self._translated():
+                self._ssm.delete_parameters(Names=dropped)
+
+    def put(self, name: str, value: str, *, overwrite: bool = True) -> None:
+        """Without `overwrite`, a parameter that exists keeps its value."""
+        with self._translated():
+            try:
+                self._ssm.put_parameter(
+                    Name=self._full(name),
+                    Value=value,
+                    Type="SecureString",
+                    Tier="Intelligent-Tiering",  # free up to 4 KB
+                    Overwrite=overwrite,
+                )
+            except self._ssm.exceptions.ParameterAlreadyExists:
+                return
+
+    def _full(self, name: str) -> str:
+        return f"{self._path}/{name}"
+
+    def _unpacked(self, text: str) -> dict[str, str]:
+        try:
+            return {name: str(value) for name, value in json.loads(text).items()}
+        except (ValueError, AttributeError):
+            raise Misconfigured(
+                f"{self._full(SETTINGS)} is not a JSON object of settings. See docs/deploy.md."
+            ) from None
+
+    @contextmanager
+    def _translated(self) -> Iterator[None]:
+        try:
+            yield
+        except (BotoCoreError, ClientError) as error:
+            # AWS's own message can quote a rejected value.
+            cause = error.response["Error"]["Code"] if isinstance(error, ClientError) else error
+            raise Unavailable(
+                f"Parameter Store failed for {self._path}: {str(cause).rstrip('.')}. "
+                "Check the AWS credentials, the region and the rights to that path."
+            ) from None

@@ -1,0 +1,101 @@
+"""Sorts an env file into the stack's name, the template's parameters and the settings to store."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Any
+
+from cfnlint.decode import cfn_yaml  # type: ignore[import-untyped]
+from pydantic.alias_generators import to_snake
+
+from twotier.errors import Misconfigured
+from twotier.settings import Settings, variable_name
+
+from . import CHECKOUT
+
+_REQUIRED = ("DATABASE_URL", "UPSTASH_REDIS_REST_URL", "UPSTASH_REDIS_REST_TOKEN", "GEMINI_API_KEY")
+# The stack provides these. A file that `twotier dev` shares may well hold a weak server key.
+_PROVIDED = (
+    "TWOTIER_API_KEYS",
+    "TWOTIER_ARCHIVE_BUCKET",
+    "TWOTIER_DEAD_LETTER_QUEUE_URL",
+    "TWOTIER_QUEUE_URL",
+    "TWOTIER_STREAM_URL",
+)
+_FOR_THIS_MACHINE = (
+    "STACK_NAME",
+    "TWOTIER_CACHE_DIR",
+    "TWOTIER_URL",
+    "TWOTIER_API_KEY",
+    "TWOTIER_USER",
+)
+_DERIVED = "Bedrock"  # from TWOTIER_PROVIDER
+
+
+@dataclass(frozen=True)
+class Plan:
+    stack_name: str
+    options: dict[str, str]
+    """Every parameter of the template, so that one taken out of the file returns to its default."""
+    variables: dict[str, str]
+    ignored: list[str]
+
+
+def option_variable(parameter: str) -> str:
+    return f"STACK_{to_snake(parameter).upper()}"
+
+
+def stack_name(given: Mapping[str, str]) -> str:
+    name = given.get("STACK_NAME", "twotier")
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9-]{0,63}", name):
+        raise Misconfigured(
+            "STACK_NAME takes up to 64 letters, digits and hyphens; a letter first."
+        )
+    return name
+
+
+def make_plan(given: Mapping[str, str]) -> Plan:
+    parameters = cfn_yaml.load(str(CHECKOUT / "template.yaml"))["Parameters"]
+    chosen = [name for name in parameters if name != _DERIVED]
+    settings = [variable_name(field) for field in Settings.model_fields]
+    _refuse_unknown(given, [*settings, *map(option_variable, chosen), *_FOR_THIS_MACHINE])
+    if missing := [name for name in _REQUIRED if name not in given]:
+        raise Misconfigured(f"The env file lacks {', '.join(missing)}. See docs/deploy.md.")
+    variables = {
+        name: value.strip()
+        for name, value in given.items()
+        if name in settings and name not in _PROVIDED and not name.startswith("AWS_")
+    }
+    on_bedrock = Settings.from_variables(variables).provider == "bedrock"
+    options = {str(name): _option(name, parameters[name], given) for name in chosen}
+    ignored = [name for name in _PROVIDED if name in given]
+    return Plan(
+        stack_name(given), options | {_DERIVED: str(on_bedrock).lower()}, variables, ignored
+    )
+
+
+def _refuse_unknown(given: Mapping[str, str], known: list[str]) -> None:
+    """Other names may be the app's own, but a slip in one of ours would go unnoticed."""
+    for name in given:
+        if name.startswith(("STACK_", "TWOTIER_")) and name not in known:
+            hint = "".join(f" Did you mean {near}?" for near in get_close_matches(name, known, 1))
+            raise Misconfigured(f"{name} is not a setting.{hint} See docs/configuration.md.")
+
+
+def _option(name: str, rules: Mapping[str, Any], given: Mapping[str, str]) -> str:
+    """Checked as CloudFormation will, but before anything is stored or built."""
+    variable = option_variable(name)
+    value = re.sub(r"\s*,\s*", ",", given.get(variable, str(rules["Default"])).strip())
+    if allowed := [str(choice) for choice in rules.get("AllowedValues", [])]:
+        if value.lower() not in allowed:
+            raise Misconfigured(f"{variable} must be one of: {', '.join(allowed)}.")
+        return value.lower()
+    if rules["Type"] == "Number":
+        least, most = rules["MinValue"], rules["MaxValue"]
+        if not (value.isdecimal() and least <= int(value) <= most):
+            raise Misconfigured(f"{variable} must be a whole number from {least} to {most}.")
+        return str(int(value))
+    if not re.fullmatch(rules["AllowedPattern"], value):
+        raise Misconfigured(f"{variable} {rules['ConstraintDescription']}.")
+    return value

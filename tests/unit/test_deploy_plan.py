@@ -1,0 +1,84 @@
+"""From an env file to what `make deploy` stores and passes to the template."""
+
+import re
+
+import pytest
+
+from infra.deploy.plan import make_plan, option_variable
+from tests.support.template import CHECKOUT, source
+from twotier.cli.env_file import read_env_file
+from twotier.errors import Misconfigured
+from twotier.settings import Settings, variable_name
+
+NEEDED = {
+    "DATABASE_URL": "postgresql://ada:secret@db.example/memory",
+    "UPSTASH_REDIS_REST_URL": "https://redis.example",
+    "UPSTASH_REDIS_REST_TOKEN": "token",
+    "GEMINI_API_KEY": "key",
+}
+
+
+def test_settings_are_stored_and_options_go_to_the_template():
+    plan = make_plan(
+        NEEDED
+        | {
+            "STACK_NAME": "staging",
+            "STACK_ARCHIVE": "True",
+            "STACK_ALLOWED_ORIGINS": "https://a.example, http://localhost:3000",
+            "TWOTIER_PROVIDER": "bedrock",
+            "TWOTIER_API_KEYS": "dev",
+            "AWS_SECRET_ACCESS_KEY": "mine",
+            "AWS_REGION": "eu-west-1",
+            "STRIPE_KEY": "the app's own",
+        }
+    )
+    assert plan.stack_name == "staging"
+    assert plan.variables == NEEDED | {"TWOTIER_PROVIDER": "bedrock"}
+    assert plan.ignored == ["TWOTIER_API_KEYS"]
+    defaults = {name: str(rule["Default"]) for name, rule in source()["Parameters"].items()}
+    assert plan.options == defaults | {
+        "Archive": "true",
+        "Bedrock": "true",
+        "AllowedOrigins": "https://a.example,http://localhost:3000",
+    }
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "said"),
+    [
+        ("TWOTIER_RETENTION_DAY", "7", "Did you mean TWOTIER_RETENTION_DAYS?"),
+        ("TWOTIER_WINDOW_MESSAGES", "0", "TWOTIER_WINDOW_MESSAGES"),
+        ("STACK_ARCHIVE", "yes", "one of: true, false"),
+        ("STACK_WORKER_CONCURRENCY", "1", "from 2 to 1000"),
+        ("STACK_ALLOWED_ORIGINS", "https://a.example/", "no slash"),
+        ("STACK_SWEEP_SCHEDULE", "daily", "rate(6 hours)"),
+        ("STACK_NAME", "my_stack", "letters, digits and hyphens"),
+    ],
+)
+def test_a_slip_is_named_before_anything_is_stored(name, value, said):
+    with pytest.raises(Misconfigured, match=re.escape(said)):
+        make_plan(NEEDED | {name: value})
+
+
+def test_the_example_file_asks_for_all_that_is_needed(tmp_path):
+    example = CHECKOUT / ".env.example"
+    with pytest.raises(Misconfigured, match=", ".join(NEEDED)):
+        make_plan(read_env_file(example))
+    uncommented = tmp_path / "all.env"
+    uncommented.write_text(re.sub(r"(?m)^# (?=[A-Z_]+=)", "", example.read_text()))
+    assert make_plan(read_env_file(uncommented) | NEEDED).options["Archive"] == "true"
+
+
+def test_the_configuration_page_has_every_setting_with_its_default():
+    page = (CHECKOUT / "docs/configuration.md").read_text(encoding="utf-8")
+    rows = dict(re.findall(r"(?m)^\| `([A-Z0-9_]+)` \| ([^|]*) \|", page))
+    defaults = {variable_name(name): info.default for name, info in Settings.model_fields.items()}
+    for name, rule in source()["Parameters"].items():
+        if name != "Bedrock":
+            defaults[option_variable(name)] = rule["Default"]
+    others = {"AWS_PROFILE", "STACK_NAME", "TWOTIER_PARAMETER_PATH", "TWOTIER_PARAMETERS"}
+    assert rows.keys() - others == defaults.keys()
+    for name, default in defaults.items():
+        if default not in (None, (), ""):
+            shown = f"{default:g}" if isinstance(default, float) else str(default)
+            assert rows[name] == f"`{shown}`", name
