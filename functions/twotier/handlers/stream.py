@@ -76,10 +76,10 @@ class _Exchange(BaseHTTPRequestHandler):
         return self._chat(headers, body)
 
     def _chat(self, headers: Mapping[str, str], body: bytes) -> None:
-        try:
-            services = self.server.services()
-        except Exception as error:  # noqa: BLE001 - every failure is answered as a problem
-            with traced(self._invocation.request_id):
+        with traced(self._invocation.request_id):
+            try:
+                services = self.server.services()
+            except Exception as error:  # noqa: BLE001 - every failure is answered as a problem
                 return self._refuse(refusal(error))
         ending = stream_chat(services, self._invocation, headers, body, self)
         if not isinstance(ending, Refusal):
