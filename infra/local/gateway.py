@@ -10,7 +10,8 @@ from urllib.parse import parse_qsl, unquote
 from uuid import uuid4
 
 from .lambdas import EventTooLarge, Function, InvocationFailed, TimedOut
-from .loopback import HOST, Request, Response, refusal
+from .loopback import HOST, Request, Response, Takeover, refusal
+from .web_adapter import relay
 
 _MAX_HEAD_BYTES = 10_240
 # A web page can point a name that it owns at 127.0.0.1. It cannot own these.
@@ -21,13 +22,16 @@ _TEXT_TYPE = re.compile(r"text/|application/(json|xml|javascript)", re.IGNORECAS
 _FRAMING_HEADERS = ("connection", "content-length", "transfer-encoding")
 
 
-def proxy(api: Function, request: Request) -> Response:
+def proxy(api: Function, request: Request, stream: Function | None = None) -> Response | Takeover:
+    """Deployed, `stream` has a URL of its own. Here it shares the API's port."""
     if not _OWN_HOST.fullmatch(request.headers.get("Host", "")):
         return refusal(403, f"The local stack answers only as {HOST} or localhost.")
     header_bytes = sum(len(name) + len(value) for name, value in request.headers.items())
     if len(request.target) + header_bytes > _MAX_HEAD_BYTES:
         return refusal(431, "The URL and headers are over API Gateway's limit of 10,240 bytes.")
     try:
+        if stream and request.target.partition("?")[0] == "/v1/chat/stream":
+            return relay(stream, request)
         return _response(api.invoke(http_event(request)))
     except EventTooLarge as error:
         return refusal(413, str(error))

@@ -36,6 +36,10 @@ class Response:
     body: bytes
 
 
+Takeover = Callable[[socket.socket], None]
+"""In place of a Response: writes its own to the client, whose connection then closes."""
+
+
 def json_response(status: int, value: object) -> Response:
     return Response(status, [("Content-Type", "application/json")], json.dumps(value).encode())
 
@@ -55,7 +59,7 @@ class LoopbackServer(ThreadingTCPServer):
     daemon_threads = True
     request_queue_size = 1024
 
-    def __init__(self, respond: Callable[[Request], Response], port: int = 0) -> None:
+    def __init__(self, respond: Callable[[Request], Response | Takeover], port: int = 0) -> None:
         super().__init__((HOST, port), _Connection, bind_and_activate=False)
         self.respond = respond
         self.clients: set[socket.socket] = set()
@@ -124,7 +128,11 @@ class _Connection(BaseHTTPRequestHandler):
             return self._send(refusal(400, "The body does not match its stated length."))
         if len(body) > _MAX_BODY_BYTES:
             return self._send(refusal(413, "The body is over 10 MB. Send it in parts."))
-        return self._send(self.server.respond(Request(self.command, self.path, self.headers, body)))
+        response = self.server.respond(Request(self.command, self.path, self.headers, body))
+        if isinstance(response, Response):
+            return self._send(response)
+        self.close_connection = True
+        return response(self.connection)
 
     do_DELETE = do_GET = do_HEAD = do_OPTIONS = do_PATCH = do_POST = do_PUT = _serve  # noqa: N815
 

@@ -18,17 +18,20 @@ from .errors import StartFailed
 from .gateway import proxy
 from .lambdas import Function, InvocationFailed, ProcessEnded
 from .launcher import Launcher
-from .loopback import LoopbackServer
+from .loopback import LoopbackServer, Request, Response, Takeover
+from .playground import Playground
 from .processes import end_of_log, kept_secret, locked_folder, write_private
 from .sources import embeds_locally, language_provider, named_settings
 from .stores import Stores, run_stores
 from .triggers import Poller, run_schedule, scheduled_event
 
 _API_SECONDS = 30  # API Gateway's limit
+_STREAM_SECONDS = 120
 _WORKER_SECONDS = 180
 _PRELOADED = (
     "twotier.handlers.api",
     "twotier.handlers.extract",
+    "twotier.handlers.stream",
     "twotier.handlers.sweep",
     "twotier.local.offline",
     "boto3",
@@ -45,6 +48,7 @@ class Stack:
     """As the handlers got them."""
     stores: Stores
     api: Function
+    stream: Function
     worker: Function
     sweep: Function
     log: Path
@@ -52,7 +56,7 @@ class Stack:
 
     @property
     def handler_pids(self) -> list[int]:
-        return [*self.api.pids, *self.worker.pids, *self.sweep.pids]
+        return [*self.api.pids, *self.stream.pids, *self.worker.pids, *self.sweep.pids]
 
 
 @contextmanager
@@ -73,9 +77,14 @@ def run_stack(
     """
     data_dir, variables = data_dir.absolute(), variables or {}
     named = named_settings(variables)
+
+    def respond(request: Request) -> Response | Takeover:
+        playground.swap_key(request)
+        return playground.respond(request) or proxy(api, request, stream)
+
     with ExitStack() as parts:
         parts.enter_context(_own(data_dir))
-        server = parts.enter_context(LoopbackServer(lambda request: proxy(api, request), port))
+        server = parts.enter_context(LoopbackServer(respond, port))
         keys = _server_keys(api_key, named, data_dir)
         # First, so that it loads the code while the stores start.
         launcher = _start_launcher(named, variables, data_dir)
@@ -84,14 +93,15 @@ def run_stack(
         parts.callback(launcher.close)  # Again, so that the handlers stop before their stores.
         addresses = stores.addresses(named, visibility_seconds=_WORKER_SECONDS)
         settings = adjust(named.model_copy(update=addresses | {"api_keys": keys}))
-        api, worker, sweep = _start_functions(parts, launcher, settings)
+        api, stream, worker, sweep = _start_functions(parts, launcher, settings)
         parts.enter_context(closing(Poller(stores.sqs, addresses["queue_url"], worker))).start()
         parts.enter_context(run_schedule(sweep, sweep_every_seconds))
         key = keys[0].get_secret_value()
+        playground = Playground(named, key)
         parts.enter_context(_announced(data_dir / "stack.json", server.url, key))
         server.start()
         with server:
-            yield Stack(server.url, key, settings, stores, api, worker, sweep, launcher.log)
+            yield Stack(server.url, key, settings, stores, api, stream, worker, sweep, launcher.log)
 
 
 @contextmanager
@@ -142,7 +152,7 @@ def _start_launcher(named: Settings, variables: Mapping[str, str], data_dir: Pat
 
 def _start_functions(
     parts: ExitStack, launcher: Launcher, settings: Settings
-) -> tuple[Function, Function, Function]:
+) -> tuple[Function, Function, Function, Function]:
     def function(name: str, factory: str, timeout_seconds: float, concurrency: int) -> Function:
         made = Function(
             name, f"twotier.{factory}", timeout_seconds, concurrency, launcher, settings
@@ -151,6 +161,7 @@ def _start_functions(
 
     migrate = function("migrate", "local.runtime:create_migrator", 300, 1)
     api = function("api", "handlers.api:create_handler", _API_SECONDS, 32)
+    stream = function("stream", "local.web_adapter:create_server_host", _STREAM_SECONDS, 1)
     worker = function("extract", "handlers.extract:create_handler", _WORKER_SECONDS, 4)
     sweep = function("sweep", "handlers.sweep:create_handler", _WORKER_SECONDS, 1)
     unmigrated = "Could not migrate the database. If the env file has a DATABASE_URL, check it"
@@ -160,7 +171,7 @@ def _start_functions(
         api.warm_up()
         # The queue is new, so work that the last run left needs its jobs again.
         sweep.invoke(scheduled_event())
-    return api, worker, sweep
+    return api, stream, worker, sweep
 
 
 @contextmanager

@@ -20,6 +20,8 @@ from tests.support.providers import BREAK_OFF, END_EARLY, FakeAnthropic, FakeGem
 from tests.support.stack import eventually
 from twotier.handlers import visit
 from twotier.handlers.stream import StreamServer
+from twotier.local.gateway import proxy
+from twotier.local.loopback import LoopbackServer
 from twotier.models.chat import Completion, Usage
 
 PATH = "/v1/chat/stream"
@@ -130,6 +132,18 @@ def test_a_disconnect_keeps_the_question_and_stops_the_model(hosted, reports):
     abandoned = hosted.model.connections[0]
     eventually(lambda: abandoned.fileno() == -1)
     assert hosted.user.transcript() == ["I live in Lisbon.", REPLY]
+
+
+def test_the_local_gateway_passes_on_deltas_and_a_disconnect_at_once(serve, reports):
+    served = serve("anthropic")
+    served.model.hold()
+    function = SimpleNamespace(invoke=lambda event: served.http.base_url.port, timeout_seconds=120)
+    with LoopbackServer(lambda request: proxy(None, request, function)) as gateway:
+        gateway.start()
+        with served.http.stream("POST", gateway.url + PATH, json=ASKED) as response:
+            assert next(events_of(response)) == ("delta", {"text": "Lisbon "})
+        assert eventually(lambda: reports)[0].status == 499
+    assert_only_the_question_is_left(served)
 
 
 def test_forget_during_a_stream_leaves_nothing(hosted):

@@ -1,0 +1,76 @@
+"""Serves the playground: its page, and a key that only that page can read."""
+
+import hmac
+import json
+import re
+import secrets
+from importlib.resources import files
+
+from twotier.settings import Settings
+
+from .loopback import Request, Response, refusal
+from .sources import describe, language_provider
+
+_PREFIX = "/playground/"
+_FILE_NAME = re.compile(r"[a-z]+\.(html|css|js)")
+_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript"}
+# Fewer names than the API answers to: no DNS server has a say in these.
+_OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?", re.IGNORECASE)
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; "
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+    "require-trusted-types-for 'script'"
+)
+_GUARDS = (
+    ("Cache-Control", "no-store"),
+    ("Content-Security-Policy", _POLICY),
+    ("Cross-Origin-Opener-Policy", "same-origin"),
+    ("Cross-Origin-Resource-Policy", "same-origin"),
+    ("Referrer-Policy", "no-referrer"),
+    ("X-Content-Type-Options", "nosniff"),
+    ("X-Frame-Options", "DENY"),
+)
+
+
+class Playground:
+    """The page's key lasts for this run. The server key may be a deployment's, so it stays here."""
+
+    def __init__(self, named: Settings, server_key: str) -> None:
+        self._server_key = server_key
+        self._page_key = secrets.token_urlsafe(32)
+        self._about = {"offline": language_provider(named) is None, "parts": describe(named)}
+
+    def respond(self, request: Request) -> Response | None:
+        """None if the request is not for the playground."""
+        path = request.target.partition("?")[0]
+        if request.method not in ("GET", "HEAD") or not (path == "/" or path.startswith(_PREFIX)):
+            return None
+        if not _OWN_HOST.fullmatch(request.headers.get("Host", "")):
+            return refusal(403, "The playground answers only as 127.0.0.1 or localhost.")
+        name = "index.html" if path == "/" else path.removeprefix(_PREFIX)
+        return self._setup(request) if name == "setup" else _file(name)
+
+    def swap_key(self, request: Request) -> None:
+        """Puts the server key in the place of the page's."""
+        offered = request.headers.get("Authorization", "").encode(errors="replace")
+        if hmac.compare_digest(offered, f"Bearer {self._page_key}".encode()):
+            request.headers.replace_header("Authorization", f"Bearer {self._server_key}")
+
+    def _setup(self, request: Request) -> Response:
+        # Another origin cannot send this header without a preflight, and none is ever granted.
+        asked_by_script = request.headers.get("X-Playground") == "1"
+        if not asked_by_script or request.headers.get("Sec-Fetch-Site") not in (
+            None,
+            "same-origin",
+        ):
+            return refusal(403, "Only the playground's own page may ask for this.")
+        body = json.dumps({"key": self._page_key, **self._about}).encode()
+        return Response(200, [("Content-Type", "application/json"), *_GUARDS], body)
+
+
+def _file(name: str) -> Response:
+    plain, file = _FILE_NAME.fullmatch(name), files(__package__) / "page" / name
+    if not plain or not file.is_file():
+        return refusal(404, "The playground has no such file.")
+    kind = f"{_TYPES[plain[1]]}; charset=utf-8"
+    return Response(200, [("Content-Type", kind), *_GUARDS], file.read_bytes())
