@@ -1,0 +1,4 @@
+export { Twotier, type Schemas } from "./client.js";
+export { TwotierError } from "./error.js";
+export type { ChatEvent } from "./events.js";
+export type { TwotierOptions } from "./options.js";

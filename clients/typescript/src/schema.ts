@@ -1,0 +1,784 @@
+// Generated from the server's OpenAPI document by `make schema`. Do not edit.
+export interface Routes {
+    "DELETE /v1/facts/{key}": { body: never; reply: components["schemas"]["Fact"] };
+    "DELETE /v1/me": { body: never; reply: components["schemas"]["Counts"] };
+    "DELETE /v1/memories/{memory_id}": { body: never; reply: components["schemas"]["Deleted"] };
+    "DELETE /v1/sessions/{session_id}": { body: never; reply: components["schemas"]["Deleted"] };
+    "DELETE /v1/sessions/{session_id}/messages/{message_id}": { body: never; reply: components["schemas"]["Deleted"] };
+    "GET /health": { body: never; reply: components["schemas"]["Health"] };
+    "GET /v1/export": { body: never; reply: components["schemas"]["ExportPage"] };
+    "GET /v1/facts": { body: never; reply: components["schemas"]["Facts"] };
+    "GET /v1/me": { body: never; reply: components["schemas"]["Status"] };
+    "GET /v1/memories": { body: never; reply: components["schemas"]["MemoryPage"] };
+    "GET /v1/memories/{memory_id}": { body: never; reply: components["schemas"]["MemoryHistory"] };
+    "GET /v1/sessions": { body: never; reply: components["schemas"]["SessionPage"] };
+    "GET /v1/sessions/{session_id}/messages": { body: never; reply: components["schemas"]["MessagePage"] };
+    "PATCH /v1/memories/{memory_id}": { body: components["schemas"]["EditRequest"]; reply: components["schemas"]["MemoryHistory"] };
+    "POST /v1/chat": { body: components["schemas"]["ChatRequest"]; reply: components["schemas"]["ChatReply"] };
+    "POST /v1/chat/stream": { body: components["schemas"]["ChatRequest"]; reply: never };
+    "POST /v1/context": { body: components["schemas"]["ContextRequest"]; reply: components["schemas"]["Context"] };
+    "POST /v1/import": { body: components["schemas"]["ExportPage"]; reply: components["schemas"]["Imported"] };
+    "POST /v1/memories": { body: components["schemas"]["RememberRequest"]; reply: components["schemas"]["Stored"] };
+    "POST /v1/recall": { body: components["schemas"]["RecallRequest"]; reply: components["schemas"]["Recalled"] };
+    "POST /v1/sessions/{session_id}/messages": { body: components["schemas"]["RecordRequest"]; reply: components["schemas"]["Stored"] };
+    "PUT /v1/facts/{key}": { body: components["schemas"]["FactRequest"]; reply: components["schemas"]["Fact"] };
+    "PUT /v1/sessions/{session_id}/state": { body: components["schemas"]["StateRequest"]; reply: components["schemas"]["State"] };
+}
+export type paths = Record<string, never>;
+export type webhooks = Record<string, never>;
+export interface components {
+    schemas: {
+        /** ChatReply */
+        ChatReply: {
+            /** @description What the model was given, if asked for. */
+            context?: components["schemas"]["Context"] | null;
+            /** Degraded */
+            degraded: ("window" | "facts" | "embedding" | "recall" | "store" | "queue" | "archive")[];
+            /** Message Id */
+            message_id: string;
+            /**
+             * Model
+             * @description The chat model, or `offline` if none is set.
+             */
+            model: string;
+            /** Recalled */
+            recalled: components["schemas"]["Hit"][];
+            /** Reply */
+            reply: string;
+            /** Reply Id */
+            reply_id: string;
+            usage: components["schemas"]["Usage"];
+        };
+        /** ChatRequest */
+        ChatRequest: {
+            /**
+             * Context Tokens
+             * @description The budget for memory and the window.
+             * @default 4000
+             */
+            context_tokens?: number;
+            /**
+             * Include Context
+             * @description Return what the model saw.
+             * @default false
+             */
+            include_context?: boolean;
+            /** Message */
+            message: string;
+            /**
+             * Message Id
+             * @description Makes the request safe to repeat.
+             */
+            message_id?: string | null;
+            /** Session Id */
+            session_id: string;
+            /**
+             * System
+             * @description Server key only.
+             */
+            system?: string | null;
+            /** Timezone */
+            timezone?: string | null;
+            /**
+             * Top K
+             * @default 10
+             */
+            top_k?: number;
+        };
+        /** Context */
+        Context: {
+            /** Degraded */
+            degraded: ("window" | "facts" | "embedding" | "recall" | "store" | "queue" | "archive")[];
+            /** Facts */
+            facts: {
+                [key: string]: string;
+            };
+            /**
+             * Messages
+             * @description The window, oldest first.
+             */
+            messages: components["schemas"]["Message"][];
+            /** Recalled */
+            recalled: components["schemas"]["Hit"][];
+            /** State */
+            state: {
+                [key: string]: unknown;
+            } | null;
+            /** Summary */
+            summary: string | null;
+            /**
+             * System
+             * @description Facts, summary and recall, ready to paste into a prompt.
+             */
+            system: string;
+            /**
+             * Timings Ms
+             * @description By tier: `redis`, `embedding`, `postgres`.
+             */
+            timings_ms: {
+                [key: string]: number;
+            };
+            /**
+             * Tokens
+             * @description An upper estimate for `system` and `messages` together.
+             */
+            tokens: number;
+        };
+        /** ContextRequest */
+        ContextRequest: {
+            /**
+             * Max Tokens
+             * @default 2000
+             */
+            max_tokens?: number;
+            /**
+             * Query
+             * @description The user's message.
+             */
+            query?: string | null;
+            /** Session Id */
+            session_id?: string | null;
+            /** Timezone */
+            timezone?: string | null;
+            /**
+             * Top K
+             * @default 10
+             */
+            top_k?: number;
+        };
+        /** Counts */
+        Counts: {
+            /**
+             * Facts
+             * @default 0
+             */
+            facts?: number;
+            /**
+             * Memories
+             * @default 0
+             */
+            memories?: number;
+            /**
+             * Messages
+             * @default 0
+             */
+            messages?: number;
+            /**
+             * Sessions
+             * @default 0
+             */
+            sessions?: number;
+        };
+        /**
+         * Deleted
+         * @description How much was deleted, with what had been learned only from it.
+         */
+        Deleted: {
+            /** Degraded */
+            degraded: ("window" | "facts" | "embedding" | "recall" | "store" | "queue" | "archive")[];
+            /**
+             * Facts
+             * @default 0
+             */
+            facts?: number;
+            /**
+             * Memories
+             * @default 0
+             */
+            memories?: number;
+            /**
+             * Messages
+             * @default 0
+             */
+            messages?: number;
+            /**
+             * Sessions
+             * @default 0
+             */
+            sessions?: number;
+        };
+        /** EditRequest */
+        EditRequest: {
+            /** Text */
+            text: string;
+        };
+        /** ExportPage */
+        ExportPage: {
+            /** Next Cursor */
+            next_cursor?: string | null;
+            /** Records */
+            records: (components["schemas"]["SessionRecord"] | components["schemas"]["MessageRecord"] | components["schemas"]["FactRecord"] | components["schemas"]["MemoryRecord"])[];
+            /**
+             * Version
+             * @constant
+             */
+            version: 1;
+        };
+        /** Fact */
+        Fact: {
+            /** Degraded */
+            degraded: ("window" | "facts" | "embedding" | "recall" | "store" | "queue" | "archive")[];
+            /** Key */
+            key: string;
+            /** Value */
+            value: string | null;
+        };
+        /** FactRecord */
+        FactRecord: {
+            /** Key */
+            key: string;
+            /** Statements */
+            statements: components["schemas"]["StatementRecord"][];
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "fact";
+            /** Value */
+            value: string | null;
+        };
+        /** FactRequest */
+        FactRequest: {
+            /** Value */
+            value: string;
+        };
+        /** Facts */
+        Facts: {
+            /** Degraded */
+            degraded: ("window" | "facts" | "embedding" | "recall" | "store" | "queue" | "archive")[];
+            /** Facts */
+            facts: {
+                [key: string]: string;
+            };
+        };
+        /** FactValueRecord */
+        FactValueRecord: {
+            /** Key */
+            key: string;
+            /** Value */
+            value: string | null;
+        };
+        /** FilePart */
+        FilePart: {
+            /** Media Type */
+            media_type: string;
+            /** Name */
+            name?: string | null;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "file";
+            /** Url */
+            url?: string | null;
+        };
+        /** Health */
+        Health: {
+            /** Status */
+            status: string;
+            /** Stream Url */
+            stream_url: string;
+        };
+        /** Hit */
+        Hit: {
+            /** Id */
+            id: string;
+            /**
+             * Kind
+             * @enum {string}
+             */
+            kind: "memory" | "message";
+            /**
+             * Name
+             * @description The speaker, if the message named one.
+             */
+            name?: string | null;
+            /**
+             * Outdated
+             * @description Something that it says was replaced, or has ended.
+             */
+            outdated: boolean;
+            /** Role */
+            role?: ("user" | "assistant" | "tool" | "system") | null;
+            /**
+             * Said At
+             * Format: date-time
+             */
+            said_at: string;
+            /** Score */
+            score: number;
+            /** Sources */
+            sources: components["schemas"]["Source"][];
+            /**
+             * Text
+             * @description Of a long message, the part that matched.
+             */
+            text: string;
+        };
+        /** Imported */
+        Imported: {
+            /** Degraded */
+            degraded: ("window" | "facts" | "embedding" | "recall" | "store" | "queue" | "archive")[];
+            /** Imported */
+            imported: number;
+            /**
+             * Skipped
+             * @description Records that this user already has, or has deleted.
+             */
+            skipped: number;
+        };
+        JsonValue: unknown;
+        /** Memory */
+        Memory: {
+            /** Ends At */
+            ends_at: string | null;
+            /** Id */
+            id: string;
+            /**
+             * Outdated
+             * @description It was replaced, or its end has passed.
+             */
+            outdated: boolean;
+            /**
+             * Said At
+             * Format: date-time
+             */
+            said_at: string;
+            /** Sources */
+            sources: components["schemas"]["Source"][];
+            /** Text */
+            text: string;
+        };
+        /** MemoryHistory */
+        MemoryHistory: {
+            /** Ends At */
+            ends_at: string | null;
+            /** Id */
+            id: string;
+            /**
+             * Outdated
+             * @description It was replaced, or its end has passed.
+             */
+            outdated: boolean;
+            /**
+             * Replaced
+             * @description What this memory took the place of, newest first.
+             */
+            replaced: components["schemas"]["Memory"][];
+            /**
+             * Said At
+             * Format: date-time
+             */
+            said_at: string;
+            /** Sources */
+            sources: components["schemas"]["Source"][];
+            /** Text */
+            text: string;
+        };
+        /** MemoryPage */
+        MemoryPage: {
+            /** Memories */
+            memories: components["schemas"]["Memory"][];
+            /** Next Cursor */
+            next_cursor: string | null;
+        };
+        /** MemoryRecord */
+        MemoryRecord: {
+            /** Id */
+            id: string;
+            restates?: components["schemas"]["FactValueRecord"] | null;
+            /** Statements */
+            statements: components["schemas"]["StatementRecord"][];
+            /** Text */
+            text: string;
+            /**
+             * Topic
+             * @description Memories on one topic replace each other.
+             */
+            topic: string;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "memory";
+            /**
+             * Wording Of
+             * @description The memory that said this before an edit.
+             */
+            wording_of?: string | null;
+        };
+        /**
+         * Message
+         * @description A stored message.
+         */
+        Message: {
+            /** Content */
+            content: string | (components["schemas"]["TextPart"] | components["schemas"]["ToolCall"] | components["schemas"]["ToolResult"] | components["schemas"]["FilePart"])[];
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
+            /** Id */
+            id: string;
+            /** Name */
+            name?: string | null;
+            /**
+             * Role
+             * @enum {string}
+             */
+            role: "user" | "assistant" | "tool" | "system";
+        };
+        /** MessagePage */
+        MessagePage: {
+            /** Messages */
+            messages: components["schemas"]["Message"][];
+            /** Next Cursor */
+            next_cursor: string | null;
+        };
+        /** MessageRecord */
+        MessageRecord: {
+            /** Content */
+            content: string | (components["schemas"]["TextPart"] | components["schemas"]["ToolCall"] | components["schemas"]["ToolResult"] | components["schemas"]["FilePart"])[];
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
+            /**
+             * Extraction
+             * @default done
+             * @enum {string}
+             */
+            extraction?: "pending" | "done" | "failed" | "skipped";
+            /** Id */
+            id: string;
+            /**
+             * Muted
+             * @description A memory learned from it was deleted.
+             * @default false
+             */
+            muted?: boolean;
+            /**
+             * Name
+             * @description The speaker. Searchable.
+             */
+            name?: string | null;
+            /**
+             * Role
+             * @enum {string}
+             */
+            role: "user" | "assistant" | "tool" | "system";
+            /**
+             * Seq
+             * @description The order of arrival.
+             */
+            seq: number;
+            /** Session Id */
+            session_id: string;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "message";
+        };
+        /** NewMemory */
+        NewMemory: {
+            /**
+             * Ends At
+             * @description When it stops being true.
+             */
+            ends_at?: string | null;
+            /**
+             * Said At
+             * @description Defaults to its newest source's time, or now.
+             */
+            said_at?: string | null;
+            /** Sources */
+            sources?: components["schemas"]["Source"][];
+            /** Text */
+            text: string;
+        };
+        /**
+         * NewMessage
+         * @description A message as the app sends it. Only messages with an id are deduplicated.
+         */
+        NewMessage: {
+            /** Content */
+            content: string | (components["schemas"]["TextPart"] | components["schemas"]["ToolCall"] | components["schemas"]["ToolResult"] | components["schemas"]["FilePart"])[];
+            /**
+             * Created At
+             * @description Defaults to, and is capped at, now.
+             */
+            created_at?: string | null;
+            /** Id */
+            id?: string | null;
+            /**
+             * Name
+             * @description The speaker. Searchable.
+             */
+            name?: string | null;
+            /**
+             * Role
+             * @enum {string}
+             */
+            role: "user" | "assistant" | "tool" | "system";
+        };
+        /** Problem */
+        Problem: {
+            /** Detail */
+            detail: string;
+            /** Status */
+            status: number;
+            /** Title */
+            title: string;
+            /**
+             * Type
+             * @default about:blank
+             */
+            type?: string;
+        };
+        /** Recalled */
+        Recalled: {
+            /** Degraded */
+            degraded: ("window" | "facts" | "embedding" | "recall" | "store" | "queue" | "archive")[];
+            /** Results */
+            results: components["schemas"]["Hit"][];
+        };
+        /** RecallRequest */
+        RecallRequest: {
+            /** Kinds */
+            kinds?: ("memory" | "message")[] | null;
+            /** Query */
+            query: string;
+            /** Since */
+            since?: string | null;
+            /** Timezone */
+            timezone?: string | null;
+            /**
+             * Top K
+             * @default 10
+             */
+            top_k?: number;
+            /** Until */
+            until?: string | null;
+        };
+        /** RecordRequest */
+        RecordRequest: {
+            /**
+             * Keep
+             * @description `transcript`: searchable, but nothing is extracted.
+             * @default all
+             * @enum {string}
+             */
+            keep?: "all" | "transcript";
+            /** Messages */
+            messages: components["schemas"]["NewMessage"][];
+        };
+        /** RememberRequest */
+        RememberRequest: {
+            /** Memories */
+            memories: components["schemas"]["NewMemory"][];
+        };
+        /** Session */
+        Session: {
+            /**
+             * Active At
+             * Format: date-time
+             */
+            active_at: string;
+            /** Id */
+            id: string;
+            /** Messages */
+            messages: number;
+            /**
+             * Started At
+             * Format: date-time
+             */
+            started_at: string;
+        };
+        /** SessionPage */
+        SessionPage: {
+            /** Next Cursor */
+            next_cursor: string | null;
+            /** Sessions */
+            sessions: components["schemas"]["Session"][];
+        };
+        /** SessionRecord */
+        SessionRecord: {
+            /**
+             * Active At
+             * Format: date-time
+             */
+            active_at: string;
+            /** Id */
+            id: string;
+            /**
+             * Started At
+             * Format: date-time
+             */
+            started_at: string;
+            /** State */
+            state?: {
+                [key: string]: unknown;
+            } | null;
+            /** Summary */
+            summary?: string | null;
+            /**
+             * Summary Seq
+             * @description The order of arrival.
+             * @default 0
+             */
+            summary_seq?: number;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "session";
+        };
+        /**
+         * Source
+         * @description The message that something was learned from.
+         */
+        Source: {
+            /** Message Id */
+            message_id: string;
+            /** Session Id */
+            session_id: string;
+        };
+        /** State */
+        State: {
+            /** Degraded */
+            degraded: ("window" | "facts" | "embedding" | "recall" | "store" | "queue" | "archive")[];
+            /** State */
+            state: {
+                [key: string]: unknown;
+            };
+        };
+        /**
+         * StatementRecord
+         * @description One occasion on which a fact or memory was stated. The newest decides what is current.
+         */
+        StatementRecord: {
+            /** Ends At */
+            ends_at?: string | null;
+            /**
+             * Said At
+             * Format: date-time
+             */
+            said_at: string;
+            /**
+             * Seq
+             * @description The order of arrival.
+             */
+            seq: number;
+            source?: components["schemas"]["Source"] | null;
+        };
+        /** StateRequest */
+        StateRequest: {
+            /** State */
+            state: {
+                [key: string]: unknown;
+            };
+        };
+        /** Status */
+        Status: {
+            /**
+             * Facts
+             * @default 0
+             */
+            facts?: number;
+            /**
+             * Failed
+             * @description Messages that the worker gave up extracting from.
+             * @default 0
+             */
+            failed?: number;
+            /**
+             * Memories
+             * @default 0
+             */
+            memories?: number;
+            /**
+             * Messages
+             * @default 0
+             */
+            messages?: number;
+            /**
+             * Pending
+             * @description Messages and memories that the worker has yet to finish.
+             * @default 0
+             */
+            pending?: number;
+            /**
+             * Sessions
+             * @default 0
+             */
+            sessions?: number;
+        };
+        /** Stored */
+        Stored: {
+            /** Degraded */
+            degraded: ("window" | "facts" | "embedding" | "recall" | "store" | "queue" | "archive")[];
+            /**
+             * Ids
+             * @description One for each input, in order.
+             */
+            ids: string[];
+        };
+        /** TextPart */
+        TextPart: {
+            /** Text */
+            text: string;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "text";
+        };
+        /** ToolCall */
+        ToolCall: {
+            /** Id */
+            id: string;
+            input: components["schemas"]["JsonValue"];
+            /** Name */
+            name: string;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "tool_call";
+        };
+        /** ToolResult */
+        ToolResult: {
+            /** Id */
+            id: string;
+            output: components["schemas"]["JsonValue"];
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "tool_result";
+        };
+        /** Usage */
+        Usage: {
+            /**
+             * Input Tokens
+             * @default 0
+             */
+            input_tokens?: number;
+            /**
+             * Output Tokens
+             * @default 0
+             */
+            output_tokens?: number;
+        };
+    };
+    responses: never;
+    parameters: never;
+    requestBodies: never;
+    headers: never;
+    pathItems: never;
+}
+export type $defs = Record<string, never>;
+export type operations = Record<string, never>;

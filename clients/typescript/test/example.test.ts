@@ -1,0 +1,67 @@
+import { AbstractChat, DefaultChatTransport, type ChatState, type UIMessage } from "ai";
+import { POST } from "../examples/next/app/api/chat/route.js";
+import { describe, doesNotMatch, equal, it, match, User } from "./harness.js";
+
+/** The class behind `useChat`, talking to the example's route. */
+class Browser extends AbstractChat<UIMessage> {
+  constructor(user: User, id: string) {
+    const state: ChatState<UIMessage> = {
+      status: "ready",
+      error: undefined,
+      messages: [],
+      pushMessage: (message) => void state.messages.push(message),
+      popMessage: () => void state.messages.pop(),
+      replaceMessage: (at, message) => void (state.messages[at] = message),
+      snapshot: (value) => structuredClone(value),
+    } as ChatState<UIMessage>;
+    const transport = new DefaultChatTransport({
+      headers: { "X-Test-User": user.id },
+      fetch: (_, init) => POST(new Request("http://localhost/api/chat", init)),
+    });
+    super({
+      id,
+      state,
+      transport,
+      onError: (error) => {
+        throw error;
+      },
+    });
+  }
+}
+
+describe("the Next.js example, driven as useChat drives it", () => {
+  it("runs without Node", () => {
+    equal(["EdgeRuntime" in globalThis, "Buffer" in globalThis], [true, false]);
+  });
+
+  it("remembers the user in a new chat", async () => {
+    const ada = new User();
+    await new Browser(ada, "first").sendMessage({
+      text: "Hi, I'm Ada. I'm vegetarian and I live in Lisbon.",
+    });
+    await ada.processed();
+    const later = new Browser(ada, "second");
+    await later.sendMessage({ text: "Suggest a dinner place for me tonight." });
+    for (const word of [/Ada/, /vegetarian/, /Lisbon/])
+      match(JSON.stringify(later.lastMessage), word);
+  });
+
+  it("follows a regeneration, and an edit of the first message", async () => {
+    const user = new User();
+    const browser = new Browser(user, "chat");
+    const questions = async () => (await user.transcript()).filter((_, at) => at % 2 === 0);
+    await browser.sendMessage({ text: "I live in Oslo." });
+    await browser.regenerate();
+    await browser.sendMessage({ text: "Thanks" });
+    await browser.regenerate();
+    equal(await questions(), ["I live in Oslo.", "Thanks"]);
+    await user.processed();
+
+    await browser.sendMessage({ text: "I live in Bergen.", messageId: browser.messages[0]!.id });
+    equal(await questions(), ["I live in Bergen."]);
+    doesNotMatch(
+      JSON.stringify([browser.messages, await user.direct.context({ query: "Where do I live?" })]),
+      /Oslo/,
+    );
+  });
+});
