@@ -69,8 +69,9 @@ def test_a_vector_is_not_saved_for_a_deleted_passage_or_for_another_users(ada, s
     assert ada.run(index_rows)["spaces"] == bo.run(index_rows)["spaces"] == 0
 
 
-def test_deletes_leave_the_index_as_if_the_text_had_never_been_said(ada):
-    ada.say("Kept words.")
+@pytest.mark.parametrize("kept", [1, 60])
+def test_deletes_leave_the_index_as_if_the_text_had_never_been_said(ada, kept):
+    ada.say(*["Another cat."] * kept)
     ada.embed(lambda text: [1, 0], "m")
     before = ada.run(index_rows)
     ada.remember("Has a cat.", sources=ada.say("My cat is Miso. " * 100, "猫", session="s"))
@@ -79,7 +80,8 @@ def test_deletes_leave_the_index_as_if_the_text_had_never_been_said(ada):
     assert ada.run(index_rows) == before
     totals = """SELECT passages, vectors, total::text FROM twotier.collections
                 JOIN twotier.spaces USING (user_id) WHERE user_id = %s"""
-    assert ada.run(lambda db, user_id: db.execute(totals, [user_id]).fetchone()) == (1, 1, "[1,0]")
+    left = ada.run(lambda db, user_id: db.execute(totals, [user_id]).fetchone())
+    assert left == (kept, kept, f"[{kept},0]")
     ada.erasures.forget(ada.key)
     assert set(ada.run(index_rows).values()) == {0}
 

@@ -145,16 +145,26 @@ CREATE TRIGGER post_passages AFTER INSERT ON twotier.passages REFERENCING NEW TA
 
 -- A foreign key would do the same, at the price of a second index on the largest table.
 CREATE FUNCTION twotier.unpost_passages() RETURNS trigger LANGUAGE plpgsql
-SET enable_seqscan = off SET jit = off AS $$
+SET enable_seqscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     lost record;
 BEGIN
-    DELETE FROM twotier.postings WHERE ctid = ANY (ARRAY(
-        SELECT (SELECT ctid FROM twotier.postings
-                WHERE user_id = g.user_id AND term = word AND passage_id = g.id)
-        FROM gone g, unnest(g.terms) word
-    ));
-    FOR lost IN SELECT user_id, count(*) AS passages FROM gone GROUP BY user_id LOOP
+    FOR lost IN
+        SELECT user_id, count(*) AS passages, array_agg(id) AS ids FROM gone GROUP BY user_id
+    LOOP
+        -- For much of a user, one pass over their postings is quicker than a lookup for each.
+        IF 8 * lost.passages > (
+            SELECT passages FROM twotier.collections WHERE user_id = lost.user_id
+        ) THEN
+            DELETE FROM twotier.postings
+            WHERE user_id = lost.user_id AND (passage_id IN (SELECT unnest(lost.ids))) IS TRUE;
+        ELSE
+            DELETE FROM twotier.postings WHERE ctid = ANY (ARRAY(
+                SELECT (SELECT ctid FROM twotier.postings
+                        WHERE user_id = g.user_id AND term = word AND passage_id = g.id)
+                FROM gone g, unnest(g.terms) word WHERE g.user_id = lost.user_id
+            ));
+        END IF;
         DELETE FROM twotier.collections WHERE user_id = lost.user_id AND passages = lost.passages;
         UPDATE twotier.collections SET passages = passages - lost.passages
         WHERE user_id = lost.user_id;

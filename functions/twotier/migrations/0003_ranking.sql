@@ -88,7 +88,8 @@ BEGIN
             SELECT passages.id, (said_at AT TIME ZONE 'UTC' + make_interval(
                 mins => coalesce(nullif(utc_offset, 0), q.utc_offset)))::date AS day
             FROM twotier.passages WHERE user_id = q.user_id
-                AND said_at BETWEEN (lower(span) - 2)::timestamptz AND (upper(span) + 9)::timestamptz
+                AND said_at >= (lower(span) - 2)::timestamptz
+                AND said_at < (upper(span) + 9)::timestamptz
             OFFSET 0
         ) p WHERE day >= lower(span) AND day < upper(span) + 7
         UNION ALL
@@ -319,20 +320,22 @@ BEGIN
             ELSE relevance / (1 + greatest(terms - 30, 0) / 150::float8)
         END AS own FROM found
     ), seeds AS MATERIALIZED (
-        SELECT session_id, turn, own, asks > 0 AND is_relevant AS wants_reply
+        SELECT session_id, turn, own, asks, asks > 0 AND is_relevant AS wants_reply
         FROM fair ORDER BY relevance DESC, id DESC LIMIT 6
     ), lifted AS (
         -- What surrounds a good match is likely to be about the same thing, its reply most of all.
-        SELECT f.*, prior * (own + q.context * greatest(lift - own, 0) + q.reply * coalesce(asked, 0))
-            AS score
+        SELECT f.*,
+            prior * (own + q.context * greatest(lift - own, 0) + q.reply * coalesce(asked, 0))
+                AS score
         FROM fair f, LATERAL (
-            SELECT max(s.own * (1 - 0.02::float8 * abs(f.turn - s.turn))) AS lift,
+            SELECT max(s.own * (1 - 0.02::float8 * abs(f.turn - s.turn))
+                    * (1 - q.asking * s.asks * (f.turn <> s.turn + 1)::int)) AS lift,
                 max(s.own) FILTER (WHERE wants_reply AND f.turn = s.turn + 1) AS asked
             FROM seeds s WHERE s.session_id = f.session_id AND abs(f.turn - s.turn) <= 2
         ) around
         WHERE NOT q.only_relevant OR is_relevant OR asked IS NOT NULL
     ), scored AS (
-        -- Of a message and the memories made from it, one keeps the score: a memory, if it is close.
+        -- Of a message and the memories made from it, one keeps the score: a memory, if close.
         SELECT DISTINCT ON (id / 1024) id, message_id, claim_id, start, chars,
             CASE row_number() OVER place
                 WHEN 1 THEN max(score) OVER place ELSE score - q.repeat * abs(score)
@@ -422,7 +425,8 @@ BEGIN
             )) AS claim_id FROM shown m
         ) t
         WHERE (SELECT ends_at <= now() FROM twotier.claims WHERE id = t.claim_id) IS NOT TRUE AND (
-            SELECT bool_and(session_name = session.name AND message_name IN (SELECT name FROM shown))
+            SELECT bool_and(
+                session_name = session.name AND message_name IN (SELECT name FROM shown))
             FROM twotier.statements WHERE claim_id = t.claim_id
         )
     );
@@ -493,21 +497,23 @@ BEGIN
     RETURN json_build_object(
         'hits', twotier.hits(q),
         'unextracted', twotier.unextracted(q.user_id, session.id),
-        'facts_version', coalesce((SELECT facts_version FROM twotier.users WHERE id = q.user_id), 0),
+        'facts_version',
+            coalesce((SELECT facts_version FROM twotier.users WHERE id = q.user_id), 0),
         'window_version', coalesce(session.version, 0)
     );
 END $$;
 
 -- The current memories closest to some stored messages: each message's best, then its second...
-CREATE FUNCTION twotier.nearest_memories(owner bigint, messages bigint[], model text, wanted integer)
-RETURNS bigint[] LANGUAGE plpgsql STABLE
+CREATE FUNCTION twotier.nearest_memories(
+    owner bigint, messages bigint[], model text, wanted integer
+) RETURNS bigint[] LANGUAGE plpgsql STABLE
 SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bitmapscan = off
 SET jit = off SET max_parallel_workers_per_gather = 0 SET work_mem = '32MB' AS $$
 DECLARE
     q twotier.query := twotier.open_query(jsonb_build_object(
         'user_key', (SELECT key FROM twotier.users WHERE id = owner), 'model', model,
         'kinds', '{memory}', 'since', '-infinity', 'until', 'infinity', 'days', '{}',
-        'top_k', wanted, 'pool', 2 * wanted + 20, 'only_relevant', false, 'meaning', 0.6, 'date', 0,
+        'top_k', wanted, 'pool', 3 * wanted + 20, 'only_relevant', false, 'meaning', 0.6, 'date', 0,
         'speaker', 0, 'context', 0, 'reply', 0, 'substance', 0, 'asking', 0, 'repeat', 0
     ), NULL);
     passage record;

@@ -18,6 +18,8 @@ from twotier.text.terms import keywords
 # The ids leave room for this many to a text: twice what the longest message can need.
 _MAX_PASSAGES = 1024
 _MAX_MENTIONS = 6
+# Reading dates is slow, and those deep in a pasted document are seldom the user's own.
+_DATED_PASSAGES = 4
 
 _INSERT = """
     WITH document AS MATERIALIZED (
@@ -95,7 +97,9 @@ def _passages(document: Document) -> Iterator[dict[str, Any]]:
             "chars": end - start,
             "asks": asks,
             "question": fingerprint(text) if asks > 0.5 else None,
-            "mentions": _mentions(text, document.said_at.date()),
+            "mentions": _mentions(text, document.said_at.date())
+            if part < _DATED_PASSAGES
+            else None,
             "words": _joined(f"{document.speaker or ''} {text}"),
         }
 
