@@ -118,7 +118,7 @@ def _checked(given: Variables) -> tuple[Plan, Deployment]:
 
 
 def _store(plan: Plan, deployment: Deployment) -> None:
-    deployment.parameters.store(plan.variables)
+    release.store(plan, deployment)
     _heading(f"Stored {len(plan.variables)} settings in Parameter Store")
 
 

@@ -2,10 +2,13 @@
 
 import os
 import subprocess
+from contextlib import closing
 
 import click
 
 from twotier.adapters.deployment import Deployment
+from twotier.adapters.postgres.diagnosis import explained
+from twotier.bootstrap import Services
 from twotier.cli.checks import examine
 from twotier.cli.doctor import show
 from twotier.errors import Misconfigured
@@ -39,6 +42,16 @@ def check(plan: Plan, deployment: Deployment, *, archive_chosen: bool) -> None:
     settings = Settings.from_variables(plan.variables | {"AWS_REGION": deployment.region})
     if not show(examine(settings, before_deploy=True)):
         raise Misconfigured("A check failed, so nothing was stored or deployed.")
+
+
+def store(plan: Plan, deployment: Deployment) -> None:
+    stored = deployment.parameters.read(["DATABASE_URL"]).get("DATABASE_URL")
+    if stored not in (None, plan.variables["DATABASE_URL"]):
+        # Running functions will move to this database, and only new code makes the stack migrate.
+        services = Services(Settings.from_variables(plan.variables))
+        with closing(services.database), explained():
+            services.migrate()
+    deployment.parameters.store(plan.variables)
 
 
 def build() -> None:

@@ -16,7 +16,7 @@ from tests.support.events import events_of
 from tests.support.functions import CloudFormation, Functions, learn_about_ada, variables_for
 from tests.support.providers import FakeAnthropic, FakeGemini
 from tests.support.s3 import run_s3
-from tests.support.template import CHECKOUT, FUNCTIONS
+from tests.support.template import CHECKOUT, FUNCTIONS, sample_event
 from twotier.adapters.parameters import SERVER_KEYS
 
 UNCHECKED_HASH = b"\1\0\0\0"
@@ -25,10 +25,6 @@ ELF_AARCH64 = b"\xb7\0"
 
 def files_of(folder):
     return {path.relative_to(folder) for path in folder.rglob("*") if path.is_file()}
-
-
-def sample(name):
-    return json.loads((CHECKOUT / f"infra/events/{name}.json").read_text())
 
 
 def test_the_bundle_is_under_150_mb_and_all_for_arm64(arm64_build):
@@ -111,12 +107,12 @@ def deployed(host_build, run, postgres_server, upstash, monkeypatch, tmp_path):
 
 def test_the_handlers_play_the_story_on_the_sample_events(deployed):
     generated = server_keys.current(deployed.parameters)
-    sample_key = sample("chat")["headers"]["authorization"].removeprefix("Bearer ")
+    sample_key = sample_event("chat")["headers"]["authorization"].removeprefix("Bearer ")
     deployed.parameters.put(SERVER_KEYS, f"{generated},{sample_key}")
     api, extract, sweep = (deployed.start(f"{n}Function") for n in ("Api", "Extract", "Sweep"))
 
     def call(name):
-        reply = api(sample(name))
+        reply = api(sample_event(name))
         assert reply["statusCode"] == 200, reply
         body = json.loads(reply["body"])
         assert not body.get("degraded")
@@ -124,9 +120,9 @@ def test_the_handlers_play_the_story_on_the_sample_events(deployed):
 
     assert call("health")["status"] == "ok"
     assert call("chat")["reply"]
-    assert sweep(sample("sweep")) == {"redriven": 0, "queued": 1}
-    assert extract(sample("job")) == {"batchItemFailures": []}
-    assert sweep(sample("retry-failed")) == {"retried": 0}
+    assert sweep(sample_event("sweep")) == {"redriven": 0, "queued": 1}
+    assert extract(sample_event("job")) == {"batchItemFailures": []}
+    assert sweep(sample_event("retry-failed")) == {"retried": 0}
     context = call("context")
     assert context["facts"] == {"name": "Ada", "diet": "vegetarian", "location": "Lisbon"}
     assert "Lisbon" in context["system"]

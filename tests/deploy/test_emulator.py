@@ -17,6 +17,7 @@ import boto3
 import httpx
 import psycopg
 import pytest
+from botocore.exceptions import WaiterError
 
 from infra.deploy.tools import environment_of
 from tests.support.app import http_event
@@ -74,6 +75,22 @@ def emulator(tmp_path):
         process.wait()
 
 
+def failure_of_a_copy(cloudformation, name):
+    """Deploys the same template under a name that has no settings, and gives the reasons."""
+    body = cloudformation.get_template(StackName="memory", TemplateStage="Original")["TemplateBody"]
+    cloudformation.create_stack(
+        StackName=name,
+        TemplateBody=body if isinstance(body, str) else json.dumps(body),
+        Capabilities=["CAPABILITY_IAM", "CAPABILITY_AUTO_EXPAND"],
+    )
+    waiter = cloudformation.get_waiter("stack_create_complete")
+    with pytest.raises(WaiterError, match="terminal failure"):
+        waiter.wait(StackName=name, WaiterConfig={"Delay": 1, "MaxAttempts": 180})
+    events = cloudformation.describe_stack_events(StackName=name)["StackEvents"]
+    assert "ApiFunction" not in {event["LogicalResourceId"] for event in events}
+    return " ".join(event.get("ResourceStatusReason", "") for event in events)
+
+
 def test_an_env_file_becomes_a_stack_that_remembers(
     emulator, run, postgres_server, upstash, tmp_path
 ):
@@ -120,6 +137,10 @@ def test_an_env_file_becomes_a_stack_that_remembers(
         assert call("GET", "/v1/facts")["facts"]["location"] == "Lisbon"
         assert "Archive" in twotier("doctor")
         assert "Queued again: 0 failed messages" in twotier("retry")
+
+    assert "/twotier/bare/DATABASE_URL is not in" in failure_of_a_copy(
+        aws("cloudformation"), "bare"
+    )
 
     aws("cloudformation").delete_stack(StackName="memory")
     until(lambda: not aws("lambda").list_functions()["Functions"])

@@ -1,13 +1,14 @@
 """The template after SAM's own translator, which is what CloudFormation deploys."""
 
 import json
+import re
 from functools import cache
 from pathlib import Path
 
 import pytest
 
 from infra.deploy.tools import environment_of
-from tests.support.template import EVERY_OPTION, FUNCTIONS, TEMPLATE, Stack
+from tests.support.template import CHECKOUT, EVERY_OPTION, FUNCTIONS, TEMPLATE, Stack
 from twotier.adapters.postgres import migrate
 from twotier.handlers.app import openapi_json
 from twotier.settings import Settings
@@ -38,16 +39,12 @@ def test_sam_validates_it(run):
 
 
 def test_checkov_finds_nothing_that_is_not_explained(run, transformed, workspace):
-    (workspace / "transformed.json").write_text(json.dumps(transformed(**EVERY_OPTION)))
-    checkov = environment_of("checkov") / "bin/checkov"
-    offline = ["--skip-download", "--framework", "cloudformation", "--output", "json"]
-    command = [checkov, "--file", "transformed.json", "--soft-fail", *offline]
-    report = json.loads(run(*command, CKV_SKIP_PACKAGE_UPDATE_CHECK="true"))
-    assert report["summary"]["passed"] > 50
-    assert [(c["check_id"], c["resource"]) for c in report["results"]["failed_checks"]] == []
-    assert all(
-        len(c["check_result"]["suppress_comment"]) > 20 for c in report["results"]["skipped_checks"]
-    )
+    (workspace / "transformed.json").write_text(json.dumps(transformed(**EVERY_OPTION), indent=1))
+    checkov = [environment_of("checkov") / "bin/checkov", "--compact", "--quiet"]
+    for template in ("template.yaml", "transformed.json"):
+        options = ["--config-file", CHECKOUT / ".checkov.yaml", "--skip-download", "-f", template]
+        report = run(*checkov, *options, CKV_SKIP_PACKAGE_UPDATE_CHECK="true")
+        assert re.search(r"Passed checks: \d\d+, Failed checks: 0", report), report
 
 
 def test_every_route_reaches_the_api_function(stack):

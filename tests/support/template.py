@@ -27,6 +27,10 @@ def source():
     return json.loads(json.dumps(cfn_yaml.load(str(TEMPLATE))))
 
 
+def sample_event(name):
+    return json.loads((CHECKOUT / f"infra/events/{name}.json").read_text(encoding="utf-8"))
+
+
 class Stack:
     """Keyword arguments are the template's parameters. `template` may be a transformed one."""
 

@@ -71,7 +71,7 @@ def test_the_example_file_asks_for_all_that_is_needed(tmp_path):
 
 def test_the_configuration_page_has_every_setting_with_its_default():
     page = (CHECKOUT / "docs/configuration.md").read_text(encoding="utf-8")
-    rows = dict(re.findall(r"(?m)^\| `([A-Z0-9_]+)` \| ([^|]*) \|", page))
+    rows = dict(re.findall(r"(?m)^\| `([A-Z0-9_]+)` \| ([^|]*?) ?\|", page))
     defaults = {variable_name(name): info.default for name, info in Settings.model_fields.items()}
     for name, rule in source()["Parameters"].items():
         if name != "Bedrock":

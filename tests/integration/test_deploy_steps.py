@@ -1,0 +1,66 @@
+"""What `make settings`, and so `make deploy`, refuses and stores. tests/deploy runs it whole."""
+
+import pytest
+from click.testing import CliRunner
+from moto import mock_aws
+
+from infra.deploy.__main__ import main
+from tests.support.functions import variables_for, write_env_file
+from tests.support.providers import FakeAnthropic, FakeGemini
+from twotier.adapters.deployment import Deployment
+from twotier.adapters.parameters import PROVIDER_SECRETS, SETTINGS
+from twotier.cli.main import main as twotier
+
+
+@pytest.fixture
+def store(database_url, upstash, tmp_path, monkeypatch):
+    """Runs `make settings`, and gives its error if it has one."""
+
+    def run(**changes):
+        env_file = write_env_file(tmp_path / "env", variables | changes)
+        return CliRunner().invoke(main, ["--env-file", env_file, "settings"]).exception
+
+    monkeypatch.setattr(Deployment, "lambda_quota", lambda self: 1000)  # moto has no such call
+    with mock_aws(), FakeAnthropic() as claude, FakeGemini() as gemini:
+        variables = variables_for(database_url, upstash, claude, gemini)
+        yield run
+
+
+def stored():
+    return Deployment("twotier").parameters.read([SETTINGS, *PROVIDER_SECRETS])
+
+
+def test_a_wrong_key_never_replaces_a_working_one(store):
+    assert store() is None
+    assert "nothing was stored" in str(store(GEMINI_API_KEY="wrong"))
+    assert stored()["GEMINI_API_KEY"] == FakeGemini.key
+
+
+def test_a_new_database_is_migrated_before_the_functions_move_to_it(
+    store, postgres_server, tmp_path
+):
+    new = postgres_server.create_database()
+    assert (store(), store(DATABASE_URL=new)) == (None, None)
+    migrated = CliRunner().invoke(twotier, ["migrate", "--env-file", str(tmp_path / "env")])
+    assert (stored()["DATABASE_URL"], migrated.output) == (new, "The schema is up to date.\n")
+
+
+def test_a_small_lambda_quota_is_named_with_the_way_round_it(store, monkeypatch):
+    monkeypatch.setattr(Deployment, "lambda_quota", lambda self: 10)
+    assert "STACK_STREAM_CONCURRENCY=0" in str(store())
+    assert store(STACK_STREAM_CONCURRENCY="0") is None
+
+
+@pytest.mark.parametrize(
+    ("described", "said"),
+    [
+        ({"StackStatus": "ROLLBACK_COMPLETE"}, "make destroy"),
+        ({"Parameters": [{"ParameterKey": "Archive", "ParameterValue": "true"}]}, "STACK_ARCHIVE"),
+    ],
+)
+def test_a_stack_that_a_deploy_would_fail_on_or_harm_is_left_alone(
+    store, monkeypatch, described, said
+):
+    monkeypatch.setattr(Deployment, "describe", lambda self: described)
+    assert said in str(store())
+    assert stored() == {}
