@@ -64,6 +64,7 @@ const harness = {
   equal: (actual, expected) => assert.deepEqual(plain(actual), plain(expected)),
   match: assert.match,
   doesNotMatch: assert.doesNotMatch,
+  read: (path) => readFileSync(path, "utf8"),
   operations: routes.flatMap(([, methods]) => Object.values(methods).map((m) => m.operationId)),
 };
 const env = { TWOTIER_URL: url, TWOTIER_API_KEY: API_KEY };

@@ -5,7 +5,7 @@ type Credentials =
 
 export type TwotierOptions = Credentials & {
   url: string;
-  /** For each try; in a stream, for each wait. Default: 30,000. */
+  /** For each wait for the server, in a stream too. Default: 30,000. */
   timeoutMs?: number;
   /** Default: 2. */
   maxRetries?: number;

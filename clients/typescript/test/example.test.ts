@@ -1,6 +1,8 @@
 import { AbstractChat, DefaultChatTransport, type ChatState, type UIMessage } from "ai";
 import { POST } from "../examples/next/app/api/chat/route.js";
-import { describe, doesNotMatch, equal, it, match, User } from "./harness.js";
+import { byHand, withTools } from "../examples/tour.js";
+import { history, scripted, type Step } from "./chat.js";
+import { describe, doesNotMatch, equal, it, match, read, User } from "./harness.js";
 
 /** The class behind `useChat`, talking to the example's route. */
 class Browser extends AbstractChat<UIMessage> {
@@ -63,5 +65,34 @@ describe("the Next.js example, driven as useChat drives it", () => {
       JSON.stringify([browser.messages, await user.direct.context({ query: "Where do I live?" })]),
       /Oslo/,
     );
+  });
+});
+
+describe("the documentation", () => {
+  it("shows only code that is in the examples", () => {
+    const examples = read("examples/next/app/api/chat/route.ts") + read("examples/tour.ts");
+    const blocks = [...read("../../docs/typescript.md").matchAll(/```ts\n(.*?)```/gs)];
+    const lines = blocks.flatMap(([, code]) => code!.split("\n").map((line) => line.trim()));
+    equal(blocks.length, 3);
+    equal(
+      lines.filter((line) => !line.startsWith("//") && !examples.includes(line)),
+      [],
+    );
+  });
+
+  it("has a tour that runs", async () => {
+    const { client } = new User();
+    const steps: Step[] = [{ tool: "remember", input: { text: "Likes dal." } }, "Saved"];
+    equal(
+      await withTools(
+        client,
+        scripted(() => steps.shift()!),
+        history("Note it"),
+      ),
+      "Saved",
+    );
+    const shown: string[] = [];
+    await byHand(client, (text) => shown.push(text));
+    equal([shown[0], shown.length > 1], ["Likes dal.", true]);
   });
 });

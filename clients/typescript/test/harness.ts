@@ -7,10 +7,11 @@ declare const harness: {
   equal(actual: unknown, expected: unknown): void;
   match(text: string, pattern: RegExp): void;
   doesNotMatch(text: string, pattern: RegExp): void;
+  read(path: string): string;
   operations: string[];
 };
 
-export const { describe, it, equal, match, doesNotMatch, operations } = harness;
+export const { describe, it, equal, match, doesNotMatch, read, operations } = harness;
 export const url = process.env.TWOTIER_URL!;
 export const apiKey = process.env.TWOTIER_API_KEY!;
 

@@ -13,6 +13,13 @@ import {
   refuse,
 } from "./harness.js";
 
+// The AI SDK calls this whenever it is given a signal, and the edge runtime lacks it.
+AbortSignal.any ??= (signals) => {
+  const merged = new AbortController();
+  for (const signal of signals) signal.addEventListener("abort", () => merged.abort(signal.reason));
+  return merged.signal;
+};
+
 /** Writes "Half", and then waits until it is aborted. */
 const stalling = new MockLanguageModelV4({
   doStream: async ({ abortSignal }) => ({

@@ -24,7 +24,6 @@ export async function POST(request: Request) {
     model: wrapLanguageModel({ model, middleware }),
     instructions: "You are a helpful assistant.",
     messages: await convertToModelMessages(messages),
-    abortSignal: request.signal,
   });
   return createUIMessageStreamResponse({ stream: toUIMessageStream({ stream: result.stream }) });
 }

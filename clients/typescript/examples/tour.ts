@@ -1,0 +1,26 @@
+// The other examples in docs/typescript.md.
+import { stepCountIs, streamText, type LanguageModel, type ModelMessage } from "ai";
+import { Twotier } from "twotier";
+import { memoryTools } from "twotier/ai";
+
+export function withTools(memory: Twotier, model: LanguageModel, messages: ModelMessage[]) {
+  const tools = memoryTools(memory);
+  const result = streamText({ model, messages, tools, stopWhen: stepCountIs(5) });
+  return result.text;
+}
+
+export function inBrowser(url: string, getAccessToken: () => Promise<string>) {
+  const mine = new Twotier({ url, token: () => getAccessToken() }); // in a browser, with a JWT
+  return mine;
+}
+
+export async function byHand(memory: Twotier, show: (text: string) => void) {
+  const { system, messages } = await memory.context({ session_id: "chat-1", query: "Dinner?" });
+  await memory.record("chat-1", [{ role: "user", content: "Dinner?" }]);
+
+  for await (const { text } of memory.listMemories()) show(text);
+  for await (const event of memory.chatStream({ session_id: "chat-1", message: "Hi" })) {
+    if (event.type === "delta") show(event.text);
+  }
+  return { system, messages };
+}
