@@ -5,7 +5,7 @@ OPENAPI := $(VENV_BIN)/python -c 'from twotier.handlers.app import openapi_json;
 FORMATTED := src scripts test examples '!src/schema.ts'
 NODE_22 := $(shell node -p 'parseInt(process.versions.node) >= 22' 2>/dev/null)
 
-.PHONY: test lint schema format
+.PHONY: test lint check-types check-schema check-format schema format
 
 ifeq ($(NODE_22),true)
 test: lint  ## Run every check, in an edge runtime against the local stack
@@ -19,10 +19,18 @@ test:
 endif
 
 lint: $(READY)
-	$(OPENAPI) | node scripts/schema.mjs --check
-	$(BIN)/prettier --log-level warn --check $(FORMATTED)
+	@$(MAKE) --no-print-directory --jobs 2 check-types check-schema check-format
+
+# The tests and the examples import the built package, as an app does.
+check-types:
 	$(BIN)/tsc --project tsconfig.build.json
-	$(BIN)/tsc
+	$(BIN)/tsc --incremental --tsBuildInfoFile node_modules/.cache/tsbuildinfo
+
+check-schema:
+	$(OPENAPI) | node scripts/schema.mjs --check
+
+check-format:
+	$(BIN)/prettier --cache --log-level warn --check $(FORMATTED)
 
 schema: $(READY)  ## Generate the types again, after a change to the API
 	$(OPENAPI) | node scripts/schema.mjs
