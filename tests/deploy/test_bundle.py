@@ -74,6 +74,18 @@ def test_no_module_is_compiled_at_start_and_a_snapshot_would_hold_no_connection(
         assert log.read_text() == printed
 
 
+def test_the_pins_cover_every_import_of_every_module(host_build, tmp_path):
+    """Many imports wait for the route that needs them, so the story alone would miss a gap."""
+    load_all = """if True:
+        import importlib, pkgutil, twotier
+        for module in pkgutil.walk_packages(twotier.__path__, "twotier."):
+            importlib.import_module(module.name)
+    """
+    command, log = [environment_of("awslambdaric") / "bin/python", "-c", load_all], tmp_path / "log"
+    with sandboxed(command, host_build / "ApiFunction", {}, log) as process:
+        assert process.wait(120) == 0, log.read_text()
+
+
 @pytest.fixture
 def deployed(host_build, run, postgres_server, upstash, monkeypatch, tmp_path):
     """The functions, with the template's environments, and moto as Parameter Store and SQS."""
