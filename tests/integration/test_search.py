@@ -106,6 +106,13 @@ def test_a_long_message_that_matches_throughout_leaves_room_for_others(ada):
     assert "I sold my kayak." in ada.found("kayak paddle", vector=None, top_k=2)
 
 
+def test_a_common_word_still_finds_an_old_message_if_it_is_all_there_is(ada):
+    ada.say("Tea at last.", at=MAY_8)
+    ada.say("Coffee.", at=MAY_8)
+    ada.say(*["More tea."] * 300)
+    assert ada.found("tea", vector=None, until=MAY_8) == ["Tea at last.", "Coffee."]
+
+
 def test_a_long_query_is_read_at_its_end(ada):
     ada.say("My kayak is red.", *SMALL_TALK)
     query = " ".join(f"w{n}" for n in range(14_000)) + " And my kayak?"

@@ -65,11 +65,13 @@ CREATE TABLE twotier.spaces (
 CREATE TABLE twotier.vectors (
     passage_id bigint NOT NULL REFERENCES twotier.passages ON DELETE CASCADE,
     space_id   bigint NOT NULL,
-    signs      varbit STORAGE PLAIN NOT NULL,       -- a bit a dimension, for the first, rough pass
     embedding  halfvec STORAGE PLAIN NOT NULL,      -- of length 1
+    -- A bit a dimension, for the first, rough pass.
+    signs      varbit STORAGE PLAIN GENERATED ALWAYS AS (binary_quantize(embedding)) STORED,
     PRIMARY KEY (passage_id, space_id)
 );
 CREATE INDEX vectors_signs ON twotier.vectors (space_id, passage_id) INCLUDE (signs);
+CREATE INDEX vectors_sample ON twotier.vectors (space_id) INCLUDE (signs) WHERE passage_id % 31 = 0;
 
 -- Searches read these three from their indexes alone, but only where vacuum has been. By default
 -- it would wait until a fifth of the table was new.

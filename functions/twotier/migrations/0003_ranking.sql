@@ -31,22 +31,17 @@ BEGIN
     RETURN q;
 END $$;
 
--- For each term, the passages that hold it and what that is worth: half for one that is unique.
-CREATE FUNCTION twotier.keywords(q twotier.query)
-RETURNS TABLE (ids bigint[], worth float8) LANGUAGE plpgsql STABLE ROWS 10 AS $$
-DECLARE
-    -- A term that this many passages hold says little, and reading on would cost much.
-    common integer := greatest(q.passages / 10, 500);
-    rarest float8 := ln((q.passages + 1) / 1.5::float8);
-BEGIN
-    RETURN QUERY
+-- For each term that fewer than `common` passages hold: those, and what it is worth. A term that
+-- only one passage holds is worth a half.
+CREATE FUNCTION twotier.rarer_than(common integer, q twotier.query)
+RETURNS TABLE (ids bigint[], worth float8) LANGUAGE sql STABLE AS $$
     WITH wanted AS (
         SELECT unnest(q.terms) COLLATE "C" AS term, 1::float8 AS share
         UNION ALL SELECT unnest(q.hints), q.vagueness
     ), found AS MATERIALIZED (
-        SELECT term, share, ARRAY(
-            SELECT passage_id FROM twotier.postings p WHERE user_id = q.user_id AND p.term = w.term
-            ORDER BY passage_id DESC LIMIT common
+        SELECT share, ARRAY(
+            SELECT passage_id FROM twotier.postings p
+            WHERE user_id = q.user_id AND p.term = w.term LIMIT common
         ) AS same, ARRAY(
             -- Words that start alike stand in for a stemmer, in languages that have none here.
             SELECT passage_id FROM twotier.postings p
@@ -60,20 +55,30 @@ BEGIN
         ) AS alike
         FROM wanted w
     ), weighed AS (
-        SELECT m.ids, m.is_same, m.holders >= common AS is_common,
-            m.share * ln((q.passages + 1) / (least(m.holders, q.passages) + 0.5::float8)) AS idf
+        SELECT m.ids, m.is_same, ln((q.passages + 1) / 1.5::float8) AS rarest,
+            m.share * ln((q.passages + 1) / (least(m.holders, q.passages) + 0.5::float8)) AS rarity
         FROM found f, LATERAL (VALUES
             (same, true, share, cardinality(same)),
             (alike, false, 0.6 * share, cardinality(same) + cardinality(alike))
         ) m (ids, is_same, share, holders)
-        WHERE cardinality(m.ids) > 0
-    ), scaled AS (
-        -- The root keeps a long query's keywords from drowning its meaning.
-        SELECT *, bool_and(is_common) OVER () AS all_common,
-            greatest(2 * rarest, sqrt(rarest * sum(idf) FILTER (WHERE is_same) OVER ())) AS scale
-        FROM weighed
+        WHERE cardinality(m.ids) > 0 AND m.holders < common
     )
-    SELECT s.ids, idf / scale FROM scaled s WHERE all_common OR NOT is_common;
+    -- The root keeps a long query's keywords from drowning its meaning.
+    SELECT ids,
+        rarity / greatest(2 * rarest, sqrt(rarest * sum(rarity) FILTER (WHERE is_same) OVER ()))
+    FROM weighed
+$$;
+
+-- A term that many passages hold says little and costs much, so it counts only as a last resort.
+CREATE FUNCTION twotier.keywords(q twotier.query) RETURNS TABLE (ids bigint[], worth float8)
+LANGUAGE plpgsql STABLE ROWS 10 AS $$
+DECLARE
+    common integer;
+BEGIN
+    FOREACH common IN ARRAY ARRAY[greatest(q.passages / 10, 250), 20000] LOOP
+        RETURN QUERY SELECT * FROM twotier.rarer_than(common, q);
+        EXIT WHEN FOUND;
+    END LOOP;
 END $$;
 
 -- The passages said on the query's days or speaking of them (1), or said in the week after (0.5).
@@ -145,11 +150,11 @@ DECLARE
 BEGIN
     -- A row that is turned away inside the scan costs far less than one that is sorted. So a sample
     -- suggests a cutoff, and only if too few pass it is the scan repeated without.
-    IF q.passages > 3 * wanted THEN
+    IF q.passages > 2 * wanted THEN
         cutoffs := ARRAY(
-            SELECT signs <~> query_signs
-            FROM (SELECT signs FROM twotier.vectors WHERE space_id = q.space_id LIMIT 300) sample
-            ORDER BY 1 OFFSET 300 * wanted / q.passages + 4 LIMIT 1
+            SELECT signs <~> query_signs FROM twotier.vectors
+            WHERE space_id = q.space_id AND passage_id % 31 = 0
+            ORDER BY 1 OFFSET wanted / 31 + 2 LIMIT 1
         ) || cutoffs;
     END IF;
     FOREACH cutoff IN ARRAY cutoffs LOOP

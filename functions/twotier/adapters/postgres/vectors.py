@@ -48,8 +48,8 @@ _SAVE = """
             SET vectors = s.vectors + excluded.vectors, total = s.total + excluded.total
         RETURNING id
     )
-    INSERT INTO twotier.vectors (passage_id, space_id, signs, embedding)
-    SELECT new.id, space.id, binary_quantize(embedding), embedding FROM new, space
+    INSERT INTO twotier.vectors (passage_id, space_id, embedding)
+    SELECT new.id, space.id, embedding FROM new, space
 """
 
 
