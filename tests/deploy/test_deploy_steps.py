@@ -1,4 +1,4 @@
-"""What `make settings`, and so `make deploy`, refuses and stores. tests/deploy runs it whole."""
+"""What `make settings`, and so `make deploy`, refuses and stores."""
 
 import pytest
 from click.testing import CliRunner
