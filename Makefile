@@ -31,7 +31,7 @@ $(OPERATIONS): $(READY)  ## Work on the stack that $(ENV_FILE) describes. See do
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy functions/twotier functions/bundle.py infra/local infra/deploy
+	$(BIN)/mypy
 	$(BIN)/lint-imports
 
 format: $(READY)
