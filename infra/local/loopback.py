@@ -134,7 +134,11 @@ class _Connection(BaseHTTPRequestHandler):
         self.close_connection = True
         return response(self.connection)
 
-    do_DELETE = do_GET = do_HEAD = do_OPTIONS = do_PATCH = do_POST = do_PUT = _serve  # noqa: N815
+    def __getattr__(self, name: str) -> Callable[[], None]:
+        """The base class looks for `do_GET` and so on. Every method is passed on, known or not."""
+        if name.startswith("do_"):
+            return self._serve
+        raise AttributeError(name)
 
     def _read_body(self) -> bytes:
         body = bytearray()

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from tests.bench import quality, request_path, speed, throughput
+from tests.bench import growth, quality, request_path, speed, throughput
 from tests.bench.baselines import peer_python
 from tests.bench.locomo import Conversation, read_conversations
 from tests.bench.product import Embeddings
@@ -16,7 +16,13 @@ from tests.bench.report import PAGE, progress, update_page
 from tests.conftest import pytest_configure as keep_to_loopback
 from twotier.local.postgres import PostgresServer, run_postgres
 
-_SECTIONS = {"quality": quality, "speed": speed, "path": request_path, "throughput": throughput}
+_SECTIONS = {
+    "quality": quality,
+    "speed": speed,
+    "path": request_path,
+    "growth": growth,
+    "throughput": throughput,
+}
 _KEPT = Path(__file__).parents[2] / "build" / "bench"
 
 

@@ -31,7 +31,7 @@ export interface components {
         /** ChatReply */
         ChatReply: {
             /** @description What the model was given, if asked for. */
-            context?: components["schemas"]["Context"] | null;
+            context: components["schemas"]["Context"] | null;
             /** Degraded */
             degraded: ("window" | "facts" | "embedding" | "recall" | "store" | "queue" | "archive")[];
             /** Message Id */
@@ -152,22 +152,22 @@ export interface components {
              * Facts
              * @default 0
              */
-            facts?: number;
+            facts: number;
             /**
              * Memories
              * @default 0
              */
-            memories?: number;
+            memories: number;
             /**
              * Messages
              * @default 0
              */
-            messages?: number;
+            messages: number;
             /**
              * Sessions
              * @default 0
              */
-            sessions?: number;
+            sessions: number;
         };
         /**
          * Deleted
@@ -180,22 +180,22 @@ export interface components {
              * Facts
              * @default 0
              */
-            facts?: number;
+            facts: number;
             /**
              * Memories
              * @default 0
              */
-            memories?: number;
+            memories: number;
             /**
              * Messages
              * @default 0
              */
-            messages?: number;
+            messages: number;
             /**
              * Sessions
              * @default 0
              */
-            sessions?: number;
+            sessions: number;
         };
         /** EditRequest */
         EditRequest: {
@@ -292,14 +292,14 @@ export interface components {
              * Name
              * @description The speaker, if the message named one.
              */
-            name?: string | null;
+            name: string | null;
             /**
              * Outdated
              * @description Something that it says was replaced, or has ended.
              */
             outdated: boolean;
             /** Role */
-            role?: ("user" | "assistant" | "tool" | "system") | null;
+            role: ("user" | "assistant" | "tool" | "system") | null;
             /**
              * Said At
              * Format: date-time
@@ -327,7 +327,6 @@ export interface components {
              */
             skipped: number;
         };
-        JsonValue: unknown;
         /** Memory */
         Memory: {
             /** Ends At */
@@ -422,7 +421,7 @@ export interface components {
             /** Id */
             id: string;
             /** Name */
-            name?: string | null;
+            name: string | null;
             /**
              * Role
              * @enum {string}
@@ -536,7 +535,7 @@ export interface components {
              * Type
              * @default about:blank
              */
-            type?: string;
+            type: string;
         };
         /** Recalled */
         Recalled: {
@@ -687,34 +686,34 @@ export interface components {
              * Facts
              * @default 0
              */
-            facts?: number;
+            facts: number;
             /**
              * Failed
              * @description Messages that the worker gave up extracting from.
              * @default 0
              */
-            failed?: number;
+            failed: number;
             /**
              * Memories
              * @default 0
              */
-            memories?: number;
+            memories: number;
             /**
              * Messages
              * @default 0
              */
-            messages?: number;
+            messages: number;
             /**
              * Pending
              * @description Messages and memories that the worker has yet to finish.
              * @default 0
              */
-            pending?: number;
+            pending: number;
             /**
              * Sessions
              * @default 0
              */
-            sessions?: number;
+            sessions: number;
         };
         /** Stored */
         Stored: {
@@ -740,7 +739,8 @@ export interface components {
         ToolCall: {
             /** Id */
             id: string;
-            input: components["schemas"]["JsonValue"];
+            /** Input */
+            input: unknown;
             /** Name */
             name: string;
             /**
@@ -753,7 +753,8 @@ export interface components {
         ToolResult: {
             /** Id */
             id: string;
-            output: components["schemas"]["JsonValue"];
+            /** Output */
+            output: unknown;
             /**
              * @description discriminator enum property added by openapi-typescript
              * @enum {string}
@@ -766,12 +767,12 @@ export interface components {
              * Input Tokens
              * @default 0
              */
-            input_tokens?: number;
+            input_tokens: number;
             /**
              * Output Tokens
              * @default 0
              */
-            output_tokens?: number;
+            output_tokens: number;
         };
     };
     responses: never;

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from twotier.bootstrap import Services
-from twotier.errors import NotFound
+from twotier.errors import NotFound, TwotierError
 from twotier.handlers.app import PUBLIC_PATHS, create_app, methods_at
 from twotier.handlers.bodies import read_json
 from twotier.handlers.gate import Gate
@@ -22,7 +22,11 @@ Handler = Callable[[Event, LambdaContext], Event]
 
 
 def handler(event: Event, context: LambdaContext) -> Event:
-    return create_handler(deployed_services())(event, context)
+    try:
+        services = deployed_services()
+    except TwotierError as error:
+        return _refused(refusal(error))
+    return create_handler(services)(event, context)
 
 
 @lru_cache(maxsize=1)

@@ -5,10 +5,13 @@ import math
 from typing import Any, NoReturn
 
 from twotier.errors import InvalidInput, MalformedRequest, TooLarge
+from twotier.models.basics import MAX_TEXT_CHARS
 from twotier.text.clean import storable
 
 MAX_BODY_BYTES = 5 * 1024 * 1024
 _MAX_DEPTH = 32
+# More than the longest message can hold. Refused here, before pydantic spends a kilobyte on each.
+_MAX_ITEMS = MAX_TEXT_CHARS // 2
 _TOO_DEEP = f"body: is nested more than {_MAX_DEPTH} deep. Flatten it, or send that part as text."
 
 
@@ -44,6 +47,8 @@ def _cleaned(value: Any, depth: int) -> Any:
         return value
     if depth > _MAX_DEPTH:
         raise InvalidInput(_TOO_DEEP)
+    if len(value) > _MAX_ITEMS:
+        raise TooLarge(f"body: has a list or object of over {_MAX_ITEMS:,} items. Send fewer.")
     # In place, so that a large body is never held twice.
     if isinstance(value, list):
         for position, item in enumerate(value):

@@ -33,6 +33,11 @@ _EVENTS = (
     "Server-sent events, each with one line of JSON: any number of `delta` (a Delta), then "
     "`done` (a ChatReply) or `error` (a Problem)."
 )
+_EVENT = {
+    "type": "object",
+    "properties": {"event": {"enum": ["delta", "done", "error"]}, "data": {"type": "string"}},
+    "required": ["event", "data"],
+}
 
 
 def describe(app: APIGatewayHttpResolver) -> dict[str, Any]:
@@ -44,7 +49,7 @@ def describe(app: APIGatewayHttpResolver) -> dict[str, Any]:
     )
     document: dict[str, Any] = json.loads(generated)
     components = document["components"]
-    for unused in ("HTTPValidationError", "ValidationError"):
+    for unused in ("HTTPValidationError", "ResponseValidationError", "ValidationError"):
         components["schemas"].pop(unused, None)
     components["schemas"]["Problem"] = Problem.model_json_schema(mode="serialization")
     problem = {CONTENT_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
@@ -52,6 +57,8 @@ def describe(app: APIGatewayHttpResolver) -> dict[str, Any]:
         status: {"description": text, "content": problem} for status, text in _PROBLEMS.items()
     }
     components["schemas"]["Delta"] = Delta.model_json_schema(mode="serialization")
+    for schema in components["schemas"].values():
+        _require(schema)
     document["paths"][STREAM_PATH] = {"post": _streamed(document["paths"]["/v1/chat"]["post"])}
     for path, operations in document["paths"].items():
         for operation in operations.values():
@@ -61,9 +68,18 @@ def describe(app: APIGatewayHttpResolver) -> dict[str, Any]:
     return document
 
 
+def _require(schema: dict[str, Any]) -> None:
+    """A default does not make these optional: any field of a reply, and the tag of a union."""
+    is_reply = "additionalProperties" not in schema
+    listed = schema.get("required", [])
+    fields = schema["properties"].items()
+    if required := [n for n, field in fields if is_reply or n in listed or "const" in field]:
+        schema["required"] = required
+
+
 def _streamed(chat: dict[str, Any]) -> dict[str, Any]:
     """Another function serves this route, so the resolver does not know it."""
-    events = {"text/event-stream": {"schema": {"type": "string"}}}
+    events = {"text/event-stream": {"schema": _EVENT}}
     return {
         "operationId": "chatStream",
         "summary": "Answer a message, with memory, as the model writes",

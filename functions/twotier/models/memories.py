@@ -29,7 +29,7 @@ class NewMemory(Input):
     text: Text
     said_at: Time | None = Field(None, description="Defaults to its newest source's time, or now.")
     ends_at: Time | None = Field(None, description="When it stops being true.")
-    sources: list[Source] = Field(default_factory=list, max_length=MAX_ITEMS)
+    sources: list[Source] = Field(default_factory=list, max_length=MAX_ITEMS, fail_fast=True)
 
 
 class Memory(Shape):

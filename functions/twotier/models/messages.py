@@ -3,15 +3,17 @@
 import json
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Discriminator, Field, JsonValue, Tag, field_validator
+from pydantic import Discriminator, Field, Tag, field_validator
 from pydantic_core import PydanticCustomError
 
 from twotier.models.basics import MAX_TEXT_CHARS, Id, Input, Shape, Time, UserKey, digest
 
 Role = Literal["user", "assistant", "tool", "system"]
 Keep = Literal["all", "transcript"]
+# It always comes from a JSON parser. pydantic's JsonValue would check each element again, slowly.
+Json = Any
 Label = Annotated[str, Field(min_length=1, max_length=256)]
 
 
@@ -24,13 +26,13 @@ class ToolCall(Input):
     type: Literal["tool_call"] = "tool_call"
     id: Label
     name: Label
-    input: JsonValue
+    input: Json
 
 
 class ToolResult(Input):
     type: Literal["tool_result"] = "tool_result"
     id: Label
-    output: JsonValue
+    output: Json
 
 
 class FilePart(Input):
@@ -41,14 +43,15 @@ class FilePart(Input):
 
 
 Part = Annotated[TextPart | ToolCall | ToolResult | FilePart, Field(discriminator="type")]
+Parts = Annotated[list[Part], Field(fail_fast=True)]
 Content = Annotated[
-    Annotated[str, Tag("string")] | Annotated[list[Part], Tag("parts")],
+    Annotated[str, Tag("string")] | Annotated[Parts, Tag("parts")],
     # Choosing the branch up front keeps a validation error to the one that the caller meant.
     Discriminator(lambda value: "parts" if isinstance(value, list) else "string"),
 ]
 
 
-def as_text(value: JsonValue) -> str:
+def as_text(value: Json) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from functools import cache
+from functools import cache, lru_cache
 
 from twotier.text.common_words import BASE_FORMS, STOP_WORDS
 
@@ -42,7 +42,8 @@ def words(text: str) -> list[str]:
 
 def keywords(text: str) -> list[str]:
     """The distinct words that are worth looking up, in order."""
-    found = (BASE_FORMS.get(word, word) for word in words(text) if word not in STOP_WORDS)
+    distinct = dict.fromkeys(words(text))
+    found = (BASE_FORMS.get(word, word) for word in distinct if word not in STOP_WORDS)
     return list(dict.fromkeys(found))
 
 
@@ -58,6 +59,7 @@ def _words_of_any_script(plain: str) -> list[str]:
     return found
 
 
+@lru_cache(maxsize=8192)
 def _letter_or_space(character: str) -> str:
     # `\w` would not do: it breaks Indic and Thai words at every vowel sign.
     category = unicodedata.category(character)

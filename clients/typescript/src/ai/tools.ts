@@ -27,8 +27,9 @@ interface Tool<Input, Output> {
   execute(input: Input, options?: { abortSignal?: AbortSignal }): Promise<Output>;
 }
 
-type Found = Pick<Schemas["Hit"], "kind" | "role" | "text" | "said_at" | "outdated"> & {
+type Found = Pick<Schemas["Hit"], "kind" | "text" | "said_at" | "outdated"> & {
   id?: string;
+  role?: Schemas["Hit"]["role"];
 };
 
 type MemoryTools = {

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -24,6 +24,9 @@ _SCHEMA_BEHIND = (
     psycopg.errors.UndefinedFunction,
     psycopg.errors.UndefinedTable,
 )
+# Indexing a request of several megabytes takes seconds, which must not look like an outage.
+_SECONDS_A_MEGABYTE = 5
+_LONGEST_WRITE_SECONDS = 24
 # Any of these means "not now", as opposed to a fault in our SQL.
 _NOT_NOW = (
     psycopg.OperationalError,
@@ -62,6 +65,11 @@ class Database:
         """Starts to connect, if no connection is at hand, while the caller does something else."""
         if not self._idle and not self._opening:
             self._opening.append(self._open())
+
+    def time_to_store(self, texts: Iterable[str]) -> float:
+        megabytes = sum(len(text.encode()) for text in texts) / 1e6
+        needed = self._timeout_seconds + megabytes * _SECONDS_A_MEGABYTE
+        return max(self._timeout_seconds, min(needed, _LONGEST_WRITE_SECONDS))
 
     def run(self, work: Callable[[Connection], T], timeout_seconds: float | None = None) -> T:
         """Runs `work` in autocommit mode: one round trip a statement, and none besides.

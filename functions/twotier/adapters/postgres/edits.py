@@ -48,7 +48,8 @@ class PostgresEdits:
             settle(locked, [row.id for row in stated])
             return [row.name for row in stated]
 
-        return self._database.transact(write)
+        sent = (memory.model_dump_json() for memory in memories)
+        return self._database.transact(write, self._database.time_to_store(sent))
 
     def reword_memory(self, user: UserKey, memory_id: str, text: str) -> tuple[str, Change | None]:
         def write(db: Connection) -> tuple[str, Change | None]:

@@ -14,7 +14,7 @@ LAST = (2**63 - 1, 2**63 - 1)
 
 
 def position(cursor: str | None, start: tuple[int, int]) -> tuple[int, int]:
-    if cursor is None:
+    if not cursor:
         return start
     if match := re.fullmatch(r"([0-9a-f]{1,15})-([0-9a-f]{1,15})", cursor):
         return int(match[1], 16), int(match[2], 16)

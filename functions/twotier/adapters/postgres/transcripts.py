@@ -35,7 +35,7 @@ class PostgresTranscripts:
                 _end_lease(db, turn.user, turn.session_id, turn.reply_to)
             return self._append(user, turn, queued=queued)
 
-        return self._database.transact(write)
+        return self._database.transact(write, self._time_for(turn))
 
     def ask(self, turn: Turn, replying_until: datetime) -> tuple[Append, Message | None]:
         def write(db: Connection) -> tuple[Append, Message | None]:
@@ -43,7 +43,7 @@ class PostgresTranscripts:
             append = self._append(user, turn)
             return append, _reply_or_lease(user, turn, replying_until)
 
-        return self._database.transact(write)
+        return self._database.transact(write, self._time_for(turn))
 
     def abandon_reply(self, user: UserKey, session_id: str, message_id: str) -> None:
         self._database.run(lambda db: _end_lease(db, user, session_id, message_id))
@@ -58,6 +58,9 @@ class PostgresTranscripts:
             return move_window(locked, session, self._rules)
 
         return self._database.transact(write)
+
+    def _time_for(self, turn: Turn) -> float:
+        return self._database.time_to_store(message.text for message in turn.messages)
 
     def _append(self, user: LockedUser, turn: Turn, *, queued: bool = False) -> Append:
         session = open_session(user, turn.session_id, self._rules)
