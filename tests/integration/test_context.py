@@ -105,3 +105,11 @@ def test_redis_is_read_while_the_query_is_embedded(app, ada, monkeypatch):
         monkeypatch.setattr(owner, name, partial(meet, getattr(owner, name)))
 
     assert ada.context("s", "hello")["degraded"] == []
+
+
+def test_being_said_today_makes_a_message_relevant_only_to_a_question_about_today(app, ada):
+    ada.record("earlier", "The compiler rejects my borrow checker workaround.", keep="transcript")
+    app.work()
+
+    assert ada.context("new", "Suggest a dessert recipe for tonight.")["recalled"] == []
+    assert "borrow checker" in ada.context("new", "What did I say today?")["system"]

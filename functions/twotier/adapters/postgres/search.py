@@ -19,6 +19,7 @@ from twotier.text.terms import keywords
 _END_CHARS = 1000
 _END_KEYWORDS = 32
 _MAX_DATES = 36
+_ASKS_ONLY_WHEN = 2  # keywords, as in "what did I say today?"
 _RANKING = Ranking()
 
 
@@ -58,6 +59,11 @@ class PostgresSearch:
             text = f"{text[:_END_CHARS]}\n{text[-_END_CHARS:]}"
         words = keywords(text)
         del words[_END_KEYWORDS:-_END_KEYWORDS]
+        today = query.asked_at.date()
+        days = named_days(text, today)[:_MAX_DATES]
+        if only_relevant and len(words) > _ASKS_ONLY_WHEN:
+            # In "suggest a film for tonight", not all that was said today is relevant.
+            days = [span for span in days if span != (today, today + timedelta(days=1))]
         request = vars(self._ranking) | {
             "pool": self._ranking.pool + 6 * max(query.top_k - 10, 0),
             "user_key": user,
@@ -65,7 +71,7 @@ class PostgresSearch:
             "words": " ".join(words),
             "question": fingerprint(text),
             "vagueness": vagueness(text),
-            "days": multirange(named_days(text, query.asked_at.date())[:_MAX_DATES]),
+            "days": multirange(days),
             "utc_offset": (query.asked_at.utcoffset() or timedelta()) // timedelta(minutes=1),
             "kinds": list(query.kinds),
             "since": str(query.since.astimezone(UTC)) if query.since else "-infinity",
