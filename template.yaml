@@ -108,7 +108,7 @@ Resources:
         - AllowOrigins: !Split [",", !Ref AllowedOrigins]
           AllowMethods: [GET, POST, PUT, PATCH, DELETE]
           # Not X-User-Id: it goes with the server key, which has no place in a browser.
-          AllowHeaders: [authorization, content-type, mcp-protocol-version]
+          AllowHeaders: [authorization, content-type, mcp-method, mcp-name, mcp-protocol-version]
           ExposeHeaders: [retry-after, x-request-id]
           MaxAge: 7200
         - !Ref AWS::NoValue

@@ -122,7 +122,7 @@ def _print_ready(stack: "Stack", variables: dict[str, str]) -> None:
     click.secho(f"twotier is ready at {stack.url}", bold=True)
     _print_parts(variables, **{"Server key": shown, "Log": stack.log})
     click.echo(
-        f"\nTry it, and stop it with Ctrl-C:\n"
+        f"\nOpen {stack.url}/ to chat and see what is remembered. Ctrl-C stops it. Or:\n"
         f"  curl {stack.url}/v1/chat -H 'Authorization: Bearer {key}' -H 'X-User-Id: ada' \\\n"
         "    -H 'Content-Type: application/json' \\\n"
         """    -d '{"session_id": "first", "message": "I live in Lisbon."}'"""

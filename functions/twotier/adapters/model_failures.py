@@ -65,7 +65,9 @@ class Service:
         )
 
     def rejected(self, status: int, their_words: str) -> ModelFailed:
-        answered = f"{self.provider} answered {status} for {self.model}"
+        # An error inside a stream comes after its 200.
+        verb = f"answered {status}" if status >= 400 else "failed"
+        answered = f"{self.provider} {verb} for {self.model}"
         if fix := self._fix(status, their_words.lower()):
             return ModelUnavailable(f"{answered}: {fix}.")
         return BadModelOutput(f"{answered}: it does not accept this input. Shorten or change it.")

@@ -28,7 +28,7 @@ def reindex(env_file: Path | None, prune: bool, attempts: int) -> None:
 
     \b
     1. Set TWOTIER_EMBEDDING_MODEL in the env file, and run this.
-    2. Deploy with that file.
+    2. Run `make settings` with that file, and wait five minutes.
     3. Run this again with --prune.
     """
     settings = settings_of(None, env_file)
