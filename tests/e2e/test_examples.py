@@ -1,8 +1,10 @@
-"""The examples in examples/python, docs/python.md and docs/cli.md, against the whole stack."""
+"""The examples in examples/python, the README and the docs, against the whole stack."""
 
 import re
 import runpy
 import shlex
+import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -14,6 +16,10 @@ from twotier import Client
 from twotier.cli.main import main
 
 ROOT = Path(__file__).parents[2]
+
+
+def code_in(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
 @pytest.fixture
@@ -56,8 +62,38 @@ def test_claude_saves_a_memory_with_its_tools(run, memory):
     assert memory.user("example-tools").status().memories == 1
 
 
+def test_the_readmes_lines_add_memory(stack):
+    [code] = code_in("README.md", "python")
+    names = {"url": stack.url, "api_key": stack.api_key, "user_id": "readme"}
+    names["your_model"] = lambda system, text: system or "Hello."
+    exec(code, names | {"session_id": "first", "text": "I am allergic to nuts."})
+    exec(code, later := names | {"session_id": "second", "text": "Any snack ideas?"})
+    assert "allergic to nuts" in later["reply"]
+
+
+def test_the_mcp_example_recalls_what_it_saved(memory, capsys):
+    [code] = code_in("docs/mcp.md", "python")
+    exec(code.replace('"ada"', '"docs-mcp"'), {})
+    assert capsys.readouterr().out == "Ada's cat is called Miso.\n"
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
+@pytest.mark.parametrize(
+    ("page", "shown"),
+    [
+        ("api", "allergic to nuts"),
+        ("auth", '"facts"'),
+        ("recall", '"results"'),
+        ("streaming", "done"),
+    ],
+)
+def test_the_curl_examples_work(memory, stack, page, shown):
+    script = code_in(f"docs/{page}.md", "sh")[0].replace("http://127.0.0.1:8282", stack.url)
+    script = script.replace("X-User-Id: ada", f"X-User-Id: docs-{page}")
+    assert shown in subprocess.check_output(["sh", "-ec", script], text=True)
+
+
 def test_the_code_in_the_docs_runs(memory, monkeypatch, capsys):
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
     names = {
         "user_id": "docs-python",
         "session_id": "s",
@@ -67,7 +103,7 @@ def test_the_code_in_the_docs_runs(memory, monkeypatch, capsys):
     with FakeToolUser(lambda _: ("recall", {"query": "Lisbon"})) as claude:
         monkeypatch.setenv("ANTHROPIC_API_KEY", claude.key)
         monkeypatch.setenv("ANTHROPIC_BASE_URL", claude.url)
-        for block in blocks:
+        for block in code_in("docs/python.md", "python"):
             exec(block, names)
     assert "I live in Lisbon." in str(claude.results)
     assert "No chat model is set" in capsys.readouterr().out
@@ -78,7 +114,7 @@ def test_the_commands_and_sample_files_in_the_docs_work(memory, tmp_path, monkey
     page, user = (ROOT / "docs/cli.md").read_text(), {"TWOTIER_USER": "docs-cli"}
     commands = re.findall(r"^twotier (.+)", page, re.MULTILINE)
     runs = [(shlex.split(command), None) for command in commands]
-    runs += [(["import", "-"], text) for text in re.findall(r"```json\n(.*?)```", page, re.DOTALL)]
+    runs += [(["import", "-"], text) for text in code_in("docs/cli.md", "json")]
     for words, stdin in runs:
         result = CliRunner().invoke(main, words, stdin, user, catch_exceptions=False)
         assert result.exit_code == 0, result.output
