@@ -13,7 +13,7 @@ from twotier.adapters.postgres.ranking import Ranking
 from twotier.local.embedder import model_files
 
 _STORES = ("both", "messages", "memories")
-_SIGNALS = ("meaning", "date", "speaker", "context", "reply", "substance", "asking", "repeat")
+_SIGNALS = ("meaning", "date", "speaker", "context", "substance", "asking", "repeat")
 
 
 def measure(bench):
@@ -31,7 +31,7 @@ def measure(bench):
         }
         tables = {"quality": _comparison(found, recall), "quality-targets": _targets(found, recall)}
         if not bench.quick:
-            tables["signals"] = _signals(bench.conversations, product, found["twotier"]["both"])
+            tables["signals"] = _signals(bench.conversations, product)
     return tables, recall
 
 
@@ -105,18 +105,23 @@ def _targets(found, recall):
     return table(["Measure", "Result", "Target"], rows)
 
 
-def _signals(conversations, product, shipped):
+def _mean_of_two_stores(conversations, product, **weights):
+    search = _twotier(product, weights)
+    return sum(_recall(_ask(conversations, store, search)) for store in ("both", "messages")) / 2
+
+
+def _signals(conversations, product):
     """Leaves one conversation out: the others choose a weight, and it alone is scored."""
     talk_of = np.array([n for n, talk in enumerate(conversations) for _ in talk.questions])
-    rows = []
+    shipped, rows = _mean_of_two_stores(conversations, product), []
     for signal in _SIGNALS:
         progress(f"Varying the weight of {signal}")
         weight = getattr(Ranking(), signal)
         off, raised = (
-            _recall(_ask(conversations, "both", _twotier(product, {signal: value})))
+            _mean_of_two_stores(conversations, product, **{signal: value})
             for value in (0, min(2 * weight, 1))
         )
-        choices, held_out, helped = [off, _recall(shipped), raised], [], 0
+        choices, held_out, helped = [off, shipped, raised], [], 0
         for n in range(len(conversations)):
             chosen = max(choices, key=lambda scores, n=n: scores[talk_of != n].sum())
             held_out += list(chosen[talk_of == n])

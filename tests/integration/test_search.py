@@ -148,6 +148,11 @@ def test_naming_a_speaker_favours_their_own_words(ada):
     assert [hit.name for hit in ada.hits("What does Bo play?")] == ["Bo", "Cy"]
 
 
+def test_a_statement_outranks_a_question_with_the_same_words(ada):
+    ada.say("The ferry leaves at noon.", *SMALL_TALK, "The ferry leaves at noon?")
+    assert ada.found("ferry times", vector=None)[0] == "The ferry leaves at noon."
+
+
 def test_a_reply_is_found_through_its_question(ada):
     ada.say("Which city will you study in?", "Galway!")
     ada.say(*SMALL_TALK)

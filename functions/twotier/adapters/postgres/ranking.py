@@ -15,8 +15,6 @@ class Ranking:
     """The gain for being said by someone whom the query names."""
     context: float = 0.6
     """How much of its gap to a better match nearby a passage makes up."""
-    reply: float = 0.2
-    """The share of a question's relevance that goes to the next message."""
     substance: float = 0.1
     """The gain for saying more, and for saying when."""
     asking: float = 0.3
