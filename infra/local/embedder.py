@@ -1,5 +1,6 @@
 """A small embedding model that runs on the CPU, in place of Gemini."""
 
+import hashlib
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,11 +11,13 @@ import numpy as np
 from tokenizers import Tokenizer, Truncation
 
 from twotier.models.recall import Vector
+from twotier.text.terms import keywords
 
 from .errors import StartFailed
 
 _REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 _MAX_TOKENS = 256  # What the model's authors cut at.
+_LAST_LATIN_LETTER = "\u024f"
 
 
 @dataclass(frozen=True)
@@ -49,15 +52,31 @@ class LocalEmbedder:
         return [self._embed(text) for text in texts]
 
     def _embed(self, text: str) -> Vector:
+        """The model finds all emoji and other scripts alike, so their words stand in for meaning."""
+        vector, words = _unit(self._meaning(text)), keywords(text)
+        if unread := [word for word in words if word[0] > _LAST_LATIN_LETTER]:
+            share = len(unread) / len(words)
+            spelling = _unit(sum(_direction(word, vector.size) for word in unread))
+            vector = _unit((1 - share) * vector + share * spelling)
+        return list(vector.tolist())
+
+    def _meaning(self, text: str) -> Any:
         ids = np.array([self._tokenizer.encode(text).ids], dtype=np.int64)
         inputs = {
             "input_ids": ids,
             "attention_mask": np.ones_like(ids),
             "token_type_ids": np.zeros_like(ids),
         }
-        mean = self._session.run(None, inputs)[0][0].mean(axis=0)
-        vector: list[float] = (mean / np.linalg.norm(mean)).tolist()
-        return vector
+        return self._session.run(None, inputs)[0][0].mean(axis=0)
+
+
+def _direction(word: str, dimensions: int) -> Any:
+    bits = hashlib.shake_128(word.encode()).digest(dimensions // 8)
+    return np.unpackbits(np.frombuffer(bits, np.uint8)) - 0.5
+
+
+def _unit(vector: Any) -> Any:
+    return vector / np.linalg.norm(vector)
 
 
 def _load(weights: str) -> Any:

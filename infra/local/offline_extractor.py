@@ -88,7 +88,7 @@ class _Draft:
         if meaning.is_empty:
             return
         changes = statement.changes if self._is_the_user(message.name) else []
-        changed = [c.key for c in changes if self._change_fact(c, statement, message.number)]
+        changed = [c for c in changes if self._change_fact(c, statement, message.number)]
         others = [
             memory
             for memory in (*self._known, *self._proposed[-_RECENT_MEMORIES:])
@@ -165,9 +165,9 @@ def _refines(change: Change, item: str) -> bool:
     return change.key in ("pets", "children") and is_same_kind
 
 
-def _link(changed: list[str]) -> str | None:
-    """One value among several is not outdated by a change to the list."""
-    return next((key for key in reversed(changed) if key not in LISTS), None)
+def _link(changed: list[Change]) -> str | None:
+    """That one item has left a list stays true, whatever becomes of the others."""
+    return next((c.key for c in reversed(changed) if c.holds or c.key not in LISTS), None)
 
 
 def _written(statement: str, speaker: str | None) -> str:

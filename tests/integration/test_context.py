@@ -3,6 +3,8 @@
 import threading
 from functools import partial
 
+import pytest
+
 from twotier.text.tokens import count_tokens
 
 
@@ -113,3 +115,25 @@ def test_being_said_today_makes_a_message_relevant_only_to_a_question_about_toda
 
     assert ada.context("new", "Suggest a dessert recipe for tonight.")["recalled"] == []
     assert "borrow checker" in ada.context("new", "What did I say today?")["system"]
+
+
+def test_a_window_message_that_the_budget_leaves_out_can_be_recalled(ada):
+    ada.record("s", "The locker code is tangerine.", *(f"Draft {n}. " * 150 for n in range(9)))
+
+    tight, roomy = (ada.context("s", "locker code?", max_tokens=n) for n in (1000, 20_000))
+
+    assert "tangerine" in tight["system"]
+    assert "tangerine" not in str(tight["messages"])
+    assert "tangerine" in str(roomy["messages"])
+    assert "tangerine" not in roomy["system"]
+
+
+def test_a_long_question_is_not_recalled_as_its_own_answer(ada):
+    asked = {"session_id": "s", "message": "Why do bees swarm in spring? " * 200}
+    assert ada.post("/v1/chat", **asked)["recalled"] == []
+
+
+@pytest.mark.parametrize("said", ["I'm allergic to nuts", "I'm allergic to nuts so what can I eat?"])
+def test_small_talk_does_not_crowd_out_a_statement_that_the_worker_has_yet_to_read(ada, said):
+    ada.record("monday", said, "ok", "thanks", "lol", "hi", "cool", "yes", "What time is it?")
+    assert said in ada.context("tuesday", "Plan a picnic.")["system"]

@@ -224,3 +224,17 @@ def test_a_search_and_a_survey_are_one_statement_each(ada, monkeypatch):
     ada.hits("tea yesterday")
     ada.survey("what about that?", "s")
     assert len(sent) == 2
+
+
+@pytest.mark.parametrize(
+    ("query", "match", "others"),
+    [
+        ("猫", "我的猫叫小白", ["好的", "谢谢", "再见", "晚安", "辛苦了", "没问题", "哈哈", "嗯"]),
+        ("🍕", "we had 🍕 at the party", ["👍", "😂", "🎉", "❤️", "🙏", "😅", "🔥", "👀"]),
+    ],
+)
+def test_the_local_model_does_not_take_all_that_it_cannot_read_for_alike(ada, query, match, others):
+    for text in (match, *others):
+        ada.say(text)
+    ada.embed()
+    assert ada.found(query)[0] == match

@@ -90,6 +90,6 @@ def test_it_brings_the_users_latest_unread_words_from_other_sessions(ada):
     survey = ada.survey("", "s")
     assert [hit.text for hit in survey.unextracted] == [
         "long " * 120,
-        *(f"note {n}" for n in range(10, 1, -1)),
+        *(f"note {n}" for n in range(10, -1, -1)),
     ]
     assert survey.window_version > 0

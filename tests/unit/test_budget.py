@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from twotier.core.budget import Material, fit
-from twotier.core.window import paired, tokens_of
+from twotier.core.window import exchanges, paired, tokens_of
 from twotier.models.memories import Source
 from twotier.models.messages import Message, ToolCall, ToolResult, parts_of
 from twotier.models.recall import Hit
@@ -95,3 +95,12 @@ def test_a_call_that_was_never_answered_is_dropped_unless_it_is_the_last_thing_s
 )
 def test_dense_text_is_not_counted_as_four_characters_a_token(text, at_least):
     assert count_tokens(text) >= at_least
+
+
+def test_a_call_stays_with_a_plain_text_result_and_across_a_system_message():
+    call = message([ToolCall(id="c", name="f", input={})], "assistant")
+    result, note = message([ToolResult(id="c", output=1)], "tool"), message("Be brief.", "system")
+    for answered in ([call, message("42", "tool")], [call, note, result]):
+        window = [*answered, message("thanks")]
+        assert paired(window) == window
+        assert exchanges(window) == [answered, window[-1:]]

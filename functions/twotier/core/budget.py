@@ -2,7 +2,7 @@
 
 In order of priority, with the share of the budget that each may take on the first pass:
 
-1. the latest exchange (half)
+1. the latest exchange (half), or the newest messages (a quarter)
 2. facts (half of what is left)
 3. statements that the worker has not read yet, then recalled items (half of what is left)
 4. the summary (half of what is left)
@@ -15,13 +15,12 @@ from dataclasses import dataclass
 from datetime import date
 
 from twotier.core import block
+from twotier.core.candidates import Shown, wanted_hits
 from twotier.core.window import cut_to_fit, exchanges, paired, tokens_of
+from twotier.models.basics import MAX_TOP_K
 from twotier.models.messages import Message
 from twotier.models.recall import Hit
 from twotier.text.tokens import count_tokens, cut_to_tokens
-
-_MAX_UNEXTRACTED = 5
-_MAX_HIT_TOKENS = 300
 
 
 @dataclass(frozen=True)
@@ -32,6 +31,8 @@ class Material:
     hits: list[Hit]
     unextracted: list[Hit]
     today: date
+    top_k: int = MAX_TOP_K
+    session_id: str | None = None
 
 
 @dataclass(frozen=True)
@@ -44,13 +45,19 @@ class Fitted:
     tokens: int
 
 
+def sure_window_bytes(max_tokens: int) -> int:
+    """How much of the window's newest text fits whatever else there is: about a quarter."""
+    return max_tokens * 3 // 4
+
+
 def fit(material: Material, max_tokens: int) -> Fitted:
     packing = _Packing(material, max_tokens)
-    held = packing.hold_for_latest_exchange(max_tokens // 2)
+    held = packing.hold_for_window()
     packing.add_facts(packing.left // 2)
     packing.add_hits(packing.left // 2)
     packing.add_summary(packing.left // 2)
     packing.add_window(held)
+    packing.drop_repeats()
     packing.add_facts(packing.left)
     packing.add_hits(packing.left)
     return packing.result()
@@ -60,7 +67,7 @@ class _Packing:
     def __init__(self, material: Material, max_tokens: int) -> None:
         self._material = material
         self._exchanges = exchanges(paired(material.messages))
-        self._candidates = _candidates(material)
+        self._wanted = wanted_hits(material.unextracted, material.hits)
         self._max_tokens = self.left = max_tokens
         self._opened: set[str] = set()
         self._facts: dict[str, str] = {}
@@ -68,8 +75,10 @@ class _Packing:
         self._summary: str | None = None
         self._messages: list[Message] = []
 
-    def hold_for_latest_exchange(self, share: int) -> int:
-        held = min(tokens_of(self._exchanges[-1], share), share) if self._exchanges else 0
+    def hold_for_window(self) -> int:
+        half, quarter = self.left // 2, self.left // 4
+        latest = tokens_of(self._exchanges[-1], half) if self._exchanges else 0
+        held = max(min(latest, half), min(tokens_of(self._material.messages, quarter), quarter))
         self.left -= held
         return held
 
@@ -83,7 +92,7 @@ class _Packing:
 
     def add_hits(self, share: int) -> None:
         floor = self.left - share
-        for rank, hit in enumerate(self._candidates):
+        for rank, hit in self._candidates().items():
             line = block.hit_line(hit)
             if rank not in self._hits and self._spend(block.RECALLED_HEADING, line, floor):
                 self._hits[rank] = hit
@@ -105,6 +114,17 @@ class _Packing:
                 break
             self.left -= tokens_of(exchange)
             self._messages[:0] = exchange
+
+    def drop_repeats(self) -> None:
+        """Only now is it known how far back the window reaches."""
+        for rank in self._hits.keys() - self._candidates().keys():
+            self.left += count_tokens(block.hit_line(self._hits.pop(rank)) + "\n")
+
+    def _candidates(self) -> dict[int, Hit]:
+        window = Shown(self._material.session_id, self._messages)
+        unread, found = self._wanted
+        new = [(rank, hit) for rank, hit in enumerate(unread + found) if not window.has(hit)]
+        return dict(new[: len(unread) + self._material.top_k])
 
     def result(self) -> Fitted:
         facts = dict(sorted(self._facts.items()))
@@ -128,28 +148,3 @@ class _Packing:
         if heading not in self._opened:
             lines.append(heading)
         return sum(count_tokens(line + "\n") for line in lines)
-
-
-def _candidates(material: Material) -> list[Hit]:
-    """Unread statements, then hits, without repeating the window or each other."""
-    # A question alone says nothing about the user.
-    statements = [hit for hit in material.unextracted if not _only_asks(hit.text)]
-    seen = {_form(message.text) for message in material.messages}
-    said = set()
-    candidates = []
-    for hit in statements[:_MAX_UNEXTRACTED] + material.hits:
-        source = hit.sources[0] if hit.kind == "message" else None
-        if _form(hit.text) not in seen and source not in said:
-            seen.add(_form(hit.text))
-            said.update([source] if source else [])
-            text = cut_to_tokens(hit.text, _MAX_HIT_TOKENS)
-            candidates.append(hit.model_copy(update={"text": text}))
-    return candidates
-
-
-def _form(text: str) -> str:
-    return " ".join(text[:2000].casefold().split()).rstrip(".!")
-
-
-def _only_asks(text: str) -> bool:
-    return text.rstrip().endswith(("?", "？")) and not any(mark in text for mark in ".,;!。，！")

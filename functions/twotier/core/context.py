@@ -4,14 +4,14 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, tzinfo
 
-from twotier.core.budget import Material, fit
+from twotier.core.budget import Material, fit, sure_window_bytes
 from twotier.core.recall import Recall
 from twotier.errors import CacheUnavailable, StoreUnavailable
 from twotier.models.basics import Caller, Degraded, UserKey, now
-from twotier.models.memories import Profile
+from twotier.models.memories import Profile, Source
 from twotier.models.mirror import Mirrored, Window
 from twotier.models.recall import Context, Survey
 from twotier.ports.cache import Cache
@@ -59,13 +59,17 @@ class Contexts:
         window, profile = self._verified(caller.user, request, reading.result(), survey, notes)
         messages = [m for m in window.messages if caller.trusted or m.role != "system"]
         ids = [message.id for message in messages]
+        end = ids.index(request.before) if request.before in ids else len(ids)
+        unsaid = {Source(session_id=window.session_id, message_id=id_) for id_ in ids[end:]}
         material = Material(
             facts=profile.at(now()),
-            messages=messages[: ids.index(request.before)] if request.before in ids else messages,
+            messages=messages[:end],
             summary=window.summary,
-            hits=survey.hits if survey else [],
+            hits=[h for h in survey.hits if not unsaid.intersection(h.sources)] if survey else [],
             unextracted=survey.unextracted if survey else [],
             today=now().astimezone(request.zone).date(),
+            top_k=request.top_k,
+            session_id=request.session_id,
         )
         fitted = fit(material, request.max_tokens)
         return Context(
@@ -87,6 +91,7 @@ class Contexts:
         with notes.timed("embedding"):
             query, degraded = self._recall.prepare(request.query, request.top_k, request.zone)
         notes.degraded.update(degraded)
+        query = replace(query, window_bytes=sure_window_bytes(request.max_tokens))
         try:
             with notes.timed("postgres"):
                 return self._search.survey(user, query, request.session_id)
@@ -109,7 +114,7 @@ class Contexts:
         if survey is None:
             # Nothing in Redis may mean nothing to know, but there is no telling.
             notes.degraded.update([] if profile.version else ["facts"])
-            notes.degraded.update([] if window.messages or not session_id else ["window"])
+            notes.degraded.update([] if window.version or not session_id else ["window"])
             return window, profile
         window_agrees = session_id is None or window.version == survey.window_version
         facts_agree = profile.version == survey.facts_version

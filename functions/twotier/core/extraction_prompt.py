@@ -44,7 +44,7 @@ message (Italian stays Italian). Name its subject: the message's "name" if it ha
 user" in that language. Keep names, numbers and reasons. When several named people speak, each \
 memory says whom it is about, and facts stay with the one who is plainly the user, if any.
 - Write a memory for each fact that you set, with that key in "fact", so that it expires when the \
-fact changes. For one value among several, and for all other memories, "fact" is null.
+fact changes. For a list, write one about the new item alone. For other memories, "fact" is null.
 - "replaces" is the number of the known memory that cannot be true together with this one: "I \
 sold the kayak" replaces owning a kayak. Give it even when the known memory is the newer one. \
 To replace several, repeat the proposal for each. What merely adds ("I also run its book club") \

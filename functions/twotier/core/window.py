@@ -27,7 +27,10 @@ def paired(messages: Sequence[Message], *, open_end: bool = True) -> list[Messag
     waiting: dict[str, tuple[int, int]] = {}
     for m, message in enumerate(messages):
         parts = parts_of(message.content)
-        if not any(isinstance(part, ToolCall | ToolResult) for part in parts):
+        if _is_plain_result(message):
+            if waiting:
+                keep.add(waiting.pop(next(iter(waiting))))
+        elif message.role != "system" and not _has_tool_parts(message):
             waiting.clear()  # the conversation has moved on
         for p, part in enumerate(parts):
             if isinstance(part, ToolCall):
@@ -42,6 +45,15 @@ def paired(messages: Sequence[Message], *, open_end: bool = True) -> list[Messag
     return [message for message in kept if message.content]
 
 
+def _has_tool_parts(message: Message) -> bool:
+    return any(isinstance(part, ToolCall | ToolResult) for part in parts_of(message.content))
+
+
+def _is_plain_result(message: Message) -> bool:
+    """With no id to go by, it answers the oldest call that is waiting."""
+    return message.role == "tool" and not _has_tool_parts(message)
+
+
 def _only(message: Message, m: int, keep: set[tuple[int, int]]) -> Message:
     if isinstance(message.content, str):
         return message
@@ -52,16 +64,18 @@ def _only(message: Message, m: int, keep: set[tuple[int, int]]) -> Message:
 def exchanges(messages: Sequence[Message]) -> list[list[Message]]:
     """Groups each call with its results, so that they are kept or dropped together."""
     groups: list[list[Message]] = []
-    waiting: set[str] = set()
+    waiting: list[str] = []
     for message in messages:
         if not waiting:
             groups.append([])
         groups[-1].append(message)
+        if _is_plain_result(message):
+            del waiting[:1]
         for part in parts_of(message.content):
             if isinstance(part, ToolCall):
-                waiting.add(part.id)
+                waiting.append(part.id)
             elif isinstance(part, ToolResult):
-                waiting.discard(part.id)
+                waiting = [id_ for id_ in waiting if id_ != part.id]
     return groups
 
 

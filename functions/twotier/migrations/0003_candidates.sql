@@ -9,8 +9,8 @@ CREATE TYPE twotier.query AS (
     user_key text, model text, words text, question integer, vagueness float8,
     days datemultirange, utc_offset smallint, kinds text[], since timestamptz, until timestamptz,
     top_k integer, min_similarity float8, only_relevant boolean,
-    pool integer, meaning float8, date float8, speaker float8, context float8,
-    substance float8, asking float8, repeat float8,
+    window_bytes integer, pool integer, meaning float8, date float8, speaker float8,
+    context float8, substance float8, asking float8, repeat float8,
     -- Filled in here.
     user_id bigint, passages integer, terms text[], hints text[], space_id bigint,
     embedding halfvec, mean_similarity float8,

@@ -21,9 +21,12 @@ BEGIN
     RETURN q;
 END $$;
 
+CREATE TYPE twotier.ranked AS (
+    message_id bigint, claim_id bigint, start integer, chars smallint, score float8
+);
+
 -- Scores the candidates, and gives the best passage of each text.
-CREATE FUNCTION twotier.rank(q twotier.query)
-RETURNS TABLE (message_id bigint, claim_id bigint, start integer, chars smallint, score float8)
+CREATE FUNCTION twotier.rank(q twotier.query) RETURNS SETOF twotier.ranked
 LANGUAGE plpgsql STABLE ROWS 20 AS $$
 #variable_conflict use_column
 BEGIN
@@ -88,15 +91,16 @@ CREATE TYPE twotier.hit AS (
     said_at timestamp, utc_offset smallint, outdated boolean, sources json
 );
 
-CREATE FUNCTION twotier.hits(q twotier.query) RETURNS json LANGUAGE plpgsql STABLE AS $$
+CREATE FUNCTION twotier.shown(q twotier.query, best twotier.ranked[]) RETURNS twotier.hit[]
+LANGUAGE plpgsql STABLE AS $$
 BEGIN
-    RETURN to_json(ARRAY(
+    RETURN ARRAY(
         SELECT ROW(
             h.name, h.kind, h.role, h.speaker, h.text,
             round((r.score - 0.25 * abs(r.score) * h.outdated::int)::numeric, 4),
             h.said_at AT TIME ZONE 'UTC', h.utc_offset, h.outdated, h.sources
         )::twotier.hit
-        FROM twotier.rank(q) WITH ORDINALITY r, LATERAL (
+        FROM unnest(best) WITH ORDINALITY r, LATERAL (
             SELECT m.name, 'message' AS kind, m.role, m.speaker,
                 substr(m.text, r.start + 1, r.chars) AS text, m.said_at, m.utc_offset, EXISTS (
                     SELECT FROM twotier.statements t, LATERAL (
@@ -123,9 +127,68 @@ BEGIN
             FROM twotier.claims c WHERE c.id = r.claim_id
             OFFSET 0
         ) h
-        WHERE q.passages > 0
         ORDER BY r.score - 0.25 * abs(r.score) * h.outdated::int DESC, r.ordinality LIMIT q.top_k
-    ));
+    );
+END $$;
+
+-- A passage that says what a claim says: a memory if the query allows one, or else a message.
+CREATE FUNCTION twotier.saying(claim bigint, q twotier.query) RETURNS SETOF twotier.passages
+LANGUAGE sql STABLE AS $$
+    SELECT p.* FROM (
+        SELECT p.* FROM (
+            SELECT claim AS id UNION ALL SELECT id FROM twotier.claims WHERE fact_id = claim
+        ) c, LATERAL (SELECT * FROM twotier.passages WHERE claim_id = c.id OFFSET 0) p
+        WHERE 'memory' = ANY (q.kinds)
+        UNION ALL
+        SELECT p.* FROM twotier.statements t, LATERAL (
+            SELECT id FROM twotier.sessions WHERE user_id = q.user_id AND name = t.session_name
+            LIMIT 1
+        ) s, LATERAL (
+            SELECT id FROM twotier.messages WHERE session_id = s.id AND name = t.message_name
+            LIMIT 1
+        ) m, LATERAL (SELECT * FROM twotier.passages WHERE message_id = m.id OFFSET 0) p
+        WHERE t.claim_id = claim AND 'message' = ANY (q.kinds)
+    ) p
+    WHERE id % 1024 = 0 AND said_at BETWEEN q.since AND q.until AND id <> ALL (q.withheld)
+    ORDER BY claim_id IS NULL, said_at DESC LIMIT 1
+$$;
+
+-- "I moved to Bergen" is the answer wherever "I live in Oslo" matches, so it inherits that score.
+CREATE FUNCTION twotier.with_successors(q twotier.query, best twotier.ranked[])
+RETURNS twotier.ranked[] LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN ARRAY(
+        SELECT DISTINCT ON (message_id, claim_id)
+            ROW(message_id, claim_id, start, chars, score)::twotier.ranked
+        FROM (
+            SELECT * FROM unnest(best)
+            UNION ALL
+            SELECT p.message_id, p.claim_id, p.start, p.chars, r.score
+            FROM unnest(best) r,
+                LATERAL (SELECT * FROM twotier.messages WHERE id = r.message_id LIMIT 1) m,
+                LATERAL (SELECT name FROM twotier.sessions WHERE id = m.session_id LIMIT 1) s,
+                LATERAL (
+                    SELECT (SELECT replaced_by FROM twotier.claims WHERE id = claim_id) AS successor
+                    FROM twotier.statements
+                    WHERE user_id = q.user_id AND session_name = s.name AND message_name = m.name
+                    OFFSET 0
+                ) t, LATERAL twotier.saying(t.successor, q) p
+            WHERE t.successor IS NOT NULL
+        ) found ORDER BY message_id, claim_id, score DESC
+    );
+END $$;
+
+CREATE FUNCTION twotier.hits(q twotier.query) RETURNS json LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    best twotier.ranked[] := ARRAY(SELECT r FROM twotier.rank(q) r WHERE q.passages > 0);
+    hits twotier.hit[] := twotier.shown(q, best);
+BEGIN
+    FOR n IN 1..cardinality(hits) LOOP
+        IF hits[n].outdated THEN
+            RETURN to_json(twotier.shown(q, twotier.with_successors(q, best)));
+        END IF;
+    END LOOP;
+    RETURN to_json(hits);
 END $$;
 
 CREATE FUNCTION twotier.search(request jsonb, embedding halfvec) RETURNS json

@@ -1,13 +1,13 @@
 -- What is built on recall: a context's one query, and the memories that the extractor is shown.
 
--- The passages that would only repeat a session's window.
-CREATE FUNCTION twotier.in_window(session twotier.sessions) RETURNS bigint[]
+-- The passages that would only repeat a session's messages from `first_seq` on.
+CREATE FUNCTION twotier.in_window(session twotier.sessions, first_seq bigint) RETURNS bigint[]
 LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN ARRAY(
         WITH shown AS MATERIALIZED (
             SELECT id, name FROM twotier.messages
-            WHERE session_id = session.id AND seq >= session.window_seq ORDER BY seq
+            WHERE session_id = session.id AND seq >= first_seq ORDER BY seq
         )
         SELECT unnest(ARRAY(SELECT id FROM twotier.passages WHERE message_id = m.id)) FROM shown m
         UNION ALL
@@ -69,7 +69,7 @@ BEGIN
         FROM twotier.messages m
         WHERE user_id = owner AND extraction IN ('pending', 'failed') AND role = 'user'
             AND session_id IS DISTINCT FROM except_session
-        ORDER BY seq DESC LIMIT 10
+        ORDER BY seq DESC LIMIT 30
     ));
 END $$;
 
@@ -80,10 +80,21 @@ SET jit = off SET max_parallel_workers_per_gather = 0 SET work_mem = '32MB' AS $
 DECLARE
     q twotier.query := twotier.open_query(request, embedding);
     session twotier.sessions;
+    first_sure bigint;
+    unsure integer;
 BEGIN
     SELECT * INTO session FROM twotier.sessions WHERE user_id = q.user_id AND name = session_name;
     IF FOUND THEN
-        q.withheld := q.withheld || twotier.in_window(session);
+        -- Only the window's newest bytes are sure to fit the budget. The rest can be recalled, with
+        -- hits to spare in case the caller does show it.
+        SELECT min(seq) FILTER (WHERE fits), count(*) FILTER (WHERE NOT fits)
+        INTO first_sure, unsure FROM (
+            SELECT seq,
+                sum(octet_length(text) + 16) OVER (ORDER BY seq DESC) <= q.window_bytes AS fits
+            FROM twotier.messages WHERE session_id = session.id AND seq >= session.window_seq
+        ) window_messages;
+        q.withheld := q.withheld || twotier.in_window(session, first_sure);
+        q.top_k := q.top_k + least(unsure, 10);
         IF q.vagueness > 0 THEN
             q := twotier.fill_in(q, session.id);
         END IF;

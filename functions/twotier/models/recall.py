@@ -39,6 +39,8 @@ class Query:
     kinds: Sequence[Kind] = ("memory", "message")
     since: datetime | None = None
     until: datetime | None = None
+    window_bytes: int = 2**31 - 1
+    """For a context: how much of the window's newest text is sure to be shown, and so is no hit."""
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ FILLERS = _words(
     """
     ok okay yes yeah yep sure thanks thank please well oh hmm wow cool great good nice right really
     tell say said think know mean like want need go continue thing things something anything first
-    second last next maybe much many get let
+    second last next maybe much many get let hi hey hello bye goodbye lol haha
     y que si mas vale gracias et oui quoi plus merci und ja mehr danke ist e sim mais grazie да еще
     а и что спасибо
     """

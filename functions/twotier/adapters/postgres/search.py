@@ -30,10 +30,8 @@ class PostgresSearch:
         *,
         min_similarity: float | None,
         timeout_seconds: float,
-        window_ttl_seconds: int | None = None,
         ranking: Ranking = _RANKING,
     ) -> None:
-        """`window_ttl_seconds` makes no difference: a window that has expired is resumed."""
         self._database = database
         self._min_similarity = min_similarity
         self._timeout_seconds = timeout_seconds
@@ -41,14 +39,14 @@ class PostgresSearch:
 
     def search(self, user: UserKey, query: Query) -> list[Hit]:
         arguments = self._arguments(user, query, only_relevant=False)
-        return [_hit(found) for found in self._call("search(%s, %s)", arguments)]
+        return [_hit(found, query) for found in self._call("search(%s, %s)", arguments)]
 
     def survey(self, user: UserKey, query: Query, session_id: str | None) -> Survey:
         arguments = self._arguments(user, query, only_relevant=True)
         found = self._call("survey(%s, %s, %s)", [*arguments, session_id])
         return Survey(
-            hits=[_hit(hit) for hit in found["hits"]],
-            unextracted=[_hit(hit) for hit in found["unextracted"]],
+            hits=[_hit(hit, query) for hit in found["hits"]],
+            unextracted=[_hit(hit, query) for hit in found["unextracted"]],
             facts_version=found["facts_version"],
             window_version=found["window_version"],
         )
@@ -77,6 +75,7 @@ class PostgresSearch:
             "since": str(query.since.astimezone(UTC)) if query.since else "-infinity",
             "until": str(query.until.astimezone(UTC)) if query.until else "infinity",
             "top_k": query.top_k,
+            "window_bytes": query.window_bytes,
             "only_relevant": only_relevant,
             "min_similarity": self._min_similarity,
         }
@@ -90,7 +89,9 @@ class PostgresSearch:
         return result
 
 
-def _hit(found: dict[str, Any]) -> Hit:
-    zone = timezone(timedelta(minutes=found["utc_offset"]))
+def _hit(found: dict[str, Any], query: Query) -> Hit:
+    """What came with no offset of its own is dated in the asker's zone."""
+    offset = timedelta(minutes=found["utc_offset"])
+    zone = timezone(offset) if offset else query.asked_at.tzinfo
     said_at = datetime.fromisoformat(found["said_at"]).replace(tzinfo=UTC).astimezone(zone)
     return Hit.model_validate(found | {"said_at": said_at})
