@@ -4,7 +4,7 @@ BIN := .venv/bin
 READY := .venv/.installed
 OPERATIONS := deploy settings destroy key rotate-key retire-keys sam-stores
 
-.PHONY: install demo dev test test-deploy soak bench lint format $(OPERATIONS)
+.PHONY: install demo dev test test-pooled test-deploy soak bench lint format $(OPERATIONS)
 
 demo: $(READY)  ## Play a first and a second visit against the local stack, then exit
 	@$(BIN)/twotier demo
@@ -15,6 +15,9 @@ dev: $(READY)  ## Serve the local stack until stopped
 test: lint  ## Run every quick check
 	$(BIN)/pytest -n 2 --dist loadfile
 	$(MAKE) -C clients/typescript test
+
+test-pooled: $(READY)  ## Run the tests that use Postgres through pgbouncer in transaction mode
+	$(BIN)/pytest -n 2 --dist loadfile --pooled tests/integration $(ARGS)
 
 test-deploy: $(READY)  ## Build the bundle, run it, and deploy it into an emulator
 	$(BIN)/pytest tests/deploy $(ARGS)

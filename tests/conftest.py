@@ -11,7 +11,26 @@ from twotier.local.environment import DUMMY_AWS
 FOREIGN = ("ANTHROPIC_", "AWS_", "DATABASE_", "GEMINI_", "GOOGLE_", "PG", "TWOTIER_", "UPSTASH_")
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--pooled",
+        action="store_true",
+        help="run the tests that use Postgres, through pgbouncer in transaction mode",
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--pooled"):
+        others = [item for item in items if "postgres_server" not in item.fixturenames]
+        config.hook.pytest_deselected(items=others)
+        items[:] = [item for item in items if "postgres_server" in item.fixturenames]
+
+
 def pytest_configure():
+    isolate_environment()
+
+
+def isolate_environment():
     for name in list(os.environ):
         if name.startswith(FOREIGN) and name != "TWOTIER_CACHE_DIR":
             del os.environ[name]
@@ -23,12 +42,17 @@ def pytest_configure():
 
 
 @pytest.fixture(scope="session")
-def postgres_server(tmp_path_factory):
+def postgres_server(tmp_path_factory, pytestconfig):
     """`.create_database()` gives the URL of a new, empty database."""
+    from tests.support.pooler import run_pooler
     from twotier.local.postgres import run_postgres
 
     with run_postgres(tmp_path_factory.mktemp("postgres"), durable=False) as server:
-        yield server
+        if pytestconfig.getoption("--pooled"):
+            with run_pooler(server, tmp_path_factory.mktemp("pgbouncer")) as pooled:
+                yield pooled
+        else:
+            yield server
 
 
 @pytest.fixture(scope="session")

@@ -98,7 +98,6 @@ class Services:
             self.recorder,
             self.contexts,
             self.cache,
-            self.queue,
             self.chat_model,
             self.settings.chat_timeout_seconds,
         )
@@ -187,7 +186,6 @@ class Services:
     def search(self) -> PostgresSearch:
         return PostgresSearch(
             self.database,
-            window_ttl_seconds=self.settings.window_ttl_seconds,
             min_similarity=self.settings.min_similarity,
             timeout_seconds=self.settings.recall_timeout_seconds,
         )

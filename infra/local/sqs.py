@@ -8,7 +8,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from moto.core import DEFAULT_ACCOUNT_ID
 from moto.core.request import Request as MotoRequest
+from moto.sqs.models import Queue, sqs_backends
 from moto.sqs.responses import SQSResponse
 
 from .errors import SqsRefused
@@ -93,9 +95,18 @@ class Sqs:
         request = MotoRequest.from_primitives(
             "POST", f"{self.url}/", headers, json.dumps(parameters)
         )
+        _count_messages(parameters.get("QueueUrl"), action == "GetQueueAttributes")
         status, reply_headers, body = SQSResponse.dispatch(request)
         kept = [(k, str(v)) for k, v in reply_headers.items() if k.lower() != "content-length"]
         return Response(status, kept, body.encode() if isinstance(body, str) else body)
+
+
+def _count_messages(queue_url: object, wanted: bool) -> None:
+    """moto counts a queue's messages whenever it reads any attribute, which slows a long queue."""
+    queues = sqs_backends[DEFAULT_ACCOUNT_ID][SQSResponse.default_region].queues
+    if queue := queues.get(str(queue_url).rpartition("/")[2]):
+        names = Queue.BASE_ATTRIBUTES
+        queue.BASE_ATTRIBUTES = [n for n in names if wanted or not n.startswith("Approximate")]
 
 
 @contextmanager

@@ -155,3 +155,44 @@ def test_editing_the_value_out_of_a_memory_unsets_its_fact(ada):
 
     ada.ok("PATCH", only_memory(ada), {"text": "Lives in Bergen"})
     assert (ada.context()["facts"], ada.memories()) == ({}, ["Lives in Bergen"])
+
+
+def test_what_replaced_a_match_is_recalled_before_it_whatever_its_words(ada):
+    learn(ada, "I live in Oslo; city=Oslo", session="a", created_at=MARCH)
+    learn(ada, "Moved! ; city=Bergen", session="b", created_at=JUNE)
+    ada.record("c", *(f"I live for weekend number {n}" for n in range(12)), keep="transcript")
+    ada.app.work()
+
+    assert [hit["text"] for hit in ada.recall("live in Oslo?")[:2]] == [
+        "city is Bergen",
+        "I live in Oslo; city=Oslo",
+    ]
+    assert "Moved!" in ada.recall("live in Oslo?", kinds=["message"])[0]["text"]
+    assert "Bergen" not in str(ada.recall("live in Oslo?", until="2024-04-01T00:00:00Z"))
+
+
+@pytest.fixture
+def allergic(make_app):
+    """To nuts and then to shellfish, by the offline extractor. Gives each memory's path too."""
+    user = make_app().user()
+    for text in ("I am allergic to nuts.", "I am also allergic to shellfish."):
+        learn(user, text)
+    assert user.facts() == {"allergies": "nuts, shellfish"}
+    shellfish, nuts = (f"/v1/memories/{m['id']}" for m in user.get("/v1/memories")["memories"])
+    return user, {"nuts": nuts, "shellfish": shellfish}
+
+
+@pytest.mark.parametrize(("item", "left"), [("nuts", "shellfish"), ("shellfish", "nuts")])
+@pytest.mark.parametrize("how", ["delete the memory", "reword the memory", "set the fact"])
+def test_an_item_of_a_list_and_its_memory_go_together(allergic, item, left, how):
+    user, memories = allergic
+    if how == "set the fact":
+        user.ok("PUT", "/v1/facts/allergies", {"value": left})
+    elif how == "reword the memory":
+        user.ok("PATCH", memories[item], {"text": "I have outgrown one allergy."})
+    else:
+        user.delete(memories[item])
+
+    assert user.facts() == {"allergies": left}
+    assert left in str(user.memories())
+    assert item not in str(user.memories())

@@ -21,9 +21,13 @@ class S3:
 
     def objects(self, bucket):
         """The text of every object, by key."""
-        listed = self.client.list_objects_v2(Bucket=bucket).get("Contents", [])
-        bodies = {o["Key"]: self.client.get_object(Bucket=bucket, Key=o["Key"]) for o in listed}
-        return {key: gzip.decompress(got["Body"].read()).decode() for key, got in bodies.items()}
+        pages = self.client.get_paginator("list_objects_v2").paginate(Bucket=bucket)
+        listed = [item for page in pages for item in page.get("Contents", [])]
+        return {item["Key"]: self._text(bucket, item["Key"]) for item in listed}
+
+    def _text(self, bucket, key):
+        body = self.client.get_object(Bucket=bucket, Key=key)["Body"].read()
+        return gzip.decompress(body).decode()
 
 
 @contextmanager

@@ -25,19 +25,10 @@ class S3Bucket:
 
     @cached_property
     def _s3(self) -> Any:
-        import boto3
-        from botocore.config import Config
+        from twotier.adapters.aws_clients import client
 
-        return boto3.Session().client(
-            "s3",
-            region_name=self._settings.aws_region,
-            endpoint_url=self._settings.aws_endpoint_url_s3,
-            config=Config(
-                connect_timeout=_TIMEOUT_SECONDS,
-                read_timeout=_TIMEOUT_SECONDS,
-                retries={"total_max_attempts": 1},
-            ),
-        )
+        settings = self._settings
+        return client("s3", settings.aws_region, settings.aws_endpoint_url_s3, _TIMEOUT_SECONDS)
 
     def put(self, user: UserKey, name: str, records: Sequence[MessageRecord]) -> None:
         line = ExportPage(version=1, records=list(records)).model_dump_json() + "\n"

@@ -1,14 +1,13 @@
-"""The FIFO queue, with one message group for each user."""
+"""The FIFO queue. Each user has a message group for work, and one for turns that ride in jobs."""
 
 import json
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import boto3
-from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
+from twotier.adapters.aws_clients import client
 from twotier.errors import QueueUnavailable
 from twotier.models.basics import new_id
 from twotier.models.jobs import Job
@@ -24,24 +23,15 @@ class SqsQueue:
         self._url = settings.require("queue_url")
         self._dead_letter_url = settings.dead_letter_queue_url
         seconds = settings.queue_timeout_seconds
-        self._sqs = boto3.Session().client(
-            "sqs",
-            region_name=settings.aws_region,
-            endpoint_url=settings.aws_endpoint_url_sqs,
-            config=Config(
-                connect_timeout=seconds,
-                read_timeout=seconds,
-                retries={"total_max_attempts": 1},
-                tcp_keepalive=True,
-            ),
-        )
+        self._sqs = client("sqs", settings.aws_region, settings.aws_endpoint_url_sqs, seconds)
 
     def send(self, job: Job) -> None:
         # Escaped to ASCII, because SQS refuses some characters that JSON allows.
         body = json.dumps(job.model_dump(mode="json"), separators=(",", ":"))
         if len(body) > _MAX_BODY_BYTES:
             raise QueueUnavailable("The turn is over the queue's 1 MiB. Send fewer messages.")
-        self._send(job.user, body)
+        # A turn must not wait behind work that keeps failing because a model is down.
+        self._send(f"{job.user}-turns" if job.turn else job.user, body)
 
     def retry_in(self, receipt: str, seconds: int) -> None:
         with _translated():

@@ -8,7 +8,6 @@ from datetime import UTC, timedelta, tzinfo
 
 from twotier.core.chat_pace import paced
 from twotier.core.context import ContextRequest, Contexts
-from twotier.core.jobs import wake_worker
 from twotier.core.recorder import Recorder, new_turn
 from twotier.core.window import paired
 from twotier.errors import CacheUnavailable, Forbidden, ModelFailed, StoreUnavailable
@@ -18,7 +17,6 @@ from twotier.models.messages import Message, NewMessage, Turn, reply_id
 from twotier.models.recall import Context
 from twotier.ports.cache import Cache
 from twotier.ports.providers import ChatModel
-from twotier.ports.queue import Queue
 from twotier.ports.store import Transcripts
 from twotier.text.clean import storable
 
@@ -49,7 +47,6 @@ class Chat:
         recorder: Recorder,
         contexts: Contexts,
         cache: Cache,
-        queue: Queue,
         model: ChatModel,
         timeout_seconds: float,
     ) -> None:
@@ -57,7 +54,6 @@ class Chat:
         self._recorder = recorder
         self._contexts = contexts
         self._cache = cache
-        self._queue = queue
         self._model = model
         self._timeout_seconds = timeout_seconds
 
@@ -90,6 +86,8 @@ class Chat:
         [asked] = turn.messages
         stored_reply, degraded = self._ask(turn, lease=timedelta(seconds=within_seconds))
         if stored_reply:
+            if "store" not in degraded:  # whoever stored the reply may have died before its job
+                degraded = self._recorder.hand_over(turn.user, turn.session_id, degraded)
             yield stored_reply.text
             yield self._reply(asked, Completion(stored_reply.text, Usage()), degraded)
             return
@@ -129,7 +127,7 @@ class Chat:
         if "store" not in degraded:
             with suppress(StoreUnavailable):  # the lease runs out by itself
                 self._transcripts.abandon_reply(turn.user, turn.session_id, turn.messages[0].id)
-            wake_worker(self._queue, turn.user)
+            self._recorder.hand_over(turn.user, turn.session_id, degraded)
 
     def _reply(self, asked: Message, answer: Completion, degraded: list[Degraded]) -> ChatReply:
         return ChatReply(

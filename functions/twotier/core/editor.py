@@ -1,11 +1,12 @@
 """Direct changes to what is remembered: edits, deletes and forget."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from twotier.core.archive import Archive
 from twotier.core.jobs import wake_worker
 from twotier.core.mirror import Mirror
-from twotier.errors import Unavailable
+from twotier.errors import StoreUnavailable, Unavailable
 from twotier.models.basics import Caller, Degraded, UserKey
 from twotier.models.memories import Counts, NewMemory
 from twotier.models.mirror import Change
@@ -30,7 +31,9 @@ class Editor:
 
     def set_fact(self, user: UserKey, key: str, value: str | None) -> list[Degraded]:
         """None unsets it."""
-        if self._mirror.apply(user, self._edits.set_fact(user, key, value)):
+        with self._unconfirmed(user):
+            change = self._edits.set_fact(user, key, value)
+        if self._mirror.apply(user, change):
             return []
         return ["facts", *wake_worker(self._queue, user)]
 
@@ -40,30 +43,34 @@ class Editor:
         return self._edits.add_memories(user, memories), wake_worker(self._queue, user)
 
     def reword_memory(self, user: UserKey, memory_id: str, text: str) -> str:
-        memory_id, change = self._edits.reword_memory(user, memory_id, text)
+        with self._unconfirmed(user):
+            memory_id, change = self._edits.reword_memory(user, memory_id, text)
         if change:
             self._mirror.apply(user, change)
         wake_worker(self._queue, user)
         return memory_id
 
     def delete_session(self, user: UserKey, session_id: str) -> tuple[Counts, list[Degraded]]:
-        return self._deleted(user, *self._erasures.delete_session(user, session_id))
+        with self._unconfirmed(user):
+            return self._deleted(user, *self._erasures.delete_session(user, session_id))
 
     def delete_message(
         self, caller: Caller, session_id: str, message_id: str, *, and_later: bool
     ) -> tuple[Counts, list[Degraded]]:
-        counts, change = self._erasures.delete_message(
-            caller.user, session_id, message_id, and_later=and_later, with_system=caller.trusted
-        )
+        with self._unconfirmed(caller.user):
+            counts, change = self._erasures.delete_message(
+                caller.user, session_id, message_id, and_later=and_later, with_system=caller.trusted
+            )
         return self._deleted(caller.user, counts, change)
 
     def delete_memory(self, user: UserKey, memory_id: str) -> tuple[Counts, list[Degraded]]:
-        return self._deleted(user, *self._erasures.delete_memory(user, memory_id))
+        with self._unconfirmed(user):
+            return self._deleted(user, *self._erasures.delete_memory(user, memory_id))
 
     def forget(self, user: UserKey) -> Counts:
         """Returns only once nothing is left in any store."""
-        counts = self._erasures.forget(user)
         try:
+            counts = self._erasures.forget(user)
             self._mirror.repair(user)
             if self._archive:
                 self._archive.forget(user)
@@ -71,6 +78,15 @@ class Editor:
             wake_worker(self._queue, user)
             raise Unavailable(f"Forget is not finished, so send it again. {error}") from error
         return counts
+
+    @contextmanager
+    def _unconfirmed(self, user: UserKey) -> Iterator[None]:
+        """A write that seemed to fail may have been committed. Then the worker must mirror it."""
+        try:
+            yield
+        except StoreUnavailable:
+            wake_worker(self._queue, user)
+            raise
 
     def _deleted(
         self, user: UserKey, counts: Counts, change: Change

@@ -68,10 +68,10 @@ class Extraction:
             self._backlog.note_failure(batch, max_attempts=_LAST_ATTEMPT - 1, give_up=False)
             raise
         change, append = self._backlog.finish(batch, lesson)
-        if append:
-            self._mirror.append(batch.user, append)
-        if change:
-            self._mirror.apply(batch.user, change)
+        # If Redis misses any of this, the stale mark stays, and the job ends with a repair.
+        if change and (append is None or self._mirror.append(batch.user, append)):
+            finish = self._mirror.apply if lesson.facts else self._mirror.confirm
+            finish(batch.user, change)
         shift.extracted += len(batch.messages)
         if batch.messages:
             lag_seconds = (microseconds(now()) - batch.messages[0].seq) / 1e6

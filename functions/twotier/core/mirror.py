@@ -38,16 +38,21 @@ class Mirror:
             if append.previous_version == 0:
                 self._cache.write(user, Snapshot(window.version, 0, [window]))
                 return True
-            return self._cache.append(user, append) or self.refresh(user, window.session_id)
+            return self._cache.append(user, append) or self._refresh(user, window.session_id)
         except CacheUnavailable:
             return self._missed(user)
 
-    def refresh(self, user: UserKey, session_id: str) -> bool:
+    def restore(self, user: UserKey, session_id: str) -> None:
+        """Rewrites a window, or marks the user stale. Raises if it can do neither."""
         try:
             self._rebuild(user, [session_id])
-        except Unavailable:
-            return self._missed(user)
-        return True
+        except CacheUnavailable:
+            self._snapshots.mark_stale(user)
+
+    def confirm(self, user: UserKey, change: Change) -> None:
+        """For a change that has reached Redis as an append."""
+        if not change.missed_earlier:
+            self._snapshots.mark_fresh(user, change.version)
 
     def apply(self, user: UserKey, change: Change) -> bool:
         try:
@@ -66,6 +71,13 @@ class Mirror:
             self._cache.purge(user, version)
             self._rebuild(user, None)
             self._snapshots.mark_fresh(user, version)
+
+    def _refresh(self, user: UserKey, session_id: str) -> bool:
+        try:
+            self._rebuild(user, [session_id])
+        except Unavailable:
+            return self._missed(user)
+        return True
 
     def _rebuild(self, user: UserKey, session_ids: Sequence[str] | None) -> None:
         self._cache.write(user, self._snapshots.read(user, session_ids))

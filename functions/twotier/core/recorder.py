@@ -73,7 +73,7 @@ class Recorder:
             return self.enqueue(turn)
         if append is None:
             raise Conflict("The conversation was deleted while this reply was being written.")
-        return self.show(turn.user, append) + wake_worker(self._queue, turn.user)
+        return self.hand_over(turn.user, turn.session_id, self.show(turn.user, append))
 
     def enqueue(self, turn: Turn) -> list[Degraded]:
         """Has the turn ride in its job."""
@@ -91,13 +91,21 @@ class Recorder:
 
     def store_queued(self, turn: Turn) -> None:
         """Stores a turn that rode in its job, unless it was deleted on the way."""
-        self._transcripts.record(turn, queued=True)
-        self._mirror.refresh(turn.user, turn.session_id)
+        if turn.messages:
+            self._transcripts.record(turn, queued=True)
+        self._mirror.restore(turn.user, turn.session_id)
 
     def set_state(self, user: UserKey, session_id: str, state: dict[str, Any]) -> list[Degraded]:
         check_state(state)
         degraded = self.show(user, self._transcripts.set_state(user, session_id, state))
-        return degraded and degraded + wake_worker(self._queue, user)
+        return degraded and self.hand_over(user, session_id, degraded)
 
     def show(self, user: UserKey, append: Append) -> list[Degraded]:
         return [] if self._mirror.append(user, append) else ["window"]
+
+    def hand_over(self, user: UserKey, session_id: str, degraded: list[Degraded]) -> list[Degraded]:
+        """Wakes the worker after a write, and adds to `degraded` if that fails."""
+        # The stale mark may have failed as well. An empty turn has the window rewritten anyway.
+        empty = Turn(user=user, session_id=session_id, messages=[], received_at=now())
+        turn = empty if "window" in degraded else None
+        return degraded + wake_worker(self._queue, user, turn=turn)

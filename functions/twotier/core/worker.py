@@ -49,6 +49,9 @@ class Worker:
         """Does all that the user has waiting. Raises if the job should be delivered again."""
         if job.turn:
             self._recorder.store_queued(job.turn)
+            # The rest is another job, so that no failure of a model keeps text in the queue.
+            self._queue.send(job.model_copy(update={"turn": None}))
+            return
         failures: list[TwotierError] = []
 
         # One dependency being down does not hold up the steps that can do without it.
@@ -74,4 +77,4 @@ class Worker:
             raise failures[0]
         if shift.out_of_time:
             flush = job.flush or shift.extracted > 0
-            self._queue.send(job.model_copy(update={"turn": None, "flush": flush}))
+            self._queue.send(job.model_copy(update={"flush": flush}))

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 
+from twotier.models.claims import items_of
 from twotier.models.extraction import Proposals
 
 Moment = tuple[datetime, int]
@@ -67,7 +68,11 @@ class Ledger:
         """Whether the fact that a memory restates still has the value that it had then."""
         claims = self._by_key.get(memory.fact or "", [])
         until_then = [claim for claim in claims if claim.stated <= memory.stated]
-        return not claims or (bool(until_then) and _newest(until_then).text == _newest(claims).text)
+        if not until_then:
+            return not claims
+        then, now = (set(items_of((_newest(c).text or "").lower())) for c in (until_then, claims))
+        named = {item for item in then if item in (memory.text or "").lower()}
+        return (named or then) <= now
 
 
 def _newest(claims: list[Claim]) -> Claim:

@@ -161,19 +161,25 @@ def settle(user: LockedUser, touched_rows: Iterable[int]) -> None:
 _CHOOSE_WINNERS = """
     WITH ranked AS (
         SELECT id, kind, fact_id, said_at, seq, replaced_by AS before,
+            CASE WHEN fact_id IS NOT NULL THEN lower(text) END AS restated,
             CASE WHEN kind = 'fact' THEN regexp_split_to_array(lower(text), ', *') END AS items,
             first_value(id) OVER newest_first AS winner
         FROM twotier.claims WHERE user_id = %s
         WINDOW newest_first AS (PARTITION BY kind, topic ORDER BY said_at DESC, seq DESC, id DESC)
     ), facts AS MATERIALIZED (
         -- "nuts, shellfish" adds to "nuts": it is shown instead, but contradicts nothing.
-        SELECT f.id, w.said_at, w.seq,
+        SELECT f.id, f.items, w.items AS items_now, w.said_at, w.seq,
             CASE WHEN f.id = w.id OR w.items @> f.items THEN NULL ELSE w.id END AS replaced_by
         FROM ranked f JOIN ranked w ON w.id = f.winner AND w.kind = 'fact' WHERE f.kind = 'fact'
     ), verdicts AS (
         SELECT c.id, c.before, CASE
             WHEN c.kind = 'fact' THEN f.replaced_by
             WHEN c.id <> c.winner THEN c.winner
+            -- One about shellfish outlives "nuts, shellfish", for as long as shellfish is listed.
+            WHEN f.replaced_by IS NOT NULL AND (
+                SELECT bool_and(item = ANY(f.items_now)) FROM unnest(f.items) item
+                WHERE strpos(c.restated, item) > 0
+            ) THEN NULL
             -- A memory goes with the fact that it restates, unless it was said again since.
             WHEN (f.said_at, f.seq) >= (c.said_at, c.seq) THEN f.replaced_by
         END AS replaced_by

@@ -100,19 +100,21 @@ class Database:
     def transact(self, work: Callable[[Connection], T], timeout_seconds: float | None = None) -> T:
         """Like `run`, in one transaction."""
         limit_ms = int(1000 * (timeout_seconds or self._timeout_seconds))
+        unconfirmed: dict[str, T] = {}
 
         def in_transaction(db: Connection) -> T:
-            # The server-side limits free the user's lock if this process dies or freezes.
-            db.execute(
-                f"BEGIN; SET LOCAL statement_timeout = {limit_ms};"
-                f" SET LOCAL idle_in_transaction_session_timeout = {limit_ms}"
-            )
+            # If only the answer to COMMIT was lost, a second try would find nothing left to do.
+            for transaction, result in unconfirmed.items():
+                if _is_committed(db, transaction):
+                    return result
+            transaction = _begin(db, limit_ms)
             try:
                 result = work(db)
             except BaseException:
                 if not db.closed:
                     db.execute("ROLLBACK")
                 raise
+            unconfirmed[transaction] = result
             db.execute("COMMIT")
             return result
 
@@ -154,6 +156,25 @@ class Database:
     def _keep(self, attempt: Future[Connection]) -> None:
         if attempt.exception() is None:
             self._idle.append(attempt.result())
+
+
+def _begin(db: Connection, limit_ms: int) -> str:
+    """Gives the transaction's id. The limits free the user's lock if this process freezes."""
+    results = db.execute(
+        f"BEGIN; SET LOCAL statement_timeout = {limit_ms};"
+        f" SET LOCAL idle_in_transaction_session_timeout = {limit_ms};"
+        " SELECT pg_current_xact_id()::text AS id"
+    )
+    [transaction] = results.set_result(-1)
+    return str(transaction.id)
+
+
+def _is_committed(db: Connection, transaction: str) -> bool:
+    # After a crash, a transaction that never committed may be "in the future", which is an error.
+    with suppress(psycopg.errors.InvalidParameterValue):
+        [found] = db.execute("SELECT pg_xact_status(%s::xid8) AS status", [transaction])
+        return bool(found.status == "committed")
+    return False
 
 
 def _take(pool: deque[T]) -> T | None:

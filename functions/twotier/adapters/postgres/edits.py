@@ -17,7 +17,7 @@ from twotier.adapters.postgres.listings import find_memory
 from twotier.adapters.postgres.users import LockedUser, lock_user
 from twotier.errors import TooLarge
 from twotier.models.basics import MAX_FACTS, UserKey, capped, new_id, now
-from twotier.models.claims import FactClaim, MemoryClaim, Statement
+from twotier.models.claims import FactClaim, MemoryClaim, Statement, items_of
 from twotier.models.memories import NewMemory, Source
 from twotier.models.mirror import Change
 
@@ -142,10 +142,14 @@ def _unset_contradicted_fact(user: LockedUser, old: Any, new: Any, text: str) ->
     ).fetchone()
     if fact is None or fact.text is None:
         return []
-    value = fact.text.casefold()
-    if value in text.casefold() or value not in old.text.casefold():
+    before, after = old.text.casefold(), text.casefold()
+    lost = {item for item in items_of(fact.text.casefold()) if item in before and item not in after}
+    if not lost:
         user.db.execute("UPDATE twotier.claims SET fact_id = %s WHERE id = %s", [fact.id, new.id])
         return []
-    if read_profile(user.db, user.id).values.get(fact.topic) != fact.text:
+    items = items_of(read_profile(user.db, user.id).values.get(fact.topic, ""))
+    kept = [item for item in items if item.casefold() not in lost]
+    if kept == items:
         return []
-    return [row.id for row in state_facts(user, [FactClaim(fact.topic, None, _made_now(user))])]
+    claim = FactClaim(fact.topic, ", ".join(kept) or None, _made_now(user))
+    return [row.id for row in state_facts(user, [claim])]

@@ -1,19 +1,12 @@
 """Deletes messages, sessions, memories and whole users."""
 
-from collections.abc import Sequence
-from typing import Any
-
+from twotier.adapters.postgres.cuts import Cut, mute, remove_from, remove_one, seq_of
 from twotier.adapters.postgres.database import Connection, Database
 from twotier.adapters.postgres.listings import count_all, find_memory
 from twotier.adapters.postgres.messages import delete_messages
 from twotier.adapters.postgres.segments import strike
-from twotier.adapters.postgres.sessions import (
-    WindowRules,
-    find_session,
-    move_window,
-    restart_summary,
-)
-from twotier.adapters.postgres.unlearn import unlearn
+from twotier.adapters.postgres.sessions import WindowRules, find_session, move_window
+from twotier.adapters.postgres.unlearn import unlearn, unlearn_messages
 from twotier.adapters.postgres.users import LockedUser, lock_user
 from twotier.models.basics import UserKey
 from twotier.models.memories import Counts
@@ -51,15 +44,8 @@ class PostgresErasures:
         def write(db: Connection) -> tuple[Counts, Change]:
             locked = lock_user(db, user)
             locked.bury([(locked.subject("message", session_id, message_id), b"")])
-            if and_later:
-                locked.bury([(locked.subject("session", session_id), b"")])
-            session = find_session(locked, session_id)
-            deleted = self._cut(locked, session, message_id, and_later, with_system)
-            learned = unlearn(
-                locked,
-                "session_name = %s AND message_name = ANY(%s)",
-                [session_id, [message_id, *deleted]],
-            )
+            deleted = self._remove(locked, session_id, message_id, and_later, with_system)
+            learned = unlearn_messages(locked, session_id, {message_id, *deleted})
             change = locked.changed([session_id], facts=True, erased=True)
             return learned.model_copy(update={"messages": len(deleted)}), change
 
@@ -76,7 +62,7 @@ class PostgresErasures:
             for name in sessions:
                 sources = [row.message_name for row in statements if row.session_name == name]
                 if session := find_session(locked, name):
-                    _mute(locked, session, sources)
+                    mute(locked, session, sources)
                     move_window(locked, session, self._rules)
             counts = unlearn(
                 locked,
@@ -110,61 +96,38 @@ class PostgresErasures:
 
         return self._database.transact(write, _TIMEOUT_SECONDS)
 
-    def _cut(
-        self, user: LockedUser, session: Any, message_id: str, and_later: bool, with_system: bool
+    def _remove(
+        self, user: LockedUser, session_id: str, message_id: str, and_later: bool, with_system: bool
     ) -> set[str]:
-        """Deletes from the transcript and from the archive's contents alike."""
-        if session is None:
-            return set()
-        _mute(user, session, [message_id])
-        values = {"session": session.id, "name": message_id, "with_system": with_system}
-        [target] = user.db.execute(_SEQ_OF_MESSAGE, values)
-        values["seq"] = target.seq
-        which = "seq >= %(seq)s" if and_later else "name = %(name)s"
-        archived = f"session_id = %(session)s AND {which} AND (%(with_system)s OR NOT is_system)"
-        stored = f"{which} AND (%(with_system)s OR role <> 'system')"
-        deleted = delete_messages(user, session, stored, values)
-        move_window(user, session, self._rules, removed=len(deleted))
-        return {*deleted, *strike(user, archived, values)}
+        session = find_session(user, session_id)
+        seq = seq_of(user, session, message_id) if session and and_later else None
+        if seq is not None:
+            cut = Cut(seq, with_system)
+            user.bury([(user.subject("cut", session_id), bytes(cut))])
+            return remove_from(user, session, cut, self._rules)
+        if and_later:
+            # It may be waiting in the queue. Then the cut is made when it arrives.
+            subject = user.subject("and_later", session_id, message_id)
+            user.bury([(subject, bytes(Cut(0, with_system)))])
+        return remove_one(user, session, message_id, with_system, self._rules) if session else set()
 
 
-_SEQ_OF_MESSAGE = """
-    SELECT coalesce(
-        (SELECT seq FROM twotier.messages WHERE session_id = %(session)s AND name = %(name)s),
-        (SELECT max(seq) FROM twotier.archived WHERE session_id = %(session)s AND name = %(name)s)
-    ) AS seq
-"""
-
-# Those of the memory, of its earlier wordings, and of the fact that the same messages set.
+# Those of the memory, of its earlier wordings, and of the facts that the same messages set: the one
+# that it is tied to, and any whose value it spells out, unless that has a memory of its own.
 _STATEMENTS_BEHIND_MEMORY = """
     WITH own AS (
-        SELECT t.*, c.digest, c.fact_id
+        SELECT t.*, c.digest, c.fact_id, lower(c.text) AS said
         FROM twotier.claims c JOIN twotier.statements t ON t.claim_id = c.id
         WHERE c.user_id = %(user_id)s AND %(name)s IN (c.name, c.wording_of)
     )
     SELECT claim_id, session_name, message_name, digest FROM own
     UNION
     SELECT t.claim_id, session_name, message_name, f.digest
-    FROM own JOIN twotier.statements t USING (session_name, message_name)
+    FROM own JOIN twotier.statements t USING (user_id, session_name, message_name)
     JOIN twotier.claims f ON f.id = t.claim_id
-    WHERE t.claim_id = own.fact_id AND message_name <> ''
-"""
-
-
-def _mute(user: LockedUser, session: Any, message_ids: Sequence[str]) -> None:
-    """Hides messages from the extractor and the summary, with the replies that may echo them."""
-    muted = user.db.execute(
-        """
-        UPDATE twotier.messages m SET muted = true
-        FROM twotier.messages target LEFT JOIN LATERAL (
-            SELECT id, role FROM twotier.messages
-            WHERE session_id = target.session_id AND seq > target.seq ORDER BY seq LIMIT 1
-        ) next ON next.role = 'assistant'
-        WHERE target.session_id = %s AND target.name = ANY(%s) AND m.id IN (target.id, next.id)
-        RETURNING m.name, m.seq
-        """,
-        [session.id, list(message_ids)],
+    WHERE message_name <> '' AND (
+        f.id = own.fact_id OR f.kind = 'fact' AND strpos(own.said, lower(f.text)) > 0
+            AND f.topic <> 'name'  -- which any memory may use for its subject
+            AND NOT EXISTS (SELECT FROM twotier.claims WHERE fact_id = f.id)
     )
-    seqs = {row.name: row.seq for row in muted}
-    # A message that retention has removed may still be in the summary.
-    restart_summary(user, session, min(seqs.get(name, 0) for name in message_ids))
+"""

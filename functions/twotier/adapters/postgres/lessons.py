@@ -27,9 +27,8 @@ def apply(
     memories = state_memories(user, user.still_wanted(lesson.memories))
     if facts or memories:
         settle(user, [row.id for row in facts + memories])
-    change = user.changed(facts=True) if facts else None
-    due = batch.summary
-    return change, _summarise(user, due, lesson.summary, rules) if due else None
+    append = _summarise(user, batch.summary, lesson.summary, rules) if batch.summary else None
+    return user.changed(facts=bool(facts)) if facts or append else None, append
 
 
 def fail(user: LockedUser, batch: Batch, max_attempts: int, give_up: bool) -> int:

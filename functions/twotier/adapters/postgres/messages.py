@@ -8,7 +8,7 @@ from typing import Any
 from twotier.adapters.postgres import index, rows
 from twotier.adapters.postgres.users import LockedUser
 from twotier.errors import Conflict
-from twotier.models.basics import digest, microseconds
+from twotier.models.basics import digest
 from twotier.models.messages import Message, Turn
 
 
@@ -24,15 +24,12 @@ def unseen(user: LockedUser, session: Any, turn: Turn) -> list[Message]:
     """The turn's messages that are neither stored nor deleted."""
     subjects = {m.id: user.subject("message", turn.session_id, m.id) for m in turn.messages}
     buried = user.buried(subjects.values())
-    began = microseconds(turn.began_at) if turn.began_at else float("inf")
-    deleted_since = {subject for (subject, _), version in buried.items() if version >= began}
     stored = _digests(user, session, turn)
     new = []
     for message in turn.messages:
         subject, content = subjects[message.id], message.digest
         # A regenerated reply may well say the same as the deleted one.
-        resent = (subject, content) in buried and not turn.reply_to
-        if resent or subject in deleted_since:
+        if (subject, content) in buried and not turn.reply_to:
             continue
         if stored.get(message.id, content) != content and not turn.reply_to:
             if turn.began_at is None:

@@ -1,5 +1,6 @@
 """Records turns: each message once, and none that was deleted."""
 
+from collections.abc import Container
 from datetime import datetime
 from typing import Any
 
@@ -7,6 +8,7 @@ from psycopg.types.json import Json
 
 from twotier.adapters.postgres import rows
 from twotier.adapters.postgres.database import Connection, Database
+from twotier.adapters.postgres.late_turns import after_deletes
 from twotier.adapters.postgres.messages import MessageRow, insert_messages, unseen
 from twotier.adapters.postgres.sessions import (
     WindowRules,
@@ -29,11 +31,13 @@ class PostgresTranscripts:
     def record(self, turn: Turn, *, queued: bool = False) -> Append | None:
         def write(db: Connection) -> Append | None:
             user = lock_user(db, turn.user)
-            if _overtaken(user, turn):
+            remains = after_deletes(user, turn, self._rules)
+            if not remains.messages:
                 return None
             if turn.reply_to:
                 _end_lease(db, turn.user, turn.session_id, turn.reply_to)
-            return self._append(user, turn, queued=queued)
+            left = turn.model_copy(update={"messages": remains.messages})
+            return self._append(user, left, remains.muted, queued=queued)
 
         return self._database.transact(write, self._time_for(turn))
 
@@ -62,7 +66,9 @@ class PostgresTranscripts:
     def _time_for(self, turn: Turn) -> float:
         return self._database.time_to_store(message.text for message in turn.messages)
 
-    def _append(self, user: LockedUser, turn: Turn, *, queued: bool = False) -> Append:
+    def _append(
+        self, user: LockedUser, turn: Turn, muted: Container[str] = (), *, queued: bool = False
+    ) -> Append:
         session = open_session(user, turn.session_id, self._rules)
         messages = unseen(user, session, turn)
         first_seq = microseconds(turn.received_at)
@@ -71,7 +77,7 @@ class PostgresTranscripts:
         elif messages and first_seq <= session.summary_seq:
             restart_summary(user, session, first_seq)
         new = [
-            MessageRow(message, first_seq + n, _extraction(message, turn.keep))
+            MessageRow(message, first_seq + n, _extraction(message, turn.keep), message.id in muted)
             for n, message in enumerate(messages)
         ]
         insert_messages(user, session.id, new)
@@ -83,17 +89,6 @@ def _extraction(message: Message, keep: Keep) -> str:
         return "skipped"
     # Only the user's own words teach anything. The others are shown beside them.
     return "pending" if message.role == "user" else "done"
-
-
-def _overtaken(user: LockedUser, turn: Turn) -> bool:
-    """Whether a late turn's user, session or question was deleted after the turn began."""
-    if turn.began_at is None:
-        return False
-    subjects = [user.subject("session", turn.session_id)]
-    if turn.reply_to:
-        subjects.append(user.subject("message", turn.session_id, turn.reply_to))
-    deletes = [user.forgotten_version, *user.buried(subjects).values()]
-    return max(deletes) >= microseconds(turn.began_at)
 
 
 def _reply_or_lease(user: LockedUser, turn: Turn, until: datetime) -> Message | None:

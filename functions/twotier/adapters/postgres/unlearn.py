@@ -1,6 +1,6 @@
 """Takes statements back. A claim goes with its last statement, and what it replaced returns."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from twotier.adapters.postgres import rows
@@ -32,6 +32,11 @@ def unlearn(user: LockedUser, condition: str, values: Sequence[Any]) -> Counts:
         touched += _strike_from_lists(user, fact.topic, fact.text)
     settle(user, touched)
     return Counts(memories=sum(row.kind == "memory" for row in gone), facts=len(facts))
+
+
+def unlearn_messages(user: LockedUser, session_id: str, message_ids: Iterable[str]) -> Counts:
+    condition = "session_name = %s AND message_name = ANY(%s)"
+    return unlearn(user, condition, [session_id, list(message_ids)])
 
 
 def _strike_from_lists(user: LockedUser, key: str, value: str) -> list[int]:

@@ -31,16 +31,17 @@ class LockedUser:
         """Names something in a tombstone without revealing it."""
         return digest(self.key, *names)
 
-    def bury(self, tombstones: Iterable[tuple[bytes, bytes]]) -> None:
-        """Records (subject, content) pairs as deleted now."""
-        pairs = set(tombstones)
+    def bury(self, tombstones: Iterable[tuple[bytes, bytes]], version: int | None = None) -> None:
+        """Records (subject, content) pairs as deleted now, or at an earlier `version`."""
+        pairs, version = set(tombstones), version or self.version
         self.db.execute(
             """
-            INSERT INTO twotier.tombstones (user_id, version, subject, content)
+            INSERT INTO twotier.tombstones AS t (user_id, version, subject, content)
             SELECT %s, %s, * FROM unnest(%s::bytea[], %s::bytea[])
-            ON CONFLICT (user_id, subject, content) DO UPDATE SET version = excluded.version
+            ON CONFLICT (user_id, subject, content) DO UPDATE
+                SET version = greatest(t.version, excluded.version)
             """,
-            [self.id, self.version, [pair[0] for pair in pairs], [pair[1] for pair in pairs]],
+            [self.id, version, [pair[0] for pair in pairs], [pair[1] for pair in pairs]],
         )
 
     def buried(self, subjects: Iterable[bytes]) -> dict[tuple[bytes, bytes], int]:

@@ -57,8 +57,9 @@ class UpstashCache:
 
     def append_unstored(self, turn: Turn) -> None:
         window = Window(turn.session_id, messages=turn.messages[-self._size :])
-        read_at = microseconds(turn.began_at or turn.received_at)
-        self._send([self._write_window(Keys(self._prefix, turn.user), read_at, "", window)])
+        # If the window is newer than the turn, the worker may have stored the turn already.
+        began, received = map(microseconds, (turn.began_at or turn.received_at, turn.received_at))
+        self._send([self._write_window(Keys(self._prefix, turn.user), window, began, received, "")])
 
     def write(self, user: UserKey, snapshot: Snapshot) -> None:
         keys = Keys(self._prefix, user)
@@ -69,7 +70,8 @@ class UpstashCache:
             names, versions = [keys.facts, keys.fence], (snapshot.version, profile.version)
             commands.append(_eval("write_facts", names, *versions, *layout.fields(profile)))
         for window in snapshot.windows:
-            commands.append(self._write_window(keys, snapshot.version, window.version, window))
+            read_at = snapshot.version
+            commands.append(self._write_window(keys, window, read_at, read_at, window.version))
         self._send(commands)
 
     def purge(self, user: UserKey, version: int) -> None:
@@ -84,10 +86,10 @@ class UpstashCache:
             transaction.exec()
 
     def _write_window(
-        self, keys: Keys, read_at: int, version: int | str, window: Window
+        self, keys: Keys, window: Window, read_at: int, newest: int, version: int | str
     ) -> Command:
         names = [keys.window(window.session_id), keys.fence, keys.index]
-        return _eval("write_window", names, read_at, version, *self._contents(window))
+        return _eval("write_window", names, read_at, newest, version, *self._contents(window))
 
     def _contents(self, window: Window) -> list[str | int]:
         rules = [int(time.time()), self._ttl_seconds, self._size]

@@ -1,8 +1,10 @@
-"""The Upstash SDK, with a deadline, without retries, and with our errors."""
+"""The Upstash SDK, with a deadline and with our errors."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
+from typing import Any
 
 import httpx
 from upstash_redis import Redis
@@ -17,9 +19,21 @@ def connect(url: str, token: str, timeout_seconds: float) -> Redis:
     # The SDK's retry would sleep for 3 s. Base64 only helps with binary values; ours are text.
     redis = Redis(url.rstrip("/"), token, rest_encoding=None, rest_retries=0, allow_telemetry=False)
     # It has no timeout, and no public way to set one.
-    redis._http._client.timeout = httpx.Timeout(timeout_seconds)
-    redis._http._client.event_hooks["response"].append(_refuse_errors)
+    http = redis._http._client
+    http.timeout = httpx.Timeout(timeout_seconds)
+    http.event_hooks["response"].append(_refuse_errors)
+    http.send = partial(_send, http.send)  # type: ignore[method-assign]
     return redis
+
+
+def _send(
+    send: Callable[..., httpx.Response], request: httpx.Request, **options: Any
+) -> httpx.Response:
+    """A kept connection may have died unseen. Every command of ours is safe to repeat."""
+    try:
+        return send(request, **options)
+    except (httpx.ReadError, httpx.WriteError, httpx.RemoteProtocolError):
+        return send(request, **options)
 
 
 def _refuse_errors(response: httpx.Response) -> None:

@@ -1,0 +1,30 @@
+"""boto3 clients that keep to a deadline."""
+
+from typing import Any
+
+import boto3
+from botocore.config import Config
+from botocore.exceptions import ConnectionClosedError, SSLError
+
+
+def client(service: str, region: str | None, url: str | None, timeout_seconds: float) -> Any:
+    made = boto3.Session().client(
+        service,
+        region_name=region,
+        endpoint_url=url,
+        config=Config(
+            connect_timeout=timeout_seconds,
+            read_timeout=timeout_seconds,
+            # The SDK's own retries would repeat a timeout, and sleep in between.
+            retries={"total_max_attempts": 1},
+            tcp_keepalive=True,
+        ),
+    )
+    made.meta.events.register_first(f"needs-retry.{service}", _seconds_until_retry)
+    return made
+
+
+def _seconds_until_retry(attempts: int, caught_exception: object, **_: object) -> int | None:
+    """A kept connection that died while Lambda was frozen shows that only when it is used."""
+    is_stale = isinstance(caught_exception, ConnectionClosedError | SSLError)
+    return 0 if is_stale and attempts == 1 else None

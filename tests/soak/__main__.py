@@ -1,0 +1,137 @@
+"""Plays many turns under faults, then looks for anything lost, doubled, leaked or brought back."""
+
+import argparse
+import shutil
+import sys
+import tempfile
+import threading
+import time
+from collections import Counter, deque
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from tests.conftest import isolate_environment
+from tests.soak.audit import VIOLATIONS, Audit, Findings, unfinished
+from tests.soak.clients import Clients, plan
+from tests.soak.havoc import Havoc, hurry_the_queue
+from tests.soak.ledger import MARKER, Ledger
+from tests.support.dependencies import Dependencies, copying_extractor
+from tests.support.s3 import run_s3
+from twotier.local.postgres import run_postgres
+from twotier.local.triggers import scheduled_event
+from twotier.local.upstash import run_upstash
+
+_CLIENTS = 16
+_WINDOW_MESSAGES = 10
+_SWEEP_EVERY_SECONDS = 20
+_DRAIN_SECONDS = 300
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m tests.soak", description=__doc__)
+    parser.add_argument("--short", action="store_true", help="400 turns of 20 users")
+    parser.add_argument("--seed", type=int, default=1, help="of the requests and the faults")
+    arguments = parser.parse_args()
+    turns, users = (400, 20) if arguments.short else (10_000, 50)
+    print(f"Seed {arguments.seed}: {turns:,} turns, {users} users, {_CLIENTS} clients", flush=True)
+    isolate_environment()
+    folder, findings, began = Path(tempfile.mkdtemp(prefix="soak-")), Findings(), time.monotonic()
+    with _running(folder) as (dependencies, stack):
+        _watch_prompts(dependencies, findings)
+        steps = plan(arguments.seed, turns, users)
+        counts = _soak(dependencies, stack, steps, arguments.seed, findings)
+    counts["seconds"] = round(time.monotonic() - began)
+    _report(counts, findings)
+    if any(findings.by_kind.values()):
+        sys.exit(f"FAILED. The logs and the database are in {folder}")
+    shutil.rmtree(folder)
+
+
+@contextmanager
+def _running(folder):
+    with ExitStack() as parts:
+        postgres = parts.enter_context(run_postgres(folder, durable=False))
+        upstash, s3 = parts.enter_context(run_upstash(folder)), parts.enter_context(run_s3())
+        dependencies = parts.enter_context(Dependencies(postgres.url(), upstash, s3))
+        serving = dependencies.serving(
+            folder / "stack", _SWEEP_EVERY_SECONDS, window_messages=_WINDOW_MESSAGES
+        )
+        yield dependencies, parts.enter_context(serving)
+
+
+def _watch_prompts(dependencies, findings):
+    """Has the model answer each question with its own marker, and see only one user at a time."""
+
+    def inspect(prompt):
+        if len(users := {found[1] for found in MARKER.finditer(prompt)}) > 1:
+            findings.add("crossed", f"users {sorted(users)} in one prompt")
+
+    def chat(system, messages):
+        inspect(f"{system} {messages}")
+        *_, question = MARKER.finditer(messages[-1]["text"])
+        return f"{question[0][:-1]}a is the answer."
+
+    def extract(system, prompt, schema):
+        inspect(prompt)
+        return copying_extractor(system, prompt, schema)
+
+    dependencies.claude.chat, dependencies.claude.structured = chat, extract
+    for fake in (dependencies.claude, dependencies.embeddings):
+        fake.requests = deque(maxlen=0)
+
+
+def _soak(dependencies, stack, steps, seed, findings):
+    ledger, havoc = Ledger(), Havoc(dependencies, stack, seed)
+    clients = Clients(stack, ledger, findings)
+    hurry_the_queue(dependencies)
+    with _progress(clients, dependencies), havoc.raging():
+        clients.play(steps, _CLIENTS)
+    clients.play([], _CLIENTS)
+    _drain(dependencies, stack)
+    audit = Audit(dependencies, clients, ledger, findings, _WINDOW_MESSAGES)
+    audit.run()
+    served = {f"requests failed at {n}": p.faults_served for n, p in dependencies.proxies.items()}
+    fates = Counter(f"messages {fate}" for fate in audit.fates.values())
+    parts = (clients.counts, havoc.counts, served, fates, audit.counts)
+    return {name: part[name] for part in parts for name in sorted(part)}
+
+
+@contextmanager
+def _progress(clients, dependencies):
+    stopped = threading.Event()
+
+    def show():
+        while not stopped.wait(30):
+            jobs = dependencies.jobs_in(dependencies.queue_url)
+            print(f"{clients.counts['turns']:,} turns, {jobs} jobs queued", flush=True)
+
+    threading.Thread(target=show, daemon=True).start()
+    try:
+        yield
+    finally:
+        stopped.set()
+
+
+def _drain(dependencies, stack):
+    deadline = time.monotonic() + _DRAIN_SECONDS
+    # Twice in a row, because a job moves between the places that are looked at.
+    while unfinished(dependencies) or unfinished(dependencies):
+        if time.monotonic() > deadline:
+            return
+        if not dependencies.jobs_in(dependencies.queue_url):
+            stack.sweep.invoke(scheduled_event())
+        time.sleep(1)
+
+
+def _report(counts, findings):
+    for name, count in counts.items():
+        print(f"{count:>9,}  {name}")
+    print()
+    for kind, examples in findings.by_kind.items():
+        print(f"{len(examples):>9,}  {VIOLATIONS[kind]}")
+        for example in sorted(examples)[:5]:
+            print(f"{'':>13}{example}")
+
+
+if __name__ == "__main__":
+    main()
