@@ -7,10 +7,10 @@ OPERATIONS := deploy settings destroy key rotate-key retire-keys sam-stores
 .PHONY: install demo dev test test-pooled test-deploy soak bench lint format $(OPERATIONS)
 
 demo: $(READY)  ## Play a first and a second visit against the local stack, then exit
-	@$(BIN)/twotier demo
+	@$(BIN)/twotier demo $(ARGS)
 
 dev: $(READY)  ## Serve the local stack until stopped
-	@$(BIN)/twotier dev
+	@$(BIN)/twotier dev $(ARGS)
 
 test: lint  ## Run every quick check
 	$(BIN)/pytest -n 2 --dist loadfile
@@ -45,7 +45,7 @@ install: $(READY)
 
 $(READY): pyproject.toml functions/requirements.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "twotier needs Python 3.11 or later. Run: make PYTHON=/path/to/python3.11")'
-	@echo "Installing Python packages into .venv (a minute or two, the first time)" >&2
+	@echo "Installing Python packages into .venv (a few minutes, the first time)" >&2
 	@test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	@$(BIN)/python -m pip install --quiet --disable-pip-version-check -r functions/requirements.txt -e '.[dev]'
 	@touch $@

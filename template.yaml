@@ -43,7 +43,7 @@ Parameters:
     MaxValue: 100000
     Description: >-
       Streamed replies at once, reserved from the account's Lambda quota. 0 leaves out the
-      streaming function, as an account with a quota under 120 must.
+      streaming function, as an account with a quota under 120 must: replies then come in one piece.
   SnapStart:
     Type: String
     Default: "false"
@@ -621,6 +621,38 @@ Resources:
       Namespace: AWS/Lambda
       MetricName: Url5xxCount
       Dimensions: [{ Name: FunctionName, Value: !Ref StreamFunction }]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 5
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
+  StreamThrottlesAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasStream
+    Properties:
+      AlarmDescription: Streams are being turned away with 429. Raise StreamConcurrency.
+      Namespace: AWS/Lambda
+      MetricName: Throttles
+      Dimensions: [{ Name: FunctionName, Value: !Ref StreamFunction }]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 5
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Alarms]
+
+  # A stream that fails after its first delta is a 200 to Lambda, so only our own metric has it.
+  ServerErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: HasStream
+    Properties:
+      AlarmDescription: Requests or streams are failing on our side. Search the log for `refused` and `crashed`.
+      Namespace: !Sub twotier/${AWS::StackName}
+      MetricName: ServerErrors
       Statistic: Sum
       Period: 300
       EvaluationPeriods: 1

@@ -38,6 +38,7 @@ from twotier.errors import Misconfigured
 from twotier.ports.cache import Cache
 from twotier.ports.providers import ChatModel, Embedder, Extractor
 from twotier.ports.queue import Queue
+from twotier.ports.search import Search
 from twotier.ports.store import Listings
 from twotier.settings import Settings
 
@@ -183,7 +184,7 @@ class Services:
         return PostgresVectors(self.database)
 
     @cached_property
-    def search(self) -> PostgresSearch:
+    def search(self) -> Search:
         return PostgresSearch(
             self.database,
             min_similarity=self.settings.min_similarity,

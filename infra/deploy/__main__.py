@@ -40,9 +40,11 @@ def deploy(given: Variables) -> None:
     plan, deployment = _checked(given)
     _heading("Building")
     release.build()
-    _store(plan, deployment)
+    held = _store(plan, deployment)
     _heading("Deploying")
     release.deploy(plan, deployment)
+    if held:
+        _store(plan, deployment)
     _heading(f"twotier is at {deployment.outputs()['ApiUrl']}")
     click.echo("`make key` prints its server key.")
 
@@ -51,7 +53,9 @@ def deploy(given: Variables) -> None:
 @click.pass_obj
 def settings(given: Variables) -> None:
     """Check the env file and store its settings. Functions have them within five minutes."""
-    _store(*_checked(given))
+    plan, deployment = _checked(given)
+    if waiting := _store(plan, deployment) + release.undeployed_options(plan, deployment):
+        click.echo(f"Not in effect until `make deploy`: {', '.join(waiting)}.")
 
 
 @main.command()
@@ -117,9 +121,10 @@ def _checked(given: Variables) -> tuple[Plan, Deployment]:
     return plan, deployment
 
 
-def _store(plan: Plan, deployment: Deployment) -> None:
-    release.store(plan, deployment)
-    _heading(f"Stored {len(plan.variables)} settings in Parameter Store")
+def _store(plan: Plan, deployment: Deployment) -> list[str]:
+    held = release.store(plan, deployment)
+    _heading(f"Stored {len(plan.variables) - len(held)} settings in Parameter Store")
+    return held
 
 
 def _heading(text: str) -> None:

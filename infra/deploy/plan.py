@@ -30,7 +30,7 @@ _FOR_THIS_MACHINE = (
     "TWOTIER_API_KEY",
     "TWOTIER_USER",
 )
-_DERIVED = "Bedrock"  # from TWOTIER_PROVIDER
+DERIVED = "Bedrock"  # from TWOTIER_PROVIDER
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def stack_name(given: Mapping[str, str]) -> str:
 
 def make_plan(given: Mapping[str, str]) -> Plan:
     parameters = cfn_yaml.load(str(CHECKOUT / "template.yaml"))["Parameters"]
-    chosen = [name for name in parameters if name != _DERIVED]
+    chosen = [name for name in parameters if name != DERIVED]
     settings = [variable_name(field) for field in Settings.model_fields]
     _refuse_unknown(given, [*settings, *map(option_variable, chosen), *_FOR_THIS_MACHINE])
     if missing := [name for name in _REQUIRED if name not in given]:
@@ -70,9 +70,7 @@ def make_plan(given: Mapping[str, str]) -> Plan:
     on_bedrock = Settings.from_variables(variables).provider == "bedrock"
     options = {str(name): _option(name, parameters[name], given) for name in chosen}
     ignored = [name for name in _PROVIDED if name in given]
-    return Plan(
-        stack_name(given), options | {_DERIVED: str(on_bedrock).lower()}, variables, ignored
-    )
+    return Plan(stack_name(given), options | {DERIVED: str(on_bedrock).lower()}, variables, ignored)
 
 
 def _refuse_unknown(given: Mapping[str, str], known: list[str]) -> None:

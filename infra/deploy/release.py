@@ -15,10 +15,11 @@ from twotier.errors import Misconfigured
 from twotier.settings import Settings
 
 from . import CHECKOUT
-from .plan import Plan
+from .plan import DERIVED, Plan, option_variable
 from .tools import bin_folder
 
 _UNRESERVABLE = 100  # Lambda keeps this much of an account's quota for all other functions
+_RETENTION = "TWOTIER_RETENTION_DAYS"
 
 
 def check(plan: Plan, deployment: Deployment, *, archive_chosen: bool) -> None:
@@ -32,26 +33,50 @@ def check(plan: Plan, deployment: Deployment, *, archive_chosen: bool) -> None:
             "This stack has an archive, and the env file does not mention it. Add "
             "STACK_ARCHIVE=true, or false to disconnect the bucket for good."
         )
-    reserved = int(plan.options["StreamConcurrency"])
-    if reserved and (quota := deployment.lambda_quota()) < reserved + _UNRESERVABLE:
-        raise Misconfigured(
-            f"This account may run {quota} Lambda functions at once, and streaming needs "
-            f"{reserved + _UNRESERVABLE}. Ask for more in Service Quotas, or set "
-            "STACK_STREAM_CONCURRENCY=0 to deploy without streaming."
-        )
+    _check_quota(plan, deployment.lambda_quota())
     settings = Settings.from_variables(plan.variables | {"AWS_REGION": deployment.region})
     if not show(examine(settings, before_deploy=True)):
         raise Misconfigured("A check failed, so nothing was stored or deployed.")
 
 
-def store(plan: Plan, deployment: Deployment) -> None:
+def _check_quota(plan: Plan, quota: int) -> None:
+    reserved, fixes = int(plan.options["StreamConcurrency"]), []
+    if reserved and quota < reserved + _UNRESERVABLE:
+        fixes.append("STACK_STREAM_CONCURRENCY=0, which sends each reply in one piece")
+        reserved = 0
+    # The workers and the API share what is not reserved, and a backlog must not lock the API out.
+    if int(plan.options["WorkerConcurrency"]) > (most := max(2, (quota - reserved) // 2)):
+        fixes.append(f"STACK_WORKER_CONCURRENCY={most}, which leaves half to the API")
+    if fixes:
+        raise Misconfigured(
+            f"This account may run only {quota} Lambda functions at once. Ask for more in Service "
+            f"Quotas, or set {', and '.join(fixes)}."
+        )
+
+
+def undeployed_options(plan: Plan, deployment: Deployment) -> list[str]:
+    """The variables of the options that the stack does not have yet, if there is a stack."""
+    deployed = deployment.options()
+    changed = [name for name, value in plan.options.items() if deployed.get(name, value) != value]
+    return ["TWOTIER_PROVIDER" if name == DERIVED else option_variable(name) for name in changed]
+
+
+def store(plan: Plan, deployment: Deployment) -> list[str]:
+    """Gives the variables that it held back, which must wait until the stack has its archive."""
+    variables, held = dict(plan.variables), []
+    deployed = deployment.describe() or {}
+    has_bucket = any(out["OutputKey"] == "ArchiveBucket" for out in deployed.get("Outputs", []))
+    # With no bucket, the sweep would remove old messages that nothing has archived.
+    if plan.options["Archive"] == "true" and not has_bucket and variables.pop(_RETENTION, None):
+        held.append(_RETENTION)
     stored = deployment.parameters.read(["DATABASE_URL"]).get("DATABASE_URL")
     if stored not in (None, plan.variables["DATABASE_URL"]):
         # Running functions will move to this database, and only new code makes the stack migrate.
         services = Services(Settings.from_variables(plan.variables))
         with closing(services.database), explained():
             services.migrate()
-    deployment.parameters.store(plan.variables)
+    deployment.parameters.store(variables)
+    return held
 
 
 def build() -> None:

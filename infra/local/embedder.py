@@ -52,7 +52,7 @@ class LocalEmbedder:
         return [self._embed(text) for text in texts]
 
     def _embed(self, text: str) -> Vector:
-        """The model finds all emoji and other scripts alike, so their words stand in for meaning."""
+        """The model finds all emoji and other scripts alike, so their words stand for meaning."""
         vector, words = _unit(self._meaning(text)), keywords(text)
         if unread := [word for word in words if word[0] > _LAST_LATIN_LETTER]:
             share = len(unread) / len(words)

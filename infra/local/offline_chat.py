@@ -2,8 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
+from twotier.models.basics import UserKey
 from twotier.models.chat import Completion, Prompt, Usage
+from twotier.models.recall import Hit, Query, Survey
+from twotier.ports.search import Search
 
 _REPLY = (
     "No chat model is set, so this is a fixed offline reply. Memory works without one. "
@@ -23,3 +27,21 @@ class OfflineChat:
     def stream(self, prompt: Prompt, timeout_seconds: float) -> Iterator[str | Completion]:
         yield from re.findall(r"\S+\s*", _REPLY)
         yield self.reply(prompt, timeout_seconds)
+
+
+class WithoutOfflineReplies:
+    """A search that leaves out the fixed reply: it would follow every hit, and says nothing."""
+
+    def __init__(self, search: Search) -> None:
+        self._search = search
+
+    def search(self, user: UserKey, query: Query) -> list[Hit]:
+        return _real(self._search.search(user, query))
+
+    def survey(self, user: UserKey, query: Query, session_id: str | None) -> Survey:
+        survey = self._search.survey(user, query, session_id)
+        return replace(survey, hits=_real(survey.hits))
+
+
+def _real(hits: list[Hit]) -> list[Hit]:
+    return [hit for hit in hits if hit.text != _REPLY]

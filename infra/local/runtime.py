@@ -89,6 +89,7 @@ def _services(settings: Settings, embedder: "LocalEmbedder | None") -> "Services
     from twotier.text.dates import named_days
 
     from .offline import OfflineChat, OfflineExtractor
+    from .offline_chat import WithoutOfflineReplies
 
     if language_provider(settings):
         services = Services(settings, embedder=embedder)
@@ -97,6 +98,7 @@ def _services(settings: Settings, embedder: "LocalEmbedder | None") -> "Services
             settings, embedder=embedder, chat_model=OfflineChat(), extractor=OfflineExtractor()
         )
     if settings.queue_url:
+        services.search = WithoutOfflineReplies(services.search)
         # Most of a cold start is the SDKs' clients and the date rules. Pay for them once.
         _ = services.recorder, services.worker, named_days("", date.min)
     return services

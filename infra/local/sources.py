@@ -64,9 +64,9 @@ def cautions(variables: Mapping[str, str]) -> list[str]:
         for field in _ALWAYS_LOCAL
         if getattr(named, field)
     ]
-    if named.database_url and embeds_locally(named):
+    if named.database_url:
         lines.append(
-            "With no GEMINI_API_KEY, the local model embeds what is stored at DATABASE_URL."
-            " Do not share that database with a deployment."
+            "This stack migrates the database at DATABASE_URL, and its worker takes every pending"
+            " message there. Do not share that database with a deployment."
         )
     return lines

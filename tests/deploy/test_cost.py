@@ -3,8 +3,7 @@
 import json
 import re
 
-from moto import mock_aws
-
+from tests.support.aws import mock_aws
 from tests.support.functions import Functions, variables_for
 from tests.support.providers import FakeAnthropic, FakeGemini
 from tests.support.template import CHECKOUT

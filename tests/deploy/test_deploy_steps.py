@@ -1,10 +1,12 @@
 """What `make settings`, and so `make deploy`, refuses and stores."""
 
+import re
+
 import pytest
 from click.testing import CliRunner
-from moto import mock_aws
 
 from infra.deploy.__main__ import main
+from tests.support.aws import mock_aws
 from tests.support.functions import variables_for, write_env_file
 from tests.support.providers import FakeAnthropic, FakeGemini
 from twotier.adapters.deployment import Deployment
@@ -47,8 +49,26 @@ def test_a_new_database_is_migrated_before_the_functions_move_to_it(
 
 def test_a_small_lambda_quota_is_named_with_the_way_round_it(store, monkeypatch):
     monkeypatch.setattr(Deployment, "lambda_quota", lambda self: 10)
-    assert "STACK_STREAM_CONCURRENCY=0" in str(store())
-    assert store(STACK_STREAM_CONCURRENCY="0") is None
+    fixes = dict(re.findall(r"(STACK_\w+)=(\d+)", str(store())))
+    assert fixes == {"STACK_STREAM_CONCURRENCY": "0", "STACK_WORKER_CONCURRENCY": "5"}
+    assert store(**fixes) is None
+
+
+def test_retention_waits_until_the_archive_exists(store, monkeypatch):
+    wanted = {"STACK_ARCHIVE": "true", "TWOTIER_RETENTION_DAYS": "30"}
+    assert store(**wanted) is None
+    assert "TWOTIER_RETENTION_DAYS" not in stored()
+    described = {"Outputs": [{"OutputKey": "ArchiveBucket", "OutputValue": "archive"}]}
+    monkeypatch.setattr(Deployment, "describe", lambda self: described)
+    assert store(**wanted) is None
+    assert stored()["TWOTIER_RETENTION_DAYS"] == "30"
+
+
+def test_an_option_that_needs_a_deploy_is_named(store, monkeypatch, tmp_path):
+    monkeypatch.setattr(Deployment, "options", lambda self: {"SnapStart": "false"})
+    store(STACK_SNAP_START="true")
+    result = CliRunner().invoke(main, ["--env-file", str(tmp_path / "env"), "settings"])
+    assert "Not in effect until `make deploy`: STACK_SNAP_START." in result.output
 
 
 @pytest.mark.parametrize(

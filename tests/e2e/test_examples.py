@@ -64,11 +64,13 @@ def test_claude_saves_a_memory_with_its_tools(run, memory):
 
 def test_the_readmes_lines_add_memory(stack):
     [code] = code_in("README.md", "python")
+    prompts = []
     names = {"url": stack.url, "api_key": stack.api_key, "user_id": "readme"}
-    names["your_model"] = lambda system, text: system or "Hello."
+    names["your_model"] = lambda **prompt: prompts.append(str(prompt)) or "Noted."
     exec(code, names | {"session_id": "first", "text": "I am allergic to nuts."})
-    exec(code, later := names | {"session_id": "second", "text": "Any snack ideas?"})
-    assert "allergic to nuts" in later["reply"]
+    for session in ("first", "second"):
+        exec(code, names | {"session_id": session, "text": "Any snack ideas?"})
+        assert "allergic to nuts" in prompts[-1]
 
 
 def test_the_mcp_example_recalls_what_it_saved(memory, capsys):
@@ -98,7 +100,7 @@ def test_the_code_in_the_docs_runs(memory, monkeypatch, capsys):
         "user_id": "docs-python",
         "session_id": "s",
         "text": "I live in Lisbon.",
-        "your_model": lambda system, text: "Noted.",
+        "your_model": lambda system, messages: "Noted.",
     }
     with FakeToolUser(lambda _: ("recall", {"query": "Lisbon"})) as claude:
         monkeypatch.setenv("ANTHROPIC_API_KEY", claude.key)

@@ -24,6 +24,8 @@ def test_the_stream_url_of_health_streams_a_recorded_reply(client):
     assert "".join(data["text"] for _, data in deltas) == done["reply"]
     wait_for_worker(client)
     assert client.get("/v1/facts").json()["facts"] == {"location": "Lisbon"}
+    hits = client.post("/v1/recall", json={"query": done["reply"]}).json()["results"]
+    assert {hit["text"] for hit in hits} == {ASKED["message"]}
 
 
 def test_refusals_keep_their_status(client):

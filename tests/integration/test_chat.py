@@ -2,8 +2,10 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import httpx
 import pytest
 
+from tests.support.events import events_of
 from tests.support.providers import FakeAnthropic
 from twotier.core.chat import Question
 from twotier.errors import Conflict
@@ -86,3 +88,12 @@ def test_a_delete_wins_against_a_reply_still_being_written(app, ada, claude, in_
         in_flight()
     app.work()
     assert ada.transcript() == ada.window() == []
+
+
+def test_without_the_streaming_function_the_api_sends_the_reply_as_one_delta(app, ada):
+    url = app.call("GET", "/health").body["stream_url"]
+    reply = ada.call("POST", httpx.URL(url).path, ASKED)
+    response = httpx.Response(reply.status, headers=reply.headers, text=reply.body)
+    (first, delta), (last, done) = events_of(response)
+    assert (first, last, delta["text"]) == ("delta", "done", done["reply"])
+    assert ada.transcript() == [ASKED["message"], done["reply"]]

@@ -34,7 +34,7 @@ def test_claude_remembers_recalls_and_forgets_one_memory(served):
     def forget_the_first(result):
         [hit, *_] = json.loads(text_of(result))["results"]
         assert hit["text"] == "Has a cat called Miso."
-        return "forget_memory", {"memory_id": hit["memory_id"]}
+        return "forget_memory", {"id": hit["id"]}
 
     model = converse(
         served.user,
@@ -48,7 +48,7 @@ def test_claude_remembers_recalls_and_forgets_one_memory(served):
     assert {tool["name"]: list(tool["input_schema"]["properties"]) for tool in tools} == {
         "recall": ["query"],
         "remember": ["text"],
-        "forget_memory": ["memory_id"],
+        "forget_memory": ["id"],
     }
 
 
@@ -72,8 +72,8 @@ def test_a_failure_reaches_the_model_as_an_error_and_no_other_user_is_touched(se
     model = converse(
         served.user,
         lambda _: ("recall", {"query": "bees"}),
-        lambda _: ("forget_memory", {"memory_id": theirs}),
-        lambda _: ("forget_memory", {"memory_id": "../me"}),
+        lambda _: ("forget_memory", {"id": theirs}),
+        lambda _: ("forget_memory", {"id": "../me"}),
         lambda _: ("recall", {"query": "bees", "user_id": served.user_id + "2"}),
     )
     assert [result["is_error"] for result in model.results] == [True] * 4

@@ -133,7 +133,9 @@ def test_a_long_question_is_not_recalled_as_its_own_answer(ada):
     assert ada.post("/v1/chat", **asked)["recalled"] == []
 
 
-@pytest.mark.parametrize("said", ["I'm allergic to nuts", "I'm allergic to nuts so what can I eat?"])
+@pytest.mark.parametrize(
+    "said", ["I'm allergic to nuts", "I'm allergic to nuts so what can I eat?"]
+)
 def test_small_talk_does_not_crowd_out_a_statement_that_the_worker_has_yet_to_read(ada, said):
     ada.record("monday", said, "ok", "thanks", "lol", "hi", "cool", "yes", "What time is it?")
     assert said in ada.context("tuesday", "Plan a picnic.")["system"]

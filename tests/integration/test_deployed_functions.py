@@ -7,10 +7,10 @@ import uuid
 
 import httpx
 import pytest
-from moto import mock_aws
 
 from infra.deploy import server_keys
 from tests.support.app import lambda_context
+from tests.support.aws import mock_aws
 from tests.support.functions import CloudFormation, Functions, variables_for
 from tests.support.providers import REFUSAL, FakeAnthropic, FakeGemini
 from tests.support.template import EVERY_OPTION, FUNCTIONS, Stack

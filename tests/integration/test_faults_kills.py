@@ -21,7 +21,9 @@ PATIENT = {f"{name}_timeout_seconds": 10 for name in ("redis", "store", "queue",
 def running(postgres_server, upstash, s3, tmp_path_factory):
     with (
         Dependencies(postgres_server.create_database(), upstash, s3) as dependencies,
-        dependencies.serving(tmp_path_factory.mktemp("kills"), window_messages=2, **PATIENT) as stack,
+        dependencies.serving(
+            tmp_path_factory.mktemp("kills"), window_messages=2, **PATIENT
+        ) as stack,
     ):
         yield dependencies, stack
 

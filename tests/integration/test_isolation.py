@@ -89,7 +89,7 @@ def test_a_token_cannot_name_another_user(with_token):
 def test_every_route_but_two_needs_a_token(app):
     paths = app.call("GET", "/openapi.json").body["paths"]
     routes = [(method.upper(), path) for path in paths for method in paths[path]]
-    routes = [route for route in routes if route[1] not in ("/health", "/v1/chat/stream")]
+    routes = [route for route in routes if route[1] != "/health"]
     assert len(routes) >= 20
     for method, path in routes:
         reply = app.call(method, path.replace("{", "").replace("}", ""), "not even JSON")

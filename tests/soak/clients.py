@@ -107,7 +107,8 @@ class Clients:
                 (turn := chance.choice(turns)).sends.append(Span())
                 return self._record(turn, turn.sends[-1], "resends")
         elif name != "recall" and not ledger.is_erasing(user):
-            if turns := [turn for turn in recent if fates[turn] == KEPT]:
+            turns = [turn for turn in recent if fates[turn] == KEPT]
+            if turns:
                 ledger.erasures_of[user].append(erasure := Erasure(name, chance.choice(turns)))
                 return self._erase(erasure)
         return self._call(user, "POST", "/v1/recall", {"query": chance.choice(_TOPICS)})
@@ -155,11 +156,15 @@ class Clients:
     def _call(self, user, method, path, body=None):
         first_try = time.monotonic()
         while (sent_at := time.monotonic()) < first_try + _GIVE_UP_SECONDS:
-            reply = self._http.request(method, path, json=body, headers={"X-User-Id": user_id(user)})
+            reply = self._http.request(
+                method, path, json=body, headers={"X-User-Id": user_id(user)}
+            )
             self.counts[f"status {reply.status_code}"] += 1
             self._inspect(user, sent_at, reply.text)
             was_killed = reply.status_code == 500 and "process of `api` died" in reply.text
-            if not (was_killed or reply.status_code in (502, 503) or "Retry-After" in reply.headers):
+            if not (
+                was_killed or reply.status_code in (502, 503) or "Retry-After" in reply.headers
+            ):
                 break
             yield True
         # A chat gets a lasting 409 when a delete has overtaken it.

@@ -123,7 +123,9 @@ class App:
 
     def call(self, method, target, body=None, headers=None):
         result = self._handler(http_event(method, target, body, headers), lambda_context())
-        return Reply(result["statusCode"], result["headers"], json.loads(result["body"] or "null"))
+        headers, text = result["headers"], result["body"] or "null"
+        is_events = headers.get("Content-Type", "").startswith("text/event-stream")
+        return Reply(result["statusCode"], headers, text if is_events else json.loads(text))
 
     def work(self):
         """Runs every job that is waiting. One that fails stays first in line."""

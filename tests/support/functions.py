@@ -7,6 +7,7 @@ import boto3
 from botocore.client import BaseClient
 
 from tests.support.app import http_event, lambda_context
+from tests.support.aws import BUCKET, QUEUES
 from tests.support.loopback import LoopbackServer
 from tests.support.template import ACCOUNT, REGION, Stack
 from twotier.adapters.parameters import Parameters, path_of
@@ -77,7 +78,7 @@ class CloudFormation(LoopbackServer):
 
 
 class Functions:
-    """Use it inside `moto.mock_aws()`. `calls` has each function's (action, resource) pairs."""
+    """Use it inside `mock_aws()`. `calls` has each function's (action, resource) pairs."""
 
     def __init__(self, monkeypatch, variables, **options):
         self.stack = Stack(**options)
@@ -88,15 +89,15 @@ class Functions:
             name: self.sqs.create_queue(QueueName=f"{name}.fifo", Attributes={"FifoQueue": "true"})[
                 "QueueUrl"
             ]
-            for name in ("Jobs", "DeadLetters")
+            for name in QUEUES
         }
-        boto3.client("s3").create_bucket(Bucket="archive")
+        boto3.client("s3").create_bucket(Bucket=BUCKET)
         self.calls = {}
         self._monkeypatch = monkeypatch
         self._runtimes = {}
 
     def environment(self, function):
-        created = self.urls | {"ArchiveBucket": "archive"}
+        created = self.urls | {"ArchiveBucket": BUCKET}
         return {k: created.get(v, v) for k, v in self.stack.environment(function).items()}
 
     @contextmanager

@@ -1,12 +1,12 @@
 """The migrate function: a CloudFormation custom resource that readies a stack for its new code."""
 
 import os
-import time
 from contextlib import closing
 from typing import Any
 
 import httpx
 from aws_lambda_powertools.utilities.typing import LambdaContext
+from tenacity import retry, stop_after_attempt, wait_incrementing
 
 from twotier.adapters.parameters import SERVER_KEYS, new_server_key
 from twotier.adapters.postgres.diagnosis import explained
@@ -73,17 +73,13 @@ def _answer(event: Event, status: str, reason: str) -> None:
         "Reason": reason[:_MAX_REASON_CHARS],
         "PhysicalResourceId": event.get("PhysicalResourceId", "twotier-schema"),
     }
-    for attempt in range(_ANSWER_ATTEMPTS):
-        time.sleep(attempt)
-        try:
-            # The URL is signed for an empty content type.
-            httpx.put(
-                event["ResponseURL"],
-                json=answer,
-                headers={"Content-Type": ""},
-                timeout=_ANSWER_TIMEOUT_SECONDS,
-            ).raise_for_status()
-            return
-        except httpx.HTTPError as error:
-            logger().warning("answer_failed", extra={"cause": type(error).__name__})
-    raise RuntimeError("CloudFormation did not take the answer.")
+    _put(event["ResponseURL"], answer)
+
+
+@retry(stop=stop_after_attempt(_ANSWER_ATTEMPTS), wait=wait_incrementing(1, 1), reraise=True)
+def _put(url: str, answer: Event) -> None:
+    # The URL is signed for an empty content type. It is a secret too, so no error may name it.
+    headers = {"Content-Type": ""}
+    response = httpx.put(url, json=answer, headers=headers, timeout=_ANSWER_TIMEOUT_SECONDS)
+    if not response.is_success:
+        raise RuntimeError(f"CloudFormation refused the answer with {response.status_code}.")

@@ -7,8 +7,8 @@ from aws_lambda_powertools.event_handler import APIGatewayHttpResolver
 from aws_lambda_powertools.event_handler.openapi.models import HTTPBearer
 
 from twotier.handlers.problems import CONTENT_TYPE, Problem
-from twotier.handlers.stream_chat import PATH as STREAM_PATH
-from twotier.handlers.stream_chat import Delta
+from twotier.handlers.server_events import PATH as STREAM_PATH
+from twotier.handlers.server_events import Delta
 
 _PROBLEMS = {
     "400": "The request cannot be read.",
@@ -78,7 +78,7 @@ def _require(schema: dict[str, Any]) -> None:
 
 
 def _streamed(chat: dict[str, Any]) -> dict[str, Any]:
-    """Another function serves this route, so the resolver does not know it."""
+    """Written out here, because Powertools cannot describe a stream of events."""
     events = {"text/event-stream": {"schema": _EVENT}}
     return {
         "operationId": "chatStream",

@@ -17,14 +17,15 @@ from twotier.bootstrap import Services
 from twotier.handlers.bodies import MAX_BODY_BYTES
 from twotier.handlers.problems import Refusal, refusal
 from twotier.handlers.runtime import deployed_services
-from twotier.handlers.stream_chat import PATH, HungUp, stream_chat
+from twotier.handlers.server_events import CONTENT_TYPE, PATH, server_event
+from twotier.handlers.stream_chat import HungUp, stream_chat
 from twotier.handlers.stream_invocation import Invocation
 from twotier.handlers.telemetry import traced
 from twotier.models.basics import Shape
 
 _METHODS = {"/health": "GET", PATH: "POST"}
 _EVENT_STREAM = {
-    "Content-Type": "text/event-stream; charset=utf-8",
+    "Content-Type": CONTENT_TYPE,
     "Transfer-Encoding": "chunked",
     "X-Accel-Buffering": "no",
 }
@@ -92,7 +93,7 @@ class _Exchange(BaseHTTPRequestHandler):
         return None
 
     def send_event(self, name: str, data: Shape) -> None:
-        event = f"event: {name}\ndata: {_one_line(data.model_dump_json())}\n\n".encode()
+        event = server_event(name, data).encode()
         try:
             if not self._streaming:
                 self._streaming = True
@@ -137,11 +138,6 @@ class _Exchange(BaseHTTPRequestHandler):
 
     def log_message(self, format: str, *args: Any) -> None:
         """Says nothing: each visit writes its own line."""
-
-
-def _one_line(json_text: str) -> str:
-    """JSON allows these in a string, but many clients' line readers would split at them."""
-    return json_text.translate({code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)})
 
 
 def main() -> None:

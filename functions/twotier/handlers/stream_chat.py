@@ -14,17 +14,13 @@ from twotier.handlers.bodies import read_json
 from twotier.handlers.gate import Gate
 from twotier.handlers.problems import Refusal, invalid, refusal
 from twotier.handlers.routes.chat import ChatRequest, measured
+from twotier.handlers.server_events import PATH, Delta
 from twotier.handlers.stream_invocation import Invocation
 from twotier.handlers.visit import Visit, visiting
 from twotier.models.basics import Shape
 from twotier.models.chat import ChatReply
 
-PATH = "/v1/chat/stream"
 _HUNG_UP = 499  # for the log only, as in nginx
-
-
-class Delta(Shape):
-    text: str
 
 
 class HungUp(Exception):

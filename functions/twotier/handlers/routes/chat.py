@@ -1,10 +1,12 @@
 """/v1/chat"""
 
+from aws_lambda_powertools.event_handler import Response
 from aws_lambda_powertools.event_handler.api_gateway import Router
 from pydantic import Field
 
 from twotier.core.chat import Question
 from twotier.handlers.routes.fields import MaxTokens, Timezone, TopK, zone
+from twotier.handlers.server_events import CONTENT_TYPE, PATH, Delta, server_event
 from twotier.handlers.visit import caller, measure, noted, services
 from twotier.models.basics import MAX_TEXT_CHARS, Id, Input
 from twotier.models.chat import ChatReply
@@ -45,3 +47,11 @@ def measured(reply: ChatReply) -> ChatReply:
 @router.post("/v1/chat", operation_id="chat", summary="Answer a message, with memory")
 def chat(body: ChatRequest) -> ChatReply:
     return measured(services().chat.reply(caller(), body.question()))
+
+
+@router.post(PATH, include_in_schema=False)
+def chat_in_one_delta(body: ChatRequest):  # type: ignore[no-untyped-def]  # it would be validated
+    """Keeps clients that stream working on a stack without the streaming function."""
+    reply = measured(services().chat.reply(caller(), body.question()))
+    events = server_event("delta", Delta(text=reply.reply)) + server_event("done", reply)
+    return Response(200, CONTENT_TYPE, events)

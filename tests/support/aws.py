@@ -1,0 +1,27 @@
+"""moto's AWS in this process, beside the queues and buckets that session fixtures keep in it."""
+
+from contextlib import contextmanager
+
+import boto3
+import moto
+from moto.ssm.models import ssm_backends
+
+QUEUES, BUCKET = ("Jobs", "DeadLetters"), "archive"
+
+
+@contextmanager
+def mock_aws():
+    """Like moto's own, but it removes only what a stack holds."""
+    aws = moto.mock_aws()
+    aws.start(reset=False)
+    try:
+        yield
+    finally:
+        ssm_backends.reset()
+        for name in QUEUES:
+            for queue in boto3.resource("sqs").queues.filter(QueueNamePrefix=f"{name}.fifo"):
+                queue.delete()
+        if (bucket := boto3.resource("s3").Bucket(BUCKET)).creation_date:
+            bucket.objects.delete()
+            bucket.delete()
+        aws.stop(remove_data=False)
