@@ -63,19 +63,18 @@ def undeployed_options(plan: Plan, deployment: Deployment) -> list[str]:
 
 def store(plan: Plan, deployment: Deployment) -> list[str]:
     """Gives the variables that it held back, which must wait until the stack has its archive."""
-    variables, held = dict(plan.variables), []
     deployed = deployment.describe() or {}
     has_bucket = any(out["OutputKey"] == "ArchiveBucket" for out in deployed.get("Outputs", []))
     # With no bucket, the sweep would remove old messages that nothing has archived.
-    if plan.options["Archive"] == "true" and not has_bucket and variables.pop(_RETENTION, None):
-        held.append(_RETENTION)
+    must_wait = plan.options["Archive"] == "true" and not has_bucket
+    held = [_RETENTION] if must_wait and _RETENTION in plan.variables else []
     stored = deployment.parameters.read(["DATABASE_URL"]).get("DATABASE_URL")
     if stored not in (None, plan.variables["DATABASE_URL"]):
         # Running functions will move to this database, and only new code makes the stack migrate.
         services = Services(Settings.from_variables(plan.variables))
         with closing(services.database), explained():
             services.migrate()
-    deployment.parameters.store(variables)
+    deployment.parameters.store({k: v for k, v in plan.variables.items() if k not in held})
     return held
 
 

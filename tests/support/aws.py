@@ -6,6 +6,8 @@ import boto3
 import moto
 from moto.ssm.models import ssm_backends
 
+from tests.support.template import ACCOUNT, REGION
+
 QUEUES, BUCKET = ("Jobs", "DeadLetters"), "archive"
 
 
@@ -17,7 +19,7 @@ def mock_aws():
     try:
         yield
     finally:
-        ssm_backends.reset()
+        ssm_backends[ACCOUNT][REGION].reset()
         for name in QUEUES:
             for queue in boto3.resource("sqs").queues.filter(QueueNamePrefix=f"{name}.fifo"):
                 queue.delete()
