@@ -25,6 +25,7 @@ _CLIENTS = 16
 _WINDOW_MESSAGES = 10
 _SWEEP_EVERY_SECONDS = 20
 _DRAIN_SECONDS = 300
+_MAX_JOBS = 500
 
 
 def main():
@@ -85,7 +86,7 @@ def _soak(dependencies, stack, steps, seed, findings):
     clients = Clients(stack, ledger, findings)
     hurry_the_queue(dependencies)
     with _progress(clients, dependencies), havoc.raging():
-        clients.play(steps, _CLIENTS)
+        clients.play(_paced(steps, dependencies), _CLIENTS)
     clients.play([], _CLIENTS)
     _drain(dependencies, stack)
     audit = Audit(dependencies, clients, ledger, findings, _WINDOW_MESSAGES)
@@ -94,6 +95,17 @@ def _soak(dependencies, stack, steps, seed, findings):
     fates = Counter(f"messages {fate}" for fate in audit.fates.values())
     parts = (clients.counts, havoc.counts, served, fates, audit.counts)
     return {name: part[name] for part in parts for name in sorted(part)}
+
+
+def _paced(steps, dependencies):
+    """Lets the worker keep up, so that it meets the faults too. A long queue also slows moto."""
+    for number, step in enumerate(steps):
+        give_up_at = time.monotonic() + _DRAIN_SECONDS
+        while number % 50 == 0 and dependencies.jobs_in(dependencies.queue_url) > _MAX_JOBS:
+            if time.monotonic() > give_up_at:
+                return  # the audit reports the queue
+            time.sleep(0.5)
+        yield step
 
 
 @contextmanager
