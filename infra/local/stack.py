@@ -11,6 +11,7 @@ from pathlib import Path
 from pydantic import SecretStr
 
 from twotier.errors import Misconfigured
+from twotier.handlers import cold_start
 from twotier.settings import Settings
 
 from .environment import handler_environment
@@ -99,6 +100,7 @@ def run_stack(
         key = keys[0].get_secret_value()
         playground = Playground(named, key)
         parts.enter_context(_announced(data_dir / "stack.json", server.url, key))
+        cold_start.end()  # this process imports the handlers, but never gets an event
         server.start()
         with server:
             yield Stack(server.url, key, settings, stores, api, stream, worker, sweep, launcher.log)

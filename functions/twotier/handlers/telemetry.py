@@ -10,6 +10,7 @@ from aws_lambda_powertools import Logger
 from aws_lambda_powertools.metrics import EphemeralMetrics
 
 from twotier.core.jobs import request_id
+from twotier.handlers import cold_start
 
 
 @cache
@@ -28,6 +29,7 @@ def traced(trace_id: str | None, **keys: Any) -> Iterator[None]:
     finally:
         logger().thread_safe_clear_keys()
         request_id.reset(token)
+        cold_start.end()
 
 
 def log_crash(error: BaseException) -> None:
