@@ -21,9 +21,12 @@ def pytest_addoption(parser):
 
 def pytest_collection_modifyitems(config, items):
     if config.getoption("--pooled"):
-        others = [item for item in items if "postgres_server" not in item.fixturenames]
-        config.hook.pytest_deselected(items=others)
-        items[:] = [item for item in items if "postgres_server" in item.fixturenames]
+        config.hook.pytest_deselected(items=[item for item in items if not runs_pooled(item)])
+        items[:] = filter(runs_pooled, items)
+
+
+def runs_pooled(item):
+    return "postgres_server" in item.fixturenames and not item.get_closest_marker("unpooled")
 
 
 def pytest_configure():

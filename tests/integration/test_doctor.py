@@ -87,6 +87,7 @@ def test_each_way_of_missing_the_database_has_its_own_fix(trouble, postgres_serv
             assert fix in trouble(DATABASE_URL=wrong)["Postgres"]
 
 
+@pytest.mark.unpooled("ALTER DATABASE reaches new backends only")
 def test_a_postgres_without_pgvector_is_named(trouble, postgres_server):
     url = postgres_server.create_database()
     with psycopg.connect(url, autocommit=True) as db:

@@ -85,6 +85,7 @@ def test_a_connection_killed_while_idle_is_replaced_unseen(rig, faults, eve, nam
     use_everything(rig, eve, "two")
 
 
+@pytest.mark.unpooled("an idle client has no backend of its own to end")
 def test_a_connection_that_postgres_ended_is_replaced_unseen(rig, faults, eve):
     """As Neon does when it suspends."""
     use_everything(rig, eve, "one")

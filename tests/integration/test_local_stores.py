@@ -14,7 +14,7 @@ def test_a_new_database_is_utf8_and_has_pgvector(postgres_server):
 
 
 def test_postgres_wants_its_password(database_url):
-    with pytest.raises(psycopg.OperationalError, match="password"):
+    with pytest.raises(psycopg.OperationalError, match="authentication failed"):
         psycopg.connect(database_url, password="wrong")
 
 
