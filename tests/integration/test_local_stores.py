@@ -13,8 +13,9 @@ def test_a_new_database_is_utf8_and_has_pgvector(postgres_server):
     assert row == ("éöж", 1)
 
 
+@pytest.mark.unpooled("the pooler would answer in place of Postgres")
 def test_postgres_wants_its_password(database_url):
-    with pytest.raises(psycopg.OperationalError, match="authentication failed"):
+    with pytest.raises(psycopg.OperationalError, match="password"):
         psycopg.connect(database_url, password="wrong")
 
 
