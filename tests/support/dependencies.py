@@ -15,7 +15,8 @@ from twotier.adapters.postgres.migrate import migrate
 from twotier.local.stack import run_stack
 
 _READERS = {"list": ("LRANGE", 0, -1), "hash": ("HGETALL",), "zset": ("ZRANGE", 0, -1)}
-_QUEUED = ("ApproximateNumberOfMessages", "ApproximateNumberOfMessagesNotVisible")
+# moto counts in this order. The other way round, it misses a job that turns visible in between.
+_QUEUED = ("ApproximateNumberOfMessagesNotVisible", "ApproximateNumberOfMessages")
 
 
 def copying_extractor(system, prompt, schema):
