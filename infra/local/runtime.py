@@ -89,7 +89,7 @@ def _services(settings: Settings, embedder: "LocalEmbedder | None") -> "Services
     from twotier.text.dates import named_days
 
     from .offline import OfflineChat, OfflineExtractor
-    from .offline_chat import WithoutOfflineReplies
+    from .offline.chat import WithoutOfflineReplies
 
     if language_provider(settings):
         services = Services(settings, embedder=embedder)

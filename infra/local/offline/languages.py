@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, timedelta
 
-from .offline_facts import LISTS, Change
+from .facts import LISTS, Change
 
 # In the table below, NAME stands for capitalised words and ITEMS for the rest of the clause.
 _NAME = r"((?-i:[^\Wa-zа-яà-ÿ\d_][\w'-]*(?: (?:d[aeo] )?[A-ZА-Я][\w'-]*){0,2}))"

@@ -6,13 +6,13 @@ from datetime import date
 
 from twotier.models.extraction import ShownMessage
 
-from .offline_clauses import clauses
-from .offline_dates import last_day, with_dates
-from .offline_dialogue import as_statement, who_is_meant, without_pronoun
-from .offline_facts import changes
-from .offline_languages import foreign_clauses
-from .offline_meaning import Statement
-from .offline_sentences import OMITTED, sentences
+from .clauses import clauses
+from .dates import last_day, with_dates
+from .dialogue import as_statement, who_is_meant, without_pronoun
+from .facts import changes
+from .languages import foreign_clauses
+from .meaning import Statement
+from .sentences import OMITTED, sentences
 
 _LIST = re.compile(r"(.* allergic to |(?:I|We)(?: have| own|'ve got) )(.+)")
 

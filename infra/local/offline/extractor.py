@@ -18,10 +18,10 @@ from twotier.models.extraction import (
     renumbered,
 )
 
-from .offline_facts import LISTS, Change
-from .offline_meaning import Meaning, Statement, covers
-from .offline_statements import reread, statements
-from .offline_summary import summarise
+from .facts import LISTS, Change
+from .meaning import Meaning, Statement, covers
+from .statements import reread, statements
+from .summary import summarise
 
 # Both keep the time linear: each statement is compared with a bounded number of others.
 _STATEMENTS_A_MESSAGE = 40

@@ -2,8 +2,8 @@
 
 import re
 
-from .offline_sentences import sentences
-from .offline_words import JOB, NOT_A_NAME, PERSON, PET
+from .sentences import sentences
+from .words import JOB, NOT_A_NAME, PERSON, PET
 
 _YES = re.compile(r"(?i)(?:yes|yeah|yep|yup|correct|that's right|I (?:am|do|have))(?=[,.!]|$| I\b)")
 _NO = re.compile(r"(?i)(?:no|nope|nah|(not any ?more|no longer))(?=[,.!]|$| I\b)")

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from .offline_dates import OPENING_PHRASE
-from .offline_sentences import OMITTED
-from .offline_words import (
+from .dates import OPENING_PHRASE
+from .sentences import OMITTED
+from .words import (
     ADVERB,
     DIET,
     MOOD,

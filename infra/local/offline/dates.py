@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from datetime import date, timedelta
 
-from .offline_words import NUMBER, NUMBER_WORDS, PAST_VERB, one_of
+from .words import NUMBER, NUMBER_WORDS, PAST_VERB, one_of
 
 _WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday"
 _MONTHS = "january february march april may june july august september october november december"

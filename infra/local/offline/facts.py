@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from .offline_words import (
+from .words import (
     CHILD,
     DIET,
     JOB,

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from datetime import date
 
-from .offline_facts import LISTS, Change
-from .offline_words import FUNCTION_WORD, NUMBER, one_of, plain
+from .facts import LISTS, Change
+from .words import FUNCTION_WORD, NUMBER, one_of, plain
 
 _LIKES = one_of("like love enjoy adore am_into am_fond_of am_a_(?:big_|huge_)?fan_of")
 _DISLIKES = one_of("hate dislike detest loathe can_not_stand am_sick_of")

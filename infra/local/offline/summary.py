@@ -4,8 +4,8 @@ import re
 
 from twotier.models.extraction import SummaryRequest
 
-from .offline_meaning import stems
-from .offline_sentences import OMITTED, sentences
+from .meaning import stems
+from .sentences import OMITTED, sentences
 
 _MAX_CHARS = 1_200
 _MAX_LINE_CHARS = 200
