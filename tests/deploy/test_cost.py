@@ -1,15 +1,20 @@
 """Counts the billed calls of a turn. docs/operations.md works out its costs from them."""
 
 import json
-import re
 
 from tests.support.aws import mock_aws
 from tests.support.functions import Functions, variables_for
 from tests.support.providers import FakeAnthropic, FakeGemini
-from tests.support.template import CHECKOUT
 from twotier.adapters.parameters import SERVER_KEYS
 
 TURNS = 40
+BUDGET_PER_TURN = {
+    "Upstash commands": 10.78,
+    "Jobs sent": 1.1,
+    "Embedding calls": 3.3,
+    "Extraction calls": 1.1,
+    "Characters to extract from": 13_090,
+}
 HEADERS = {"authorization": "Bearer key", "x-user-id": "counted"}
 SAID = (
     "On day {} I walked along the river for an hour, and then I cooked lentil soup for my sister."
@@ -25,7 +30,7 @@ def one_new_memory(system, user, schema):
     return {"reason": "An event.", "facts": [], "memories": [memory], "summary": REPLY}
 
 
-def test_a_turn_makes_no_more_calls_than_the_page_says(monkeypatch, database_url, upstash):
+def test_a_turn_stays_within_its_budget_of_billed_calls(monkeypatch, database_url, upstash):
     with mock_aws(), FakeAnthropic(structured=one_new_memory) as claude, FakeGemini() as gemini:
         functions = Functions(monkeypatch, variables_for(database_url, upstash, claude, gemini))
         functions.parameters.put(SERVER_KEYS, "key")
@@ -56,7 +61,5 @@ def test_a_turn_makes_no_more_calls_than_the_page_says(monkeypatch, database_url
     }
     per_turn = {name: round(count / TURNS, 1) for name, count in counted.items()}
     print(per_turn)
-    page = (CHECKOUT / "docs/operations.md").read_text(encoding="utf-8")
     for name, count in per_turn.items():
-        [stated] = re.findall(rf"(?m)^\| {name} \| ([\d,.]+) \|", page)
-        assert count <= 1.1 * float(stated.replace(",", "")), name
+        assert count <= BUDGET_PER_TURN[name], name

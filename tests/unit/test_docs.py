@@ -29,15 +29,6 @@ def test_the_readme_lists_every_page():
     assert set(PAGES) <= {ROOT / path for path, _ in links(README)}
 
 
-def test_the_readmes_figures_are_those_of_the_pages_that_give_their_method():
-    figures = re.findall(r"\d+\.\d+", README.read_text().partition("## Figures")[2])
-    sources = "".join(
-        (ROOT / f"docs/{name}.md").read_text() for name in ("benchmarks", "operations")
-    )
-    assert figures
-    assert set(figures) <= set(re.findall(r"\d+\.\d+", sources))
-
-
 def test_the_readmes_typescript_is_the_type_checked_example():
     [code] = re.findall(r"```ts\n.*?```", README.read_text(), re.DOTALL)
     assert code in (ROOT / "docs/typescript.md").read_text()

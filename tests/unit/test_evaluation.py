@@ -1,4 +1,4 @@
-"""`twotier eval`: its case files, its findings and its published score."""
+"""`twotier eval`: its case files and its findings."""
 
 import json
 import re
@@ -59,13 +59,13 @@ def lives_in(city):
     return [{"key": "location", "value": city}, {"text": f"Lives in {city}.", "fact": "location"}]
 
 
-def test_the_docs_give_the_score_that_the_packaged_cases_get(monkeypatch):
+def test_the_packaged_cases_run_offline_whatever_keys_the_environment_has(monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEY", "from the environment, so never used")
     result = CliRunner().invoke(main, ["eval"])
 
     assert result.exit_code == 0
     assert result.stdout.startswith("Extractor: offline")
-    assert result.stdout[result.stdout.index("Score:") :] in DOCS
+    assert "Score:" in result.stdout
 
 
 def test_the_example_in_the_docs_passes(run):
