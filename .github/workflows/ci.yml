@@ -30,6 +30,7 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
+          fetch-depth: 0  # tests/release runs the released commit
       - uses: actions/setup-python@v6
         with:
           python-version: ${{ matrix.python }}
