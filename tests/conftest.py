@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from twotier.local.environment import DUMMY_AWS
+from twotier.local.aws.environment import DUMMY_AWS
 
 # Whatever an SDK or our settings would pick up, so that no test can reach a real service.
 FOREIGN = ("ANTHROPIC_", "AWS_", "DATABASE_", "GEMINI_", "GOOGLE_", "PG", "TWOTIER_", "UPSTASH_")
@@ -48,7 +48,7 @@ def isolate_environment():
 def postgres_server(tmp_path_factory, pytestconfig):
     """`.create_database()` gives the URL of a new, empty database."""
     from tests.support.pooler import run_pooler
-    from twotier.local.postgres import run_postgres
+    from twotier.local.stores.postgres import run_postgres
 
     with run_postgres(tmp_path_factory.mktemp("postgres"), durable=False) as server:
         if pytestconfig.getoption("--pooled"):
@@ -73,7 +73,7 @@ def database_url(postgres_server):
 @pytest.fixture(scope="session")
 def upstash(tmp_path_factory):
     """`.url`, `.token`, `.command(*words)`, and the totals `.round_trips`, `.billed_commands`."""
-    from twotier.local.upstash import run_upstash
+    from twotier.local.stores.upstash import run_upstash
 
     with run_upstash(tmp_path_factory.mktemp("upstash")) as bridge:
         yield bridge
@@ -89,7 +89,7 @@ def embedder():
 @pytest.fixture(scope="session")
 def sqs():
     """`.url`, `.create_queues()` for a FIFO queue and its dead-letter queue, and `.call()`."""
-    from twotier.local.sqs import run_sqs
+    from twotier.local.aws.sqs import run_sqs
 
     with run_sqs() as server:
         yield server

@@ -1,7 +1,7 @@
 VENV_BIN := ../../.venv/bin
 BIN := node_modules/.bin
 READY := node_modules/.installed
-OPENAPI := $(VENV_BIN)/python -c 'from twotier.handlers.app import openapi_json; print(openapi_json())'
+OPENAPI := $(VENV_BIN)/python -c 'from twotier.handlers.http.app import openapi_json; print(openapi_json())'
 FORMATTED := src scripts test examples '!src/schema.ts'
 NODE_22 := $(shell node -p 'parseInt(process.versions.node) >= 22' 2>/dev/null)
 

@@ -7,33 +7,33 @@ for the route that it serves.
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from twotier.adapters.postgres.backlog import PostgresBacklog
+from twotier.adapters.aws.s3 import S3Bucket
 from twotier.adapters.postgres.database import Database
-from twotier.adapters.postgres.edits import PostgresEdits
-from twotier.adapters.postgres.erasures import PostgresErasures
-from twotier.adapters.postgres.exports import PostgresExports
-from twotier.adapters.postgres.imports import PostgresImports
+from twotier.adapters.postgres.lifecycle.erasures import PostgresErasures
+from twotier.adapters.postgres.lifecycle.exports import PostgresExports
+from twotier.adapters.postgres.lifecycle.imports import PostgresImports
+from twotier.adapters.postgres.lifecycle.retention import PostgresRetention
+from twotier.adapters.postgres.lifecycle.segments import PostgresSegments
 from twotier.adapters.postgres.listings import PostgresListings
+from twotier.adapters.postgres.memory.backlog import PostgresBacklog
+from twotier.adapters.postgres.memory.edits import PostgresEdits
 from twotier.adapters.postgres.migrate import migrate
-from twotier.adapters.postgres.model_change import PostgresModelChange
-from twotier.adapters.postgres.retention import PostgresRetention
-from twotier.adapters.postgres.search import PostgresSearch
-from twotier.adapters.postgres.segments import PostgresSegments
-from twotier.adapters.postgres.sessions import WindowRules
-from twotier.adapters.postgres.snapshots import PostgresSnapshots
-from twotier.adapters.postgres.transcripts import PostgresTranscripts
-from twotier.adapters.postgres.vectors import PostgresVectors
-from twotier.adapters.s3 import S3Bucket
-from twotier.core.archive import Archive
-from twotier.core.chat import Chat
-from twotier.core.context import Contexts
-from twotier.core.editor import Editor
-from twotier.core.mirror import Mirror
-from twotier.core.recall import Recall
-from twotier.core.recorder import Recorder
-from twotier.core.sweep import Sweep
-from twotier.core.transfer import Transfer
-from twotier.core.upkeep import Upkeep
+from twotier.adapters.postgres.search.model_change import PostgresModelChange
+from twotier.adapters.postgres.search.queries import PostgresSearch
+from twotier.adapters.postgres.search.vectors import PostgresVectors
+from twotier.adapters.postgres.transcript.sessions import WindowRules
+from twotier.adapters.postgres.transcript.snapshots import PostgresSnapshots
+from twotier.adapters.postgres.transcript.transcripts import PostgresTranscripts
+from twotier.core.chat.turn import Chat
+from twotier.core.lifecycle.archive import Archive
+from twotier.core.lifecycle.editor import Editor
+from twotier.core.lifecycle.retention import Upkeep
+from twotier.core.lifecycle.sweep import Sweep
+from twotier.core.lifecycle.transfer import Transfer
+from twotier.core.recording.mirror import Mirror
+from twotier.core.recording.recorder import Recorder
+from twotier.core.retrieval.context import Contexts
+from twotier.core.retrieval.recall import Recall
 from twotier.errors import Misconfigured
 from twotier.ports.cache import Cache
 from twotier.ports.providers import ChatModel, Embedder, Extractor
@@ -45,11 +45,11 @@ from twotier.settings import Settings
 if TYPE_CHECKING:
     from upstash_redis import Redis
 
-    from twotier.adapters.claude import Claude
-    from twotier.adapters.gemini import Gemini
+    from twotier.adapters.providers.claude import Claude
+    from twotier.adapters.providers.gemini import Gemini
     from twotier.adapters.upstash.rate_limit import RateLimit
-    from twotier.core.reindex import Reindex
-    from twotier.core.worker import Worker
+    from twotier.core.extraction.worker import Worker
+    from twotier.core.lifecycle.reindex import Reindex
 
 
 class Services:
@@ -114,8 +114,8 @@ class Services:
 
     @cached_property
     def worker(self) -> "Worker":
-        from twotier.core.extraction import Extraction
-        from twotier.core.worker import Worker
+        from twotier.core.extraction.batches import Extraction
+        from twotier.core.extraction.worker import Worker
 
         extraction = Extraction(
             self.backlog, self.mirror, self.extractor, self.embedder.name, self.settings
@@ -142,7 +142,7 @@ class Services:
 
     @cached_property
     def reindex(self) -> "Reindex":
-        from twotier.core.reindex import Reindex
+        from twotier.core.lifecycle.reindex import Reindex
 
         return Reindex(PostgresModelChange(self.database), self.vectors, self.embedder)
 
@@ -220,7 +220,7 @@ class Services:
 
     @cached_property
     def queue(self) -> Queue:
-        from twotier.adapters.sqs import SqsQueue
+        from twotier.adapters.aws.sqs import SqsQueue
 
         return SqsQueue(self.settings)
 
@@ -228,7 +228,7 @@ class Services:
 
     @cached_property
     def embedder(self) -> Embedder:
-        from twotier.adapters.gemini import GeminiEmbedder
+        from twotier.adapters.providers.gemini import GeminiEmbedder
 
         return GeminiEmbedder(self.settings)
 
@@ -238,7 +238,7 @@ class Services:
 
     @cached_property
     def extractor(self) -> Extractor:
-        from twotier.core.model_extractor import ModelExtractor
+        from twotier.core.extraction.model_extractor import ModelExtractor
 
         return ModelExtractor(
             self._language_model(self.settings.extraction_model),
@@ -247,7 +247,7 @@ class Services:
         )
 
     def _language_model(self, name: str | None) -> "Claude | Gemini":
-        from twotier.adapters import claude, gemini
+        from twotier.adapters.providers import claude, gemini
 
         settings = self.settings
         if not (settings.provider or settings.anthropic_api_key or settings.gemini_api_key):

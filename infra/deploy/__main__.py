@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from twotier.adapters.deployment import Deployment
+from twotier.adapters.aws.deployment import Deployment
 from twotier.cli.env_file import read_env_file
 from twotier.cli.stack import choose_account
 from twotier.errors import TwotierError

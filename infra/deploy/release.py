@@ -6,7 +6,7 @@ from contextlib import closing
 
 import click
 
-from twotier.adapters.deployment import Deployment
+from twotier.adapters.aws.deployment import Deployment
 from twotier.adapters.postgres.diagnosis import explained
 from twotier.bootstrap import Services
 from twotier.cli.checks import examine

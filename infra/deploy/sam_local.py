@@ -7,7 +7,7 @@ from pathlib import Path
 
 from twotier.bootstrap import Services
 from twotier.local.processes import write_private  # type: ignore[import-not-found]
-from twotier.local.stores import run_stores  # type: ignore[import-not-found]
+from twotier.local.stores.start import run_stores  # type: ignore[import-not-found]
 from twotier.settings import Settings, variable_name
 
 from . import CHECKOUT

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from twotier.adapters.parameters import SERVER_KEYS, Parameters, new_server_key
+from twotier.adapters.aws.parameters import SERVER_KEYS, Parameters, new_server_key
 from twotier.errors import Misconfigured
 from twotier.handlers.runtime import FRESH_SECONDS
 

@@ -17,7 +17,7 @@ from pathlib import Path
 import click
 
 from twotier.errors import Misconfigured
-from twotier.local.programs import cache_dir  # type: ignore[import-not-found]
+from twotier.local.stores.programs import cache_dir  # type: ignore[import-not-found]
 
 # Their pins conflict with ours and with each other's.
 _PYTHON_TOOLS = {

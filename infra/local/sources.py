@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from twotier.errors import Misconfigured
-from twotier.handlers.auth import Authenticator
+from twotier.handlers.auth.authenticator import Authenticator
 from twotier.settings import Settings, variable_name
 
 _AWS_CREDENTIALS = {"AWS_ACCESS_KEY_ID", "AWS_BEARER_TOKEN_BEDROCK", "AWS_PROFILE"}

@@ -14,17 +14,17 @@ from twotier.errors import Misconfigured
 from twotier.handlers import cold_start
 from twotier.settings import Settings
 
-from .environment import handler_environment
+from .aws.environment import handler_environment
+from .aws.gateway import proxy
+from .aws.lambdas import Function, InvocationFailed, ProcessEnded
+from .aws.launcher import Launcher
+from .aws.triggers import Poller, run_schedule, scheduled_event
 from .errors import StartFailed
-from .gateway import proxy
-from .lambdas import Function, InvocationFailed, ProcessEnded
-from .launcher import Launcher
 from .loopback import LoopbackServer, Request, Response, Takeover
 from .playground import Playground
 from .processes import end_of_log, kept_secret, locked_folder, write_private
 from .sources import embeds_locally, language_provider, named_settings
-from .stores import Stores, run_stores
-from .triggers import Poller, run_schedule, scheduled_event
+from .stores.start import Stores, run_stores
 
 _API_SECONDS = 30  # API Gateway's limit
 _STREAM_SECONDS = 120
@@ -143,9 +143,9 @@ def _start_launcher(named: Settings, variables: Mapping[str, str], data_dir: Pat
 
         files = astuple(model_files())
     else:
-        modules.append("twotier.adapters.gemini_sdk")
+        modules.append("twotier.adapters.providers.gemini_sdk")
     if language_provider(named) in ("anthropic", "bedrock"):
-        modules.append("twotier.adapters.claude_sdk")
+        modules.append("twotier.adapters.providers.claude_sdk")
     log = data_dir / "handlers.log"
     if log.exists():
         log.replace(data_dir / "handlers.previous.log")
@@ -161,9 +161,9 @@ def _start_functions(
         )
         return parts.enter_context(closing(made))
 
-    migrate = function("migrate", "local.runtime:create_migrator", 300, 1)
+    migrate = function("migrate", "local.aws.runtime:create_migrator", 300, 1)
     api = function("api", "handlers.api:create_handler", _API_SECONDS, 32)
-    stream = function("stream", "local.web_adapter:create_server_host", _STREAM_SECONDS, 1)
+    stream = function("stream", "local.aws.web_adapter:create_server_host", _STREAM_SECONDS, 1)
     worker = function("extract", "handlers.extract:create_handler", _WORKER_SECONDS, 4)
     sweep = function("sweep", "handlers.sweep:create_handler", _WORKER_SECONDS, 1)
     unmigrated = "Could not migrate the database. If the env file has a DATABASE_URL, check it"

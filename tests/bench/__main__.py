@@ -14,7 +14,7 @@ from tests.bench.locomo import Conversation, read_conversations
 from tests.bench.product import Embeddings
 from tests.bench.report import PAGE, progress, update_page
 from tests.conftest import pytest_configure as keep_to_loopback
-from twotier.local.postgres import PostgresServer, run_postgres
+from twotier.local.stores.postgres import PostgresServer, run_postgres
 
 _SECTIONS = {
     "quality": quality,

@@ -9,7 +9,7 @@ from pathlib import Path
 import psycopg
 
 from tests.support.loopback import LoopbackServer
-from twotier.adapters.postgres.vectors import vector_literal
+from twotier.adapters.postgres.search.vectors import vector_literal
 
 _PACKAGES = ("mem0ai==2.2.1", "psycopg[binary,pool]", "matplotlib")
 PEER = Path(__file__).with_name("peer.py")

@@ -9,7 +9,7 @@ from itertools import cycle, islice
 
 from tests.bench.report import progress, table
 from tests.support.app import App
-from twotier.local.upstash import run_upstash
+from twotier.local.stores.upstash import run_upstash
 
 _SMALL, _LARGE = 50, 200
 _CHARS = 24_000

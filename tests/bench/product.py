@@ -4,9 +4,9 @@ from itertools import groupby
 
 import numpy as np
 
-from twotier.adapters.postgres.edits import PostgresEdits
-from twotier.adapters.postgres.ranking import Ranking
-from twotier.adapters.postgres.search import PostgresSearch
+from twotier.adapters.postgres.memory.edits import PostgresEdits
+from twotier.adapters.postgres.search.queries import PostgresSearch
+from twotier.adapters.postgres.search.ranking import Ranking
 from twotier.bootstrap import Services
 from twotier.local.embedder import LocalEmbedder
 from twotier.models.basics import MAX_ITEMS, now, user_key

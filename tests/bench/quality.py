@@ -9,7 +9,7 @@ from tokenizers import Tokenizer
 from tests.bench.baselines import Cosine, Mem0
 from tests.bench.product import Product
 from tests.bench.report import at_least, at_most, progress, table
-from twotier.adapters.postgres.ranking import Ranking
+from twotier.adapters.postgres.search.ranking import Ranking
 from twotier.local.embedder import model_files
 
 _STORES = ("both", "messages", "memories")

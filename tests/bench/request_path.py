@@ -19,9 +19,9 @@ from tests.bench.report import at_most, progress, table
 from tests.bench.wire import Wire
 from tests.support.app import KEY, http_event
 from tests.support.providers import FakeGemini
-from twotier.local.environment import handler_environment
-from twotier.local.sqs import run_sqs
-from twotier.local.upstash import run_upstash
+from twotier.local.aws.environment import handler_environment
+from twotier.local.aws.sqs import run_sqs
+from twotier.local.stores.upstash import run_upstash
 
 _DELAY_SECONDS = 0.02
 _DELAYED = ("DATABASE_URL", "UPSTASH_REDIS_REST_URL", "GOOGLE_GEMINI_BASE_URL")

@@ -10,7 +10,7 @@ from queue import SimpleQueue
 
 from infra.deploy.tools import environment_of
 from tests.support.loopback import LoopbackServer
-from twotier.local.environment import DUMMY_AWS
+from twotier.local.aws.environment import DUMMY_AWS
 
 _NOBODY = 65534
 _TIMEOUT_SECONDS = 120

@@ -17,7 +17,7 @@ from tests.support.functions import CloudFormation, Functions, learn_about_ada, 
 from tests.support.providers import FakeAnthropic, FakeGemini
 from tests.support.s3 import run_s3
 from tests.support.template import CHECKOUT, FUNCTIONS, sample_event
-from twotier.adapters.parameters import SERVER_KEYS
+from twotier.adapters.aws.parameters import SERVER_KEYS
 
 UNCHECKED_HASH = b"\1\0\0\0"
 ELF_AARCH64 = b"\xb7\0"

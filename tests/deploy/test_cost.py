@@ -5,7 +5,7 @@ import json
 from tests.support.aws import mock_aws
 from tests.support.functions import Functions, variables_for
 from tests.support.providers import FakeAnthropic, FakeGemini
-from twotier.adapters.parameters import SERVER_KEYS
+from twotier.adapters.aws.parameters import SERVER_KEYS
 
 TURNS = 40
 BUDGET_PER_TURN = {

@@ -9,8 +9,8 @@ from infra.deploy.__main__ import main
 from tests.support.aws import mock_aws
 from tests.support.functions import variables_for, write_env_file
 from tests.support.providers import FakeAnthropic, FakeGemini
-from twotier.adapters.deployment import Deployment
-from twotier.adapters.parameters import PROVIDER_SECRETS, SETTINGS
+from twotier.adapters.aws.deployment import Deployment
+from twotier.adapters.aws.parameters import PROVIDER_SECRETS, SETTINGS
 from twotier.cli.main import main as twotier
 
 

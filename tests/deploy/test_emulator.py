@@ -23,7 +23,7 @@ from infra.deploy.tools import environment_of
 from tests.support.app import http_event
 from tests.support.functions import learn_about_ada, variables_for, write_env_file
 from tests.support.providers import FakeAnthropic, FakeGemini
-from twotier.local.environment import DUMMY_AWS
+from twotier.local.aws.environment import DUMMY_AWS
 
 TWOTIER = Path(sys.executable).with_name("twotier")
 

@@ -10,7 +10,7 @@ import pytest
 from infra.deploy.tools import environment_of
 from tests.support.template import CHECKOUT, EVERY_OPTION, FUNCTIONS, TEMPLATE, Stack
 from twotier.adapters.postgres import migrate
-from twotier.handlers.app import openapi_json
+from twotier.handlers.http.app import openapi_json
 from twotier.settings import Settings
 
 

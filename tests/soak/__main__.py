@@ -17,9 +17,9 @@ from tests.soak.havoc import Havoc, hurry_the_queue
 from tests.soak.ledger import MARKER, Ledger
 from tests.support.dependencies import Dependencies, copying_extractor
 from tests.support.s3 import run_s3
-from twotier.local.postgres import run_postgres
-from twotier.local.triggers import scheduled_event
-from twotier.local.upstash import run_upstash
+from twotier.local.aws.triggers import scheduled_event
+from twotier.local.stores.postgres import run_postgres
+from twotier.local.stores.upstash import run_upstash
 
 _CLIENTS = 16
 _WINDOW_MESSAGES = 10

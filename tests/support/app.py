@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl, urlsplit
 import psycopg
 
 from twotier.bootstrap import Services
-from twotier.core.shift import Shift
+from twotier.core.extraction.job_run import Shift
 from twotier.errors import QueueUnavailable
 from twotier.handlers import api
 from twotier.local.offline import OfflineChat, OfflineExtractor

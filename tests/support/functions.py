@@ -10,7 +10,7 @@ from tests.support.app import http_event, lambda_context
 from tests.support.aws import BUCKET, QUEUES
 from tests.support.loopback import LoopbackServer
 from tests.support.template import ACCOUNT, REGION, Stack
-from twotier.adapters.parameters import Parameters, path_of
+from twotier.adapters.aws.parameters import Parameters, path_of
 from twotier.handlers import api, extract, sweep
 from twotier.handlers.runtime import Runtime
 

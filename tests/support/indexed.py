@@ -3,9 +3,9 @@
 import uuid
 from datetime import UTC
 
-from twotier.adapters.postgres.edits import PostgresEdits
-from twotier.adapters.postgres.erasures import PostgresErasures
-from twotier.adapters.postgres.sessions import WindowRules
+from twotier.adapters.postgres.lifecycle.erasures import PostgresErasures
+from twotier.adapters.postgres.memory.edits import PostgresEdits
+from twotier.adapters.postgres.transcript.sessions import WindowRules
 from twotier.bootstrap import Services
 from twotier.models.basics import now, user_key
 from twotier.models.memories import NewMemory, Source

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from twotier.core.budget import Material, fit
-from twotier.core.window import exchanges, paired, tokens_of
+from twotier.core.retrieval.budget import Material, fit
+from twotier.core.retrieval.window import exchanges, paired, tokens_of
 from twotier.models.memories import Source
 from twotier.models.messages import Message, ToolCall, ToolResult, parts_of
 from twotier.models.recall import Hit

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from twotier.core.proposals import review
+from twotier.core.extraction.review import review
 from twotier.evaluation.cases import Case
 from twotier.evaluation.replay import replay
 from twotier.local.offline import OfflineChat, OfflineExtractor

@@ -10,8 +10,8 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from tests.support.template import CHECKOUT, EVERY_OPTION, FUNCTIONS, TEMPLATE, Stack
-from twotier.adapters.claude import default_model
-from twotier.adapters.parameters import PROVIDER_SECRETS, SERVER_KEYS
+from twotier.adapters.aws.parameters import PROVIDER_SECRETS, SERVER_KEYS
+from twotier.adapters.providers.claude import default_model
 from twotier.settings import Settings, variable_name
 
 SETTINGS = {variable_name(field): info for field, info in Settings.model_fields.items()}

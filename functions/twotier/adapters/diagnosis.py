@@ -6,7 +6,7 @@ import boto3
 import httpx
 from botocore.config import Config
 
-from twotier.adapters.deployment import aws_errors
+from twotier.adapters.aws.deployment import aws_errors
 from twotier.errors import Misconfigured
 from twotier.settings import Settings
 

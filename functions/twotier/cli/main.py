@@ -16,7 +16,7 @@ _SECTIONS = {
         "facts": "twotier.cli.facts:facts",
         "forget": "twotier.cli.forget:forget",
         "export": "twotier.cli.export:export",
-        "import": "twotier.cli.import_file:import_file",
+        "import": "twotier.cli.importing.command:import_file",
     },
     "Operate a deployment": {
         "doctor": "twotier.cli.doctor:doctor",

@@ -11,7 +11,7 @@ import click
 from twotier.cli.env_file import read_env_file
 
 if TYPE_CHECKING:
-    from twotier.adapters.deployment import Deployment
+    from twotier.adapters.aws.deployment import Deployment
     from twotier.settings import Settings
 
 stack_option = click.option(
@@ -34,7 +34,7 @@ def choose_account(variables: Mapping[str, str]) -> None:
 
 def deployment_of(stack: str, env_file: Path | None) -> "Deployment":
     _require_server_extra()
-    from twotier.adapters.deployment import Deployment
+    from twotier.adapters.aws.deployment import Deployment
 
     choose_account(read_env_file(env_file))
     return Deployment(stack)

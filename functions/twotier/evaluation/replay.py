@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
-from twotier.core.proposals import review
+from twotier.core.extraction.review import review
 from twotier.evaluation.cases import Case
 from twotier.evaluation.ledger import Claim, Ledger
 from twotier.models.chat import Usage

@@ -10,12 +10,12 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from twotier.bootstrap import Services
 from twotier.errors import NotFound, TwotierError
-from twotier.handlers.app import PUBLIC_PATHS, create_app, methods_at
-from twotier.handlers.bodies import read_json
-from twotier.handlers.gate import Gate
-from twotier.handlers.problems import Refusal, refusal
+from twotier.handlers.auth.gate import Gate
+from twotier.handlers.http.app import PUBLIC_PATHS, create_app, methods_at
+from twotier.handlers.http.bodies import read_json
+from twotier.handlers.http.problems import Refusal, refusal
+from twotier.handlers.http.request import Visit, visiting
 from twotier.handlers.runtime import deployed_services
-from twotier.handlers.visit import Visit, visiting
 
 Event = dict[str, Any]
 Handler = Callable[[Event, LambdaContext], Event]

@@ -11,7 +11,7 @@ from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSRecord
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from twotier.bootstrap import Services
-from twotier.core.shift import Shift
+from twotier.core.extraction.job_run import Shift
 from twotier.errors import QueueUnavailable, TwotierError
 from twotier.handlers.runtime import deployed_services
 from twotier.handlers.telemetry import log_crash, logger, publish, traced

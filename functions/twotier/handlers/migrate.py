@@ -8,7 +8,7 @@ import httpx
 from aws_lambda_powertools.utilities.typing import LambdaContext
 from tenacity import retry, stop_after_attempt, wait_incrementing
 
-from twotier.adapters.parameters import SERVER_KEYS, new_server_key
+from twotier.adapters.aws.parameters import SERVER_KEYS, new_server_key
 from twotier.adapters.postgres.diagnosis import explained
 from twotier.errors import Misconfigured, TwotierError
 from twotier.handlers.runtime import Runtime

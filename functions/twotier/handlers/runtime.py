@@ -14,7 +14,7 @@ from twotier.handlers.telemetry import logger
 from twotier.settings import Settings
 
 if TYPE_CHECKING:
-    from twotier.adapters.parameters import Parameters
+    from twotier.adapters.aws.parameters import Parameters
 
 FRESH_SECONDS = 300
 """After this long, every function has seen a changed parameter."""
@@ -22,13 +22,13 @@ _RETRY_SECONDS = 30
 _READ_TIMEOUT_SECONDS = 1.0
 
 _EVERY_TURN = (
-    "twotier.adapters.parameters",
-    "twotier.adapters.sqs",
+    "twotier.adapters.aws.parameters",
+    "twotier.adapters.aws.sqs",
     "twotier.adapters.upstash.cache",
     "twotier.adapters.upstash.client",
-    "twotier.adapters.gemini_sdk",
+    "twotier.adapters.providers.gemini_sdk",
 )
-_SOME_TURNS = ("twotier.adapters.claude_sdk", "twotier.handlers.jwt_tokens")
+_SOME_TURNS = ("twotier.adapters.providers.claude_sdk", "twotier.handlers.auth.jwt_tokens")
 _PRELOADED = {"on-demand": _EVERY_TURN, "snap-start": _EVERY_TURN + _SOME_TURNS}
 
 
@@ -65,7 +65,7 @@ class Runtime:
 
     @cached_property
     def parameters(self) -> "Parameters":
-        from twotier.adapters.parameters import Parameters
+        from twotier.adapters.aws.parameters import Parameters
 
         return Parameters(self._environment["TWOTIER_PARAMETER_PATH"], _READ_TIMEOUT_SECONDS)
 

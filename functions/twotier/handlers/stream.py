@@ -14,12 +14,12 @@ from socketserver import ThreadingTCPServer
 from typing import Any
 
 from twotier.bootstrap import Services
-from twotier.handlers.bodies import MAX_BODY_BYTES
-from twotier.handlers.problems import Refusal, refusal
+from twotier.handlers.http.bodies import MAX_BODY_BYTES
+from twotier.handlers.http.problems import Refusal, refusal
+from twotier.handlers.http.server_events import CONTENT_TYPE, PATH, server_event
+from twotier.handlers.http.stream_chat import HungUp, stream_chat
+from twotier.handlers.http.stream_invocation import Invocation
 from twotier.handlers.runtime import deployed_services
-from twotier.handlers.server_events import CONTENT_TYPE, PATH, server_event
-from twotier.handlers.stream_chat import HungUp, stream_chat
-from twotier.handlers.stream_invocation import Invocation
 from twotier.handlers.telemetry import traced
 from twotier.models.basics import Shape
 

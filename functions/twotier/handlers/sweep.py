@@ -7,7 +7,7 @@ from typing import Any
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from twotier.bootstrap import Services
-from twotier.core.shift import Shift
+from twotier.core.extraction.job_run import Shift
 from twotier.errors import TwotierError
 from twotier.handlers.runtime import deployed_services
 from twotier.handlers.telemetry import log_crash, logger, traced

@@ -9,7 +9,7 @@ from typing import Any
 from aws_lambda_powertools import Logger
 from aws_lambda_powertools.metrics import EphemeralMetrics
 
-from twotier.core.jobs import request_id
+from twotier.core.recording.jobs import request_id
 from twotier.handlers import cold_start
 
 

@@ -3,10 +3,10 @@
 from typing import Any
 
 from twotier.adapters.postgres import paging, rows
-from twotier.adapters.postgres.claims import read_profile
 from twotier.adapters.postgres.database import Connection, Database
+from twotier.adapters.postgres.memory.claims import read_profile
+from twotier.adapters.postgres.search.vectors import count_unembedded
 from twotier.adapters.postgres.users import USER_ID
-from twotier.adapters.postgres.vectors import count_unembedded
 from twotier.errors import NotFound
 from twotier.models.basics import MAX_ITEMS, Page, UserKey, now
 from twotier.models.memories import Counts, Memory, MemoryHistory, Source, Status

@@ -1,0 +1,1 @@
+"""SQS, S3, Parameter Store and the deployed stack."""

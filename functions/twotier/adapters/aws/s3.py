@@ -1,0 +1,73 @@
+"""The archive's objects: each a gzipped export page, at USER/SESSION_HASH/SEGMENT.jsonl.gz."""
+
+import gzip
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+
+from twotier.errors import ArchiveUnavailable
+from twotier.models.basics import UserKey
+from twotier.models.transfer import ExportPage, MessageRecord
+from twotier.settings import Settings
+
+logger = logging.getLogger("twotier")
+
+_TIMEOUT_SECONDS = 5
+_KEYS_A_DELETE = 1000
+
+
+class S3Bucket:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._bucket = settings.require("archive_bucket")
+
+    @cached_property
+    def _s3(self) -> Any:
+        from twotier.adapters.aws.clients import client
+
+        settings = self._settings
+        return client("s3", settings.aws_region, settings.aws_endpoint_url_s3, _TIMEOUT_SECONDS)
+
+    def put(self, user: UserKey, name: str, records: Sequence[MessageRecord]) -> None:
+        line = ExportPage(version=1, records=list(records)).model_dump_json() + "\n"
+        with _translated():
+            self._s3.put_object(
+                Bucket=self._bucket, Key=f"{user}/{name}", Body=gzip.compress(line.encode())
+            )
+
+    def get(self, user: UserKey, name: str) -> list[MessageRecord]:
+        with _translated():
+            body = self._s3.get_object(Bucket=self._bucket, Key=f"{user}/{name}")["Body"].read()
+        page = ExportPage.model_validate_json(gzip.decompress(body))
+        return [record for record in page.records if isinstance(record, MessageRecord)]
+
+    def delete(self, user: UserKey, names: Sequence[str]) -> None:
+        for start in range(0, len(names), _KEYS_A_DELETE):
+            objects = [{"Key": f"{user}/{name}"} for name in names[start : start + _KEYS_A_DELETE]]
+            with _translated():
+                result = self._s3.delete_objects(Bucket=self._bucket, Delete={"Objects": objects})
+            # S3 reports a refused key inside a 200.
+            if refused := result.get("Errors"):
+                raise ArchiveUnavailable(f"S3 would not delete an object: {refused[0]['Code']}.")
+
+    def names(self, user: UserKey) -> list[str]:
+        with _translated():
+            lister = self._s3.get_paginator("list_objects_v2")
+            pages = list(lister.paginate(Bucket=self._bucket, Prefix=f"{user}/"))
+        found = (item["Key"] for page in pages for item in page.get("Contents", []))
+        return [key.removeprefix(f"{user}/") for key in found]
+
+
+@contextmanager
+def _translated() -> Iterator[None]:
+    from botocore.exceptions import BotoCoreError, ClientError
+
+    try:
+        yield
+    except (BotoCoreError, ClientError) as error:
+        logger.warning("s3_unavailable", extra={"cause": type(error).__name__})
+        raise ArchiveUnavailable(
+            "The archive in S3 is not answering. Try again shortly."
+        ) from error

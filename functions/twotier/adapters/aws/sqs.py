@@ -1,0 +1,78 @@
+"""The FIFO queue. Each user has a message group for work, and one for turns that ride in jobs."""
+
+import json
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from botocore.exceptions import BotoCoreError, ClientError
+
+from twotier.adapters.aws.clients import client
+from twotier.errors import QueueUnavailable
+from twotier.models.basics import new_id
+from twotier.models.jobs import Job
+from twotier.settings import Settings
+
+logger = logging.getLogger("twotier")
+
+_MAX_BODY_BYTES = 1024 * 1024
+
+
+class SqsQueue:
+    def __init__(self, settings: Settings) -> None:
+        self._url = settings.require("queue_url")
+        self._dead_letter_url = settings.dead_letter_queue_url
+        seconds = settings.queue_timeout_seconds
+        self._sqs = client("sqs", settings.aws_region, settings.aws_endpoint_url_sqs, seconds)
+
+    def send(self, job: Job) -> None:
+        # Escaped to ASCII, because SQS refuses some characters that JSON allows.
+        body = json.dumps(job.model_dump(mode="json"), separators=(",", ":"))
+        if len(body) > _MAX_BODY_BYTES:
+            raise QueueUnavailable("The turn is over the queue's 1 MiB. Send fewer messages.")
+        # A turn must not wait behind work that keeps failing because a model is down.
+        self._send(f"{job.user}-turns" if job.turn else job.user, body)
+
+    def retry_in(self, receipt: str, seconds: int) -> None:
+        with _translated():
+            self._sqs.change_message_visibility(
+                QueueUrl=self._url, ReceiptHandle=receipt, VisibilityTimeout=seconds
+            )
+
+    def redrive(self, limit: int) -> int:
+        moved = 0
+        while self._dead_letter_url and moved < limit:
+            with _translated():
+                dead = self._sqs.receive_message(
+                    QueueUrl=self._dead_letter_url,
+                    MaxNumberOfMessages=10,
+                    MessageSystemAttributeNames=["MessageGroupId"],
+                ).get("Messages", [])
+                for message in dead:
+                    self._send(message["Attributes"]["MessageGroupId"], message["Body"])
+                    self._sqs.delete_message(
+                        QueueUrl=self._dead_letter_url, ReceiptHandle=message["ReceiptHandle"]
+                    )
+            if not dead:
+                break
+            moved += len(dead)
+        return moved
+
+    def _send(self, group: str, body: str) -> None:
+        # Jobs are safe to repeat, whereas SQS dropping one as a duplicate would delay work.
+        with _translated():
+            self._sqs.send_message(
+                QueueUrl=self._url,
+                MessageBody=body,
+                MessageGroupId=group,
+                MessageDeduplicationId=new_id(),
+            )
+
+
+@contextmanager
+def _translated() -> Iterator[None]:
+    try:
+        yield
+    except (BotoCoreError, ClientError) as error:
+        logger.warning("sqs_unavailable", extra={"cause": type(error).__name__})
+        raise QueueUnavailable("SQS is not answering. Try again shortly.") from error

@@ -1,0 +1,1 @@
+"""Deletes, retention, the archive's table of contents, export and import."""

@@ -1,0 +1,133 @@
+"""Deletes messages, sessions, memories and whole users."""
+
+from twotier.adapters.postgres.database import Connection, Database
+from twotier.adapters.postgres.lifecycle.segments import strike
+from twotier.adapters.postgres.listings import count_all, find_memory
+from twotier.adapters.postgres.memory.unlearn import unlearn, unlearn_messages
+from twotier.adapters.postgres.transcript.cuts import Cut, mute, remove_from, remove_one, seq_of
+from twotier.adapters.postgres.transcript.messages import delete_messages
+from twotier.adapters.postgres.transcript.sessions import WindowRules, find_session, move_window
+from twotier.adapters.postgres.users import LockedUser, lock_user
+from twotier.models.basics import UserKey
+from twotier.models.memories import Counts
+from twotier.models.mirror import Change
+
+# A large user takes longer to delete than a turn takes to store.
+_TIMEOUT_SECONDS = 20
+
+
+class PostgresErasures:
+    def __init__(self, database: Database, rules: WindowRules) -> None:
+        self._database = database
+        self._rules = rules
+
+    def delete_session(self, user: UserKey, session_id: str) -> tuple[Counts, Change]:
+        def write(db: Connection) -> tuple[Counts, Change]:
+            locked = lock_user(db, user)
+            # Buried even if unknown: its first turn may still be waiting in the queue.
+            locked.bury([(locked.subject("session", session_id), b"")])
+            learned = unlearn(locked, "session_name = %s", [session_id])
+            deleted: set[str] = set()
+            if session := find_session(locked, session_id):
+                archived = strike(locked, "session_id = %(id)s", {"id": session.id})
+                deleted = {*delete_messages(locked, session, "true", {}), *archived}
+                db.execute("DELETE FROM twotier.sessions WHERE id = %s", [session.id])
+            counts = {"sessions": int(session is not None), "messages": len(deleted)}
+            change = locked.changed([session_id], facts=True, erased=True)
+            return learned.model_copy(update=counts), change
+
+        return self._database.transact(write, _TIMEOUT_SECONDS)
+
+    def delete_message(
+        self, user: UserKey, session_id: str, message_id: str, *, and_later: bool, with_system: bool
+    ) -> tuple[Counts, Change]:
+        def write(db: Connection) -> tuple[Counts, Change]:
+            locked = lock_user(db, user)
+            locked.bury([(locked.subject("message", session_id, message_id), b"")])
+            deleted = self._remove(locked, session_id, message_id, and_later, with_system)
+            learned = unlearn_messages(locked, session_id, {message_id, *deleted})
+            change = locked.changed([session_id], facts=True, erased=True)
+            return learned.model_copy(update={"messages": len(deleted)}), change
+
+        return self._database.transact(write, _TIMEOUT_SECONDS)
+
+    def delete_memory(self, user: UserKey, memory_id: str) -> tuple[Counts, Change]:
+        def write(db: Connection) -> tuple[Counts, Change]:
+            locked = lock_user(db, user)
+            memory = find_memory(db, user, memory_id)
+            which = {"user_id": locked.id, "name": memory.name}
+            statements = db.execute(_STATEMENTS_BEHIND_MEMORY, which).fetchall()
+            locked.bury((locked.subject("claim", row.digest.hex()), b"") for row in statements)
+            sessions = {row.session_name for row in statements} - {""}
+            for name in sessions:
+                sources = [row.message_name for row in statements if row.session_name == name]
+                if session := find_session(locked, name):
+                    mute(locked, session, sources)
+                    move_window(locked, session, self._rules)
+            counts = unlearn(
+                locked,
+                "(claim_id, session_name, message_name)"
+                " IN (SELECT * FROM unnest(%s::bigint[], %s::text[], %s::text[]))",
+                [[row[column] for row in statements] for column in range(3)],
+            )
+            return counts, locked.changed(sessions, facts=True, erased=True)
+
+        return self._database.transact(write, _TIMEOUT_SECONDS)
+
+    def forget(self, user: UserKey) -> Counts:
+        def write(db: Connection) -> Counts:
+            locked = lock_user(db, user)
+            counts = count_all(db, locked.id)
+            for table in ("sessions", "claims", "tombstones"):
+                db.execute(f"DELETE FROM twotier.{table} WHERE user_id = %s", [locked.id])
+            db.execute(
+                "UPDATE twotier.segments SET deletes = deletes + 1 WHERE user_id = %s", [locked.id]
+            )
+            # The row stays, a hash and some times, to turn away whatever is still in flight.
+            db.execute(
+                """
+                UPDATE twotier.users SET facts_version = 0,
+                    erased_version = version, forgotten_version = version, stale_version = version
+                WHERE id = %s
+                """,
+                [locked.id],
+            )
+            return counts
+
+        return self._database.transact(write, _TIMEOUT_SECONDS)
+
+    def _remove(
+        self, user: LockedUser, session_id: str, message_id: str, and_later: bool, with_system: bool
+    ) -> set[str]:
+        session = find_session(user, session_id)
+        seq = seq_of(user, session, message_id) if session and and_later else None
+        if seq is not None:
+            cut = Cut(seq, with_system)
+            user.bury([(user.subject("cut", session_id), bytes(cut))])
+            return remove_from(user, session, cut, self._rules)
+        if and_later:
+            # It may be waiting in the queue. Then the cut is made when it arrives.
+            subject = user.subject("and_later", session_id, message_id)
+            user.bury([(subject, bytes(Cut(0, with_system)))])
+        return remove_one(user, session, message_id, with_system, self._rules) if session else set()
+
+
+# Those of the memory, of its earlier wordings, and of the facts that the same messages set: the one
+# that it is tied to, and any whose value it spells out, unless that has a memory of its own.
+_STATEMENTS_BEHIND_MEMORY = """
+    WITH own AS (
+        SELECT t.*, c.digest, c.fact_id, lower(c.text) AS said
+        FROM twotier.claims c JOIN twotier.statements t ON t.claim_id = c.id
+        WHERE c.user_id = %(user_id)s AND %(name)s IN (c.name, c.wording_of)
+    )
+    SELECT claim_id, session_name, message_name, digest FROM own
+    UNION
+    SELECT t.claim_id, session_name, message_name, f.digest
+    FROM own JOIN twotier.statements t USING (user_id, session_name, message_name)
+    JOIN twotier.claims f ON f.id = t.claim_id
+    WHERE message_name <> '' AND (
+        f.id = own.fact_id OR f.kind = 'fact' AND strpos(own.said, lower(f.text)) > 0
+            AND f.topic <> 'name'  -- which any memory may use for its subject
+            AND NOT EXISTS (SELECT FROM twotier.claims WHERE fact_id = f.id)
+    )
+"""

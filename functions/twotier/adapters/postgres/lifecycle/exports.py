@@ -1,0 +1,91 @@
+"""Reads a user out as records."""
+
+from collections.abc import Callable
+from typing import Any
+
+from twotier.adapters.postgres import paging, rows
+from twotier.adapters.postgres.database import Database
+from twotier.adapters.postgres.transcript.sessions import WindowRules
+from twotier.adapters.postgres.users import USER_ID
+from twotier.models.basics import Page, UserKey, now
+from twotier.models.transfer import FactRecord, MemoryRecord, Record, SessionRecord
+from twotier.ports.lifecycle import Section
+
+_TIMEOUT_SECONDS = 15
+
+_SESSIONS = f"""
+    SELECT id, 0 AS place, name, started_at, active_at, summary, summary_seq,
+        CASE WHEN active_at > %(expired)s THEN state END AS state,
+        300 + octet_length(concat(to_json(summary), state)) AS size_bytes
+    FROM twotier.sessions WHERE user_id = {USER_ID} AND id > %(id)s
+"""
+_MESSAGES = f"""
+    SELECT m.id, m.session_id AS place, m.size_bytes + 300 AS size_bytes, s.name AS session_name,
+        m.name, role, speaker, text, parts, said_at, utc_offset, seq, extraction, muted
+    FROM twotier.sessions s JOIN twotier.messages m ON m.session_id = s.id
+    WHERE s.user_id = {USER_ID} AND s.id >= %(place)s AND (s.id, m.id) > (%(place)s, %(id)s)
+"""
+_CLAIMS = f"""
+    SELECT c.id, 0 AS place, c.name, c.topic, c.text, c.wording_of, t.statements,
+        f.topic AS fact_key, f.text AS fact_value,
+        500 + 2 * length(t.statements::text)
+            + octet_length(concat(to_json(c.text), to_json(f.text))) AS size_bytes
+    FROM twotier.claims c LEFT JOIN twotier.claims f ON f.id = c.fact_id, LATERAL (
+        SELECT json_agg(s) AS statements FROM (
+            SELECT said_at, utc_offset, seq, ends_at, session_name, message_name
+            FROM twotier.statements WHERE claim_id = c.id
+            ORDER BY said_at, seq, session_name, message_name
+        ) s
+    ) t
+    WHERE c.user_id = {USER_ID}
+"""
+
+
+def _session(row: Any) -> Record:
+    times = {"started_at": rows.in_utc(row.started_at), "active_at": rows.in_utc(row.active_at)}
+    notes = {"summary": row.summary, "summary_seq": row.summary_seq, "state": row.state}
+    return SessionRecord.model_validate({"id": row.name, **times, **notes})
+
+
+def _fact(row: Any) -> Record:
+    statements = [rows.statement_record(found) for found in row.statements]
+    return FactRecord(key=row.topic, value=row.text, statements=statements)
+
+
+def _memory(row: Any) -> Record:
+    return MemoryRecord(
+        id=row.name,
+        text=row.text,
+        topic=row.topic,
+        restates=row.fact_key and {"key": row.fact_key, "value": row.fact_value},
+        wording_of=row.wording_of,
+        statements=[rows.statement_record(found) for found in row.statements],
+    )
+
+
+_SECTIONS: dict[Section, tuple[str, str, Callable[[Any], Record]]] = {
+    "sessions": (_SESSIONS, "ASC", _session),
+    "messages": (_MESSAGES, "ASC", lambda row: rows.message_record(row, row.session_name)),
+    # Newest first, so that half an import never holds more facts than the whole.
+    "facts": (f"{_CLAIMS} AND c.kind = 'fact' AND c.id < %(id)s", "DESC", _fact),
+    "memories": (f"{_CLAIMS} AND c.kind = 'memory' AND c.id > %(id)s", "ASC", _memory),
+}
+
+
+class PostgresExports:
+    def __init__(self, database: Database, rules: WindowRules) -> None:
+        self._database = database
+        self._rules = rules
+
+    def section(
+        self, user: UserKey, section: Section, limit: int, cursor: str | None
+    ) -> Page[Record]:
+        query, direction, to_record = _SECTIONS[section]
+        place, row = paging.position(cursor, paging.FIRST if direction == "ASC" else paging.LAST)
+        expired = now() - self._rules.ttl
+        values = {"user": user, "limit": limit, "place": place, "id": row, "expired": expired}
+        found = self._database.run(
+            lambda db: db.execute(paging.paged(query, direction), values).fetchall(),
+            _TIMEOUT_SECONDS,
+        )
+        return paging.page(found, to_record)

@@ -1,0 +1,178 @@
+"""Writes exported records into a user. What they already have, or have deleted, is passed over."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from psycopg.types.json import Json
+
+from twotier.adapters.postgres.database import Connection, Database
+from twotier.adapters.postgres.memory.claims import (
+    read_profile,
+    settle,
+    state_facts,
+    state_memories,
+)
+from twotier.adapters.postgres.transcript.messages import MessageRow, insert_messages, unseen
+from twotier.adapters.postgres.transcript.sessions import WindowRules, find_session, move_window
+from twotier.adapters.postgres.users import LockedUser, lock_user
+from twotier.errors import TooLarge
+from twotier.models.basics import MAX_FACTS, UserKey, capped, now
+from twotier.models.claims import FactClaim, MemoryClaim, Statement
+from twotier.models.messages import Turn
+from twotier.models.mirror import Change
+from twotier.models.transfer import (
+    FactRecord,
+    MemoryRecord,
+    MessageRecord,
+    Record,
+    SessionRecord,
+    StatementRecord,
+)
+
+C = TypeVar("C", FactClaim, MemoryClaim)
+
+_TIMEOUT_SECONDS = 20
+
+
+class PostgresImports:
+    def __init__(self, database: Database, rules: WindowRules) -> None:
+        self._database = database
+        self._rules = rules
+
+    def add(self, user: UserKey, records: Sequence[Record]) -> tuple[int, Change]:
+        sessions = [r for r in records if isinstance(r, SessionRecord)]
+        messages: dict[str, list[MessageRecord]] = defaultdict(list)
+        for record in records:
+            if isinstance(record, MessageRecord):
+                messages[record.session_id].append(record)
+
+        def write(db: Connection) -> tuple[int, Change]:
+            locked = lock_user(db, user)
+            added = sum(_add_session(locked, session) for session in sessions)
+            added += sum(self._add_messages(locked, *session) for session in messages.items())
+            added += _add_claims(locked, records)
+            # Old sessions are left out of Redis: a window is restored when it is first read.
+            live = db.execute(
+                "SELECT name FROM twotier.sessions"
+                " WHERE user_id = %s AND version = %s AND active_at > %s",
+                [locked.id, locked.version, now() - self._rules.ttl],
+            )
+            return added, locked.changed([row.name for row in live], facts=True)
+
+        return self._database.transact(write, _TIMEOUT_SECONDS)
+
+    def _add_messages(self, user: LockedUser, name: str, records: list[MessageRecord]) -> int:
+        times = [capped(record.created_at) for record in records]
+        _add_session(user, SessionRecord(id=name, started_at=min(times), active_at=max(times)))
+        session = find_session(user, name)
+        messages = [
+            record.message().model_copy(update={"created_at": time})
+            for record, time in zip(records, times, strict=True)
+        ]
+        turn = Turn(user=user.key, session_id=name, messages=messages, received_at=now())
+        by_id = {record.id: record for record in reversed(records)}
+        new = [
+            MessageRow(m, _seq(user, record.seq), _extraction(record), record.muted)
+            for m in unseen(user, session, turn)
+            for record in [by_id[m.id]]
+        ]
+        insert_messages(user, session.id, new)
+        move_window(user, session, self._rules, [row.message for row in new])
+        return len(new)
+
+
+def _seq(user: LockedUser, seq: int) -> int:
+    """Nothing imported may outrank what the user says next."""
+    return max(1, min(seq, user.version))
+
+
+def _extraction(record: MessageRecord) -> str:
+    if record.role == "system":
+        return "skipped"
+    return record.extraction if record.role == "user" or record.extraction == "skipped" else "done"
+
+
+def _add_session(user: LockedUser, record: SessionRecord) -> int:
+    if user.buried([user.subject("session", record.id)]):
+        record = record.model_copy(update={"summary": None, "summary_seq": 0, "state": None})
+    return user.db.execute(
+        """
+        INSERT INTO twotier.sessions
+            (user_id, name, version, started_at, active_at, summary, summary_seq, state)
+        VALUES (%s, %s, %s, %s, %s, %s, %s, %s) ON CONFLICT DO NOTHING
+        """,
+        [
+            user.id,
+            record.id,
+            user.version,
+            min(now(), record.started_at),
+            min(now(), record.active_at),
+            record.summary,
+            min(record.summary_seq, user.version),
+            None if record.state is None else Json(record.state),
+        ],
+    ).rowcount
+
+
+def _add_claims(user: LockedUser, records: Sequence[Record]) -> int:
+    facts = [_fact(user, r) for r in records if isinstance(r, FactRecord)]
+    memories = [_memory(user, r) for r in records if isinstance(r, MemoryRecord)]
+    stated: list[Any] = state_facts(user, _not_deleted(user, facts))
+    stated += state_memories(user, _with_free_ids(user, _not_deleted(user, memories)))
+    if stated:
+        settle(user, [row.id for row in stated])
+    if facts and len(read_profile(user.db, user.id).at(now())) > MAX_FACTS:
+        raise TooLarge(f"records: would give the user over {MAX_FACTS} facts. Delete some first.")
+    return len({row.id for row in stated if row.is_new})
+
+
+def _statements(user: LockedUser, records: Sequence[StatementRecord]) -> list[Statement]:
+    return [Statement(capped(r.said_at), _seq(user, r.seq), r.source, r.ends_at) for r in records]
+
+
+def _fact(user: LockedUser, record: FactRecord) -> FactClaim:
+    return FactClaim(record.key, record.value, _statements(user, record.statements))
+
+
+def _memory(user: LockedUser, record: MemoryRecord) -> MemoryClaim:
+    fact = record.restates
+    return MemoryClaim(
+        record.text,
+        _statements(user, record.statements),
+        restates=FactClaim(fact.key, fact.value, []) if fact else None,
+        id=record.id,
+        topic=record.topic,
+        wording_of=record.wording_of,
+    )
+
+
+def _not_deleted(user: LockedUser, claims: list[C]) -> list[C]:
+    """Without the claims that were deleted here, or learned only from messages that were."""
+
+    def subject(statement: Statement) -> bytes:
+        source = statement.source
+        return user.subject("message", source.session_id, source.message_id) if source else b""
+
+    sources = (subject(statement) for claim in claims for statement in claim.statements)
+    gone = {buried for buried, _ in user.buried(sources)}
+    kept = [
+        replace(claim, statements=[s for s in claim.statements if subject(s) not in gone])
+        for claim in claims
+    ]
+    return user.still_wanted(kept)
+
+
+def _with_free_ids(user: LockedUser, memories: list[MemoryClaim]) -> list[MemoryClaim]:
+    """A memory keeps its id unless another one here has it."""
+    found = user.db.execute(
+        "SELECT name FROM twotier.claims WHERE user_id = %s AND name = ANY(%s)",
+        [user.id, [memory.id for memory in memories]],
+    )
+    taken = {row.name for row in found}
+    renamed = []
+    for memory in memories:
+        renamed.append(replace(memory, id=None) if memory.id in taken else memory)
+        taken.add(memory.id)
+    return renamed

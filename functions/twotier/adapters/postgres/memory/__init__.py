@@ -1,0 +1,1 @@
+"""Facts and memories, and the messages that wait to be extracted."""

@@ -1,0 +1,117 @@
+"""Writes the outcome of a model call, in the transaction that marks its messages done."""
+
+from dataclasses import replace
+
+from twotier.adapters.postgres import rows
+from twotier.adapters.postgres.memory.claims import (
+    read_profile,
+    settle,
+    state_facts,
+    state_memories,
+)
+from twotier.adapters.postgres.transcript.sessions import WindowRules, move_window
+from twotier.adapters.postgres.users import LockedUser
+from twotier.models.basics import MAX_FACTS, now
+from twotier.models.claims import Batch, DueSummary, FactClaim, Lesson
+from twotier.models.mirror import Append, Change
+
+
+def apply(
+    user: LockedUser, batch: Batch, lesson: Lesson, rules: WindowRules
+) -> tuple[Change | None, Append | None]:
+    ids = [stored.row for stored in batch.messages]
+    still_pending = user.db.execute(
+        "SELECT FROM twotier.messages WHERE id = ANY(%s) AND extraction = 'pending'", [ids]
+    )
+    # The model may have drawn on something deleted since, or another worker was quicker.
+    if user.erased_version != batch.erased_version or still_pending.rowcount != len(ids):
+        return None, None
+    user.db.execute("UPDATE twotier.messages SET extraction = 'done' WHERE id = ANY(%s)", [ids])
+    wanted = [_after_its_list(user, fact) for fact in user.still_wanted(lesson.facts)]
+    facts = state_facts(user, _within_limit(user, wanted))
+    memories = state_memories(user, user.still_wanted(lesson.memories))
+    if facts or memories:
+        settle(user, [row.id for row in facts + memories])
+    append = _summarise(user, batch.summary, lesson.summary, rules) if batch.summary else None
+    return user.changed(facts=bool(facts)) if facts or append else None, append
+
+
+def fail(user: LockedUser, batch: Batch, max_attempts: int, give_up: bool) -> int:
+    if user.erased_version != batch.erased_version:
+        return 0
+    values = {"max": max_attempts, "give_up": give_up, "user_id": user.id}
+    counted = user.db.execute(
+        """
+        UPDATE twotier.messages SET
+            attempts = greatest(attempts, least(attempts + 1, %(max)s)),
+            extraction = CASE WHEN %(give_up)s THEN 'failed' ELSE extraction END
+        WHERE id = ANY(%(ids)s) AND extraction = 'pending'
+        """,
+        {**values, "ids": [stored.row for stored in batch.messages]},
+    )
+    if summary := batch.summary:
+        # Giving up steps over the message, so that the summary goes on without it.
+        user.db.execute(
+            """
+            UPDATE twotier.sessions SET
+                summary_seq = CASE WHEN %(give_up)s THEN %(through)s ELSE summary_seq END,
+                summary_attempts = CASE WHEN %(give_up)s THEN 0
+                    ELSE greatest(summary_attempts, least(summary_attempts + 1, %(max)s)) END
+            WHERE user_id = %(user_id)s AND name = %(name)s AND summary_seq = %(covered)s
+            """,
+            {
+                **values,
+                "name": summary.session_id,
+                "covered": summary.covered_seq,
+                "through": summary.through_seq,
+            },
+        )
+    return counted.rowcount if give_up else 0
+
+
+def _after_its_list(user: LockedUser, fact: FactClaim) -> FactClaim:
+    """An addition that is read late must not lose to the very list that it adds to."""
+    if not fact.extends:
+        return fact
+    current = user.db.execute(
+        """
+        SELECT * FROM twotier.claims WHERE user_id = %s AND kind = 'fact' AND topic = %s
+        ORDER BY said_at DESC, seq DESC LIMIT 1
+        """,
+        [user.id, fact.key],
+    ).fetchone()
+    if current is None or current.text != fact.extends:
+        return fact
+    just_after = {"said_at": rows.said_at(current), "seq": current.seq + 1}
+    statements = [
+        s if (s.said_at, s.seq) > (current.said_at, current.seq) else replace(s, **just_after)
+        for s in fact.statements
+    ]
+    return replace(fact, statements=statements)
+
+
+def _within_limit(user: LockedUser, facts: list[FactClaim]) -> list[FactClaim]:
+    keys = set(read_profile(user.db, user.id).at(now())) if facts else set()
+    kept = []
+    for fact in facts:
+        if fact.value is None:
+            kept.append(fact)
+        elif fact.key in keys or len(keys) < MAX_FACTS:
+            kept.append(fact)
+            keys.add(fact.key)
+    return kept
+
+
+def _summarise(
+    user: LockedUser, due: DueSummary, text: str | None, rules: WindowRules
+) -> Append | None:
+    session = user.db.execute(
+        """
+        UPDATE twotier.sessions
+        SET summary = coalesce(%s, summary), summary_seq = %s, summary_attempts = 0
+        WHERE user_id = %s AND name = %s AND summary_seq = %s
+        RETURNING id, name, version
+        """,
+        [text, due.through_seq, user.id, due.session_id, due.covered_seq],
+    ).fetchone()
+    return move_window(user, session, rules) if session else None

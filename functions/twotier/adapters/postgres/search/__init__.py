@@ -1,0 +1,1 @@
+"""The search index, and the queries that read it."""

@@ -1,0 +1,129 @@
+"""Records turns: each message once, and none that was deleted."""
+
+from collections.abc import Container
+from datetime import datetime
+from typing import Any
+
+from psycopg.types.json import Json
+
+from twotier.adapters.postgres import rows
+from twotier.adapters.postgres.database import Connection, Database
+from twotier.adapters.postgres.transcript.late_turns import after_deletes
+from twotier.adapters.postgres.transcript.messages import MessageRow, insert_messages, unseen
+from twotier.adapters.postgres.transcript.sessions import (
+    WindowRules,
+    move_window,
+    open_session,
+    restart_summary,
+)
+from twotier.adapters.postgres.users import USER_ID, LockedUser, lock_user
+from twotier.errors import Conflict
+from twotier.models.basics import UserKey, microseconds
+from twotier.models.messages import Keep, Message, Turn, reply_id
+from twotier.models.mirror import Append
+
+
+class PostgresTranscripts:
+    def __init__(self, database: Database, rules: WindowRules) -> None:
+        self._database = database
+        self._rules = rules
+
+    def record(self, turn: Turn, *, queued: bool = False) -> Append | None:
+        def write(db: Connection) -> Append | None:
+            user = lock_user(db, turn.user)
+            remains = after_deletes(user, turn, self._rules)
+            if not remains.messages:
+                return None
+            if turn.reply_to:
+                _end_lease(db, turn.user, turn.session_id, turn.reply_to)
+            left = turn.model_copy(update={"messages": remains.messages})
+            return self._append(user, left, remains.muted, queued=queued)
+
+        return self._database.transact(write, self._time_for(turn))
+
+    def ask(self, turn: Turn, replying_until: datetime) -> tuple[Append, Message | None]:
+        def write(db: Connection) -> tuple[Append, Message | None]:
+            user = lock_user(db, turn.user)
+            append = self._append(user, turn)
+            return append, _reply_or_lease(user, turn, replying_until)
+
+        return self._database.transact(write, self._time_for(turn))
+
+    def abandon_reply(self, user: UserKey, session_id: str, message_id: str) -> None:
+        self._database.run(lambda db: _end_lease(db, user, session_id, message_id))
+
+    def set_state(self, user: UserKey, session_id: str, state: dict[str, Any]) -> Append:
+        def write(db: Connection) -> Append:
+            locked = lock_user(db, user)
+            session = open_session(locked, session_id, self._rules)
+            db.execute(
+                "UPDATE twotier.sessions SET state = %s WHERE id = %s", [Json(state), session.id]
+            )
+            return move_window(locked, session, self._rules)
+
+        return self._database.transact(write)
+
+    def _time_for(self, turn: Turn) -> float:
+        return self._database.time_to_store(message.text for message in turn.messages)
+
+    def _append(
+        self, user: LockedUser, turn: Turn, muted: Container[str] = (), *, queued: bool = False
+    ) -> Append:
+        session = open_session(user, turn.session_id, self._rules)
+        messages = unseen(user, session, turn)
+        first_seq = microseconds(turn.received_at)
+        if not queued:
+            first_seq = max(first_seq, session.last_seq + 1)
+        elif messages and first_seq <= session.summary_seq:
+            restart_summary(user, session, first_seq)
+        new = [
+            MessageRow(message, first_seq + n, _extraction(message, turn.keep), message.id in muted)
+            for n, message in enumerate(messages)
+        ]
+        insert_messages(user, session.id, new)
+        return move_window(user, session, self._rules, messages)
+
+
+def _extraction(message: Message, keep: Keep) -> str:
+    if keep == "transcript" or message.role == "system":
+        return "skipped"
+    # Only the user's own words teach anything. The others are shown beside them.
+    return "pending" if message.role == "user" else "done"
+
+
+def _reply_or_lease(user: LockedUser, turn: Turn, until: datetime) -> Message | None:
+    [question] = turn.messages
+    found = user.db.execute(
+        """
+        SELECT m.* FROM twotier.messages m JOIN twotier.sessions s ON s.id = m.session_id
+        WHERE s.user_id = %s AND s.name = %s AND m.name IN (%s, %s)
+        """,
+        [user.id, turn.session_id, question.id, reply_id(question.id)],
+    )
+    by_name = {row.name: row for row in found}
+    asked = by_name.get(question.id)
+    if asked is None or asked.digest != question.digest:
+        raise Conflict("message_id: this message was deleted. Send it with a new id.")
+    if reply := by_name.get(reply_id(question.id)):
+        return rows.message(reply)
+    # A lease that ends at `until` is our own, from a try whose commit went unconfirmed.
+    if asked.replying_until not in (None, until) and asked.replying_until > turn.received_at:
+        raise Conflict(
+            "message_id: the reply is still being written. Ask again shortly.",
+            retry_after_seconds=2,
+        )
+    user.db.execute(
+        "UPDATE twotier.messages SET replying_until = %s WHERE id = %s", [until, asked.id]
+    )
+    return None
+
+
+def _end_lease(db: Connection, user: UserKey, session_id: str, message_id: str) -> None:
+    db.execute(
+        f"""
+        UPDATE twotier.messages m SET replying_until = NULL FROM twotier.sessions s
+        WHERE s.user_id = {USER_ID} AND s.name = %(session)s
+            AND m.session_id = s.id AND m.name = %(message)s
+        """,
+        {"user": user, "session": session_id, "message": message_id},
+    )

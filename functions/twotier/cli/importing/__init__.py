@@ -1,0 +1,1 @@
+"""`twotier import`"""

@@ -1,0 +1,1 @@
+"""A whole turn, with twotier calling the chat model."""

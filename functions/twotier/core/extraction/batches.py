@@ -1,0 +1,129 @@
+"""Works off a user's pending messages, one bounded batch and one model call at a time.
+
+When a call fails, its messages are tried again in smaller batches and finally alone, so that one
+bad message is found and set aside. Their order does not matter: message time decides what holds.
+"""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+
+from twotier.core.extraction.job_run import Shift
+from twotier.core.extraction.numbered_batch import BACKGROUND_CHARS, Briefing
+from twotier.core.extraction.review import review
+from twotier.core.recording.mirror import Mirror
+from twotier.errors import BadModelOutput, ModelFailed
+from twotier.models.basics import UserKey, microseconds, now
+from twotier.models.claims import Background, Batch, Lesson, StoredMessage
+from twotier.ports.providers import Extractor
+from twotier.ports.store import Backlog
+from twotier.settings import Settings
+
+logger = logging.getLogger("twotier")
+
+# By the number of failed attempts so far. The last attempt also goes without any neighbours.
+_BATCH_MESSAGES = (40, 8, 1, 1)
+_LAST_ATTEMPT = len(_BATCH_MESSAGES) - 1
+_BATCH_CHARS = 30_000
+
+
+class Extraction:
+    def __init__(
+        self,
+        backlog: Backlog,
+        mirror: Mirror,
+        extractor: Extractor,
+        embedding_model: str,
+        settings: Settings,
+    ) -> None:
+        self._backlog = backlog
+        self._mirror = mirror
+        self._extractor = extractor
+        self._embedding_model = embedding_model
+        self._settings = settings
+
+    def run(self, user: UserKey, shift: Shift, *, flush: bool) -> None:
+        every = self._settings.extract_every_turns
+        limit = max(_BATCH_MESSAGES[0], every)
+        waiting = self._backlog.waiting(user, limit)
+        retrying = any(stored.attempts for stored in waiting.messages)
+        if 0 < len(waiting.messages) < every and not (flush or retrying):
+            return
+        while (waiting.messages or waiting.summary) and shift.has_time():
+            self._learn(_bounded(waiting), shift)
+            waiting = self._backlog.waiting(user, limit)
+
+    def _learn(self, batch: Batch, shift: Shift) -> None:
+        try:
+            lesson = self._ask(batch, shift)
+        except BadModelOutput as error:
+            give_up = _attempts(batch) >= _LAST_ATTEMPT
+            logger.warning("extraction_rejected", extra={"cause": str(error), "gave_up": give_up})
+            shift.failed += self._backlog.note_failure(
+                batch, max_attempts=_LAST_ATTEMPT, give_up=give_up
+            )
+            return
+        except ModelFailed:
+            # An outage is no message's fault. It shrinks the batch, but never uses up the attempts.
+            self._backlog.note_failure(batch, max_attempts=_LAST_ATTEMPT - 1, give_up=False)
+            raise
+        change, append = self._backlog.finish(batch, lesson)
+        # If Redis misses any of this, the stale mark stays, and the job ends with a repair.
+        if change and (append is None or self._mirror.append(batch.user, append)):
+            finish = self._mirror.apply if lesson.facts else self._mirror.confirm
+            finish(batch.user, change)
+        shift.extracted += len(batch.messages)
+        if batch.messages:
+            lag_seconds = (microseconds(now()) - batch.messages[0].seq) / 1e6
+            shift.lag_seconds = max(shift.lag_seconds, lag_seconds)
+
+    def _ask(self, batch: Batch, shift: Shift) -> Lesson:
+        background = Background([], {}, [])
+        if batch.messages:
+            background = self._backlog.background(batch, self._embedding_model)
+        if _attempts(batch) >= _LAST_ATTEMPT:
+            background = replace(background, neighbours=[])
+        briefing = Briefing(batch, background)
+        request = briefing.request
+        if not request.messages and not request.summary:
+            return Lesson([], [], None)
+        seconds = shift.allow(self._settings.extraction_timeout_seconds)
+        extraction = self._extractor.extract(request, seconds)
+        shift.usage += extraction.usage
+        reviewed = review(request, extraction.proposals, fact_keys=self._settings.fact_keys)
+        return briefing.lesson(reviewed)
+
+
+def _attempts(batch: Batch) -> int:
+    if batch.messages:
+        return batch.messages[0].attempts
+    return batch.summary.attempts if batch.summary else 0
+
+
+def _bounded(waiting: Batch) -> Batch:
+    """The part of the waiting work that goes into one call."""
+    attempts = _attempts(waiting)
+    equally_tried = [stored for stored in waiting.messages if stored.attempts == attempts]
+    messages = _first(equally_tried, attempts, _BATCH_CHARS)
+    summary = waiting.summary
+    # A summary rides along for free, but not where it could take or share the blame for a failure.
+    if summary is None or (messages and (attempts or summary.attempts)):
+        return replace(waiting, messages=messages, summary=None)
+    covered = _first(summary.messages, summary.attempts, BACKGROUND_CHARS)
+    if len(covered) < len(summary.messages):
+        summary = replace(summary, messages=covered, through_seq=covered[-1].seq)
+    return replace(waiting, messages=messages, summary=summary)
+
+
+def _first(
+    messages: Sequence[StoredMessage], attempts: int, each_chars: int
+) -> list[StoredMessage]:
+    """As many as one call may hold, and at least one."""
+    taken: list[StoredMessage] = []
+    chars = 0
+    for stored in messages[: _BATCH_MESSAGES[min(attempts, _LAST_ATTEMPT)]]:
+        chars += min(len(stored.message.text), each_chars)
+        if taken and chars > _BATCH_CHARS:
+            break
+        taken.append(stored)
+    return taken

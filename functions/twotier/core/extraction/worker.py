@@ -1,0 +1,80 @@
+"""What happens after a turn, while nobody waits."""
+
+from collections.abc import Callable
+
+from twotier.core.extraction.batches import Extraction
+from twotier.core.extraction.job_run import Shift
+from twotier.core.lifecycle.retention import Upkeep
+from twotier.core.recording.mirror import Mirror
+from twotier.core.recording.recorder import Recorder
+from twotier.errors import TwotierError
+from twotier.models.basics import UserKey
+from twotier.models.jobs import Job
+from twotier.ports.providers import Embedder
+from twotier.ports.queue import Queue
+from twotier.ports.search import Vectors
+
+_EMBEDDING_BATCH = 100
+_EMBEDDING_TIMEOUT_SECONDS = 15
+
+
+def embed_missing(user: UserKey, vectors: Vectors, embedder: Embedder, shift: Shift) -> None:
+    while (missing := vectors.missing(user, embedder.name, _EMBEDDING_BATCH)) and shift.has_time():
+        texts = [passage.text for passage in missing]
+        embedded = embedder.embed_documents(texts, shift.allow(_EMBEDDING_TIMEOUT_SECONDS))
+        vectors.save(user, embedder.name, {p.id: v for p, v in zip(missing, embedded, strict=True)})
+        shift.embedded += len(missing)
+
+
+class Worker:
+    def __init__(
+        self,
+        recorder: Recorder,
+        extraction: Extraction,
+        upkeep: Upkeep,
+        mirror: Mirror,
+        vectors: Vectors,
+        embedder: Embedder,
+        queue: Queue,
+    ) -> None:
+        self._recorder = recorder
+        self._extraction = extraction
+        self._upkeep = upkeep
+        self._mirror = mirror
+        self._vectors = vectors
+        self._embedder = embedder
+        self._queue = queue
+
+    def work(self, job: Job, shift: Shift) -> None:
+        """Does all that the user has waiting. Raises if the job should be delivered again."""
+        if job.turn:
+            self._recorder.store_queued(job.turn)
+            # The rest is another job, so that no failure of a model keeps text in the queue.
+            self._queue.send(job.model_copy(update={"turn": None}))
+            return
+        failures: list[TwotierError] = []
+
+        # One dependency being down does not hold up the steps that can do without it.
+        def attempt(step: Callable[[], None]) -> None:
+            try:
+                step()
+            except TwotierError as error:
+                failures.append(error)
+
+        def embed() -> None:
+            embed_missing(job.user, self._vectors, self._embedder, shift)
+
+        attempt(embed)
+        embedder_is_up = not failures
+        attempt(lambda: self._extraction.run(job.user, shift, flush=job.flush))
+        if embedder_is_up and shift.extracted:
+            attempt(embed)  # the new memories
+        attempt(lambda: self._upkeep.follow_deletes(job.user))
+        if job.tidy:
+            attempt(lambda: self._upkeep.tidy(job.user, shift))
+        attempt(lambda: self._mirror.repair(job.user))
+        if failures:
+            raise failures[0]
+        if shift.out_of_time:
+            flush = job.flush or shift.extracted > 0
+            self._queue.send(job.model_copy(update={"flush": flush}))

@@ -1,0 +1,56 @@
+"""Copies transcripts to S3, and has the copies follow deletes."""
+
+from twotier.core.extraction.job_run import Shift
+from twotier.models.basics import Page, UserKey
+from twotier.models.transfer import MessageRecord, Record, Segment
+from twotier.ports.lifecycle import Bucket, Segments
+
+
+class Archive:
+    def __init__(self, segments: Segments, bucket: Bucket) -> None:
+        self._segments = segments
+        self._bucket = bucket
+
+    def users_with_work(self) -> list[UserKey]:
+        return self._segments.users_with_work()
+
+    def catch_up(self, user: UserKey, shift: Shift) -> None:
+        """Archives the messages that are not archived yet."""
+        while shift.has_time() and (opened := self._segments.open(user)):
+            segment, records = opened
+            self._bucket.put(user, segment.name, records)
+            self._segments.settle(segment)
+
+    def follow_deletes(self, user: UserKey) -> None:
+        """Returns only once no object holds a deleted message, or is about to."""
+        unsettled = self._segments.unsettled(user)
+        if emptied := [segment for segment in unsettled if not segment.live]:
+            self._bucket.delete(user, [segment.name for segment in emptied])
+            self._segments.drop(emptied)
+        for segment in unsettled:
+            if segment.live:
+                records = self._read(user, segment)
+                self._segments.lease(segment)
+                self._bucket.put(user, segment.name, records)
+                self._segments.settle(segment)
+
+    def forget(self, user: UserKey) -> None:
+        """Also removes objects that Postgres never knew of, as after a restore from a backup."""
+        self.follow_deletes(user)
+        # Listed in this order, a segment from the user's fresh start is never taken for one.
+        found = self._bucket.names(user)
+        self._bucket.delete(user, sorted(set(found) - self._segments.names(user)))
+
+    def export(self, user: UserKey, limit: int, cursor: str | None) -> Page[Record]:
+        """The messages that retention has removed from Postgres."""
+        page = self._segments.only_archived(user, limit, cursor)
+        # Retention removes only what was extracted, whatever its state when it was archived.
+        records: list[Record] = [
+            r if r.extraction == "skipped" else r.model_copy(update={"extraction": "done"})
+            for segment in page.items
+            for r in self._read(user, segment)
+        ]
+        return Page(records, page.next_cursor)
+
+    def _read(self, user: UserKey, segment: Segment) -> list[MessageRecord]:
+        return [r for r in self._bucket.get(user, segment.name) if (r.id, r.seq) in segment.live]

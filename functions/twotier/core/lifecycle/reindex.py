@@ -1,0 +1,47 @@
+"""Moves to another embedding model. Its vectors go beside the old ones, which go on serving."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
+
+from twotier.core.extraction.job_run import Shift
+from twotier.core.extraction.worker import embed_missing
+from twotier.errors import Unavailable
+from twotier.ports.providers import Embedder
+from twotier.ports.search import ModelChange, Vectors
+
+
+@dataclass(frozen=True)
+class Progress:
+    users_done: int
+    users: int
+    passages: int
+
+
+class Reindex:
+    def __init__(self, change: ModelChange, vectors: Vectors, embedder: Embedder) -> None:
+        self._change = change
+        self._vectors = vectors
+        self._embedder = embedder
+
+    def fill(self, attempts: int) -> Iterator[Progress]:
+        """Embeds whatever lacks a vector. Each batch is saved, so a new run resumes by itself."""
+        # A bulk job is bound to meet the provider's rate limit.
+        patiently = Retrying(
+            retry=retry_if_exception_type(Unavailable),
+            wait=wait_exponential(max=60),
+            stop=stop_after_attempt(attempts),
+            reraise=True,
+        )
+        users = self._change.users_lacking(self._embedder.name)
+        shift = Shift(deadline=float("inf"))
+        for done, user in enumerate(users, 1):
+            patiently(embed_missing, user, self._vectors, self._embedder, shift)
+            yield Progress(done, len(users), shift.embedded)
+
+    def prune(self) -> int:
+        model = self._embedder.name
+        return sum(
+            self._change.prune(user, model) for user in self._change.users_with_others(model)
+        )

@@ -1,0 +1,52 @@
+"""The one scheduled task. It is rare, so that an idle deployment lets Postgres sleep."""
+
+from dataclasses import dataclass
+
+from twotier.core.extraction.job_run import Shift
+from twotier.core.lifecycle.retention import Upkeep
+from twotier.core.recording.jobs import request_id
+from twotier.models.jobs import Job
+from twotier.ports.queue import Queue
+from twotier.ports.store import Backlog
+
+_MAX_REDRIVEN = 5_000
+
+
+@dataclass(frozen=True)
+class Swept:
+    redriven: int
+    queued: int
+
+
+class Sweep:
+    def __init__(
+        self, backlog: Backlog, upkeep: Upkeep, queue: Queue, embedding_model: str
+    ) -> None:
+        self._backlog = backlog
+        self._upkeep = upkeep
+        self._queue = queue
+        self._embedding_model = embedding_model
+
+    def run(self, shift: Shift) -> Swept:
+        # Dead letters first: after a long Postgres outage they hold the only copy of some turns.
+        redriven = self._queue.redrive(_MAX_REDRIVEN)
+        queued = self.resume(shift)
+        self._backlog.expire_states()
+        return Swept(redriven, queued)
+
+    def resume(self, shift: Shift) -> int:
+        """Queues a job for each user with work left over, or messages to archive or remove."""
+        unfinished = self._backlog.users_with_work(self._embedding_model)
+        queued = 0
+        for user in dict.fromkeys(unfinished + self._upkeep.users_with_work()):
+            if not shift.has_time():
+                break
+            self._queue.send(Job(user=user, flush=True, tidy=True, request_id=request_id.get()))
+            queued += 1
+        return queued
+
+    def retry_failed(self, shift: Shift) -> int:
+        """Gives every message that the worker gave up on a new start, and counts them."""
+        count = self._backlog.retry_failed()
+        self.resume(shift)
+        return count

@@ -1,0 +1,87 @@
+"""Export and import: a user whole, a page at a time."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from twotier.core.lifecycle.archive import Archive
+from twotier.core.recording.jobs import wake_worker
+from twotier.core.recording.mirror import Mirror
+from twotier.core.recording.recorder import check_state
+from twotier.errors import Forbidden, InvalidInput
+from twotier.models.basics import PAGE_BYTES, Caller, Degraded, Page, UserKey
+from twotier.models.transfer import ExportPage, MessageRecord, Record, SessionRecord
+from twotier.ports.lifecycle import Exports, Imports
+from twotier.ports.queue import Queue
+
+Reader = Callable[[int, str | None], Page[Record]]
+
+
+class Transfer:
+    def __init__(
+        self,
+        exports: Exports,
+        imports: Imports,
+        archive: Archive | None,
+        mirror: Mirror,
+        queue: Queue,
+    ) -> None:
+        self._exports = exports
+        self._imports = imports
+        self._archive = archive
+        self._mirror = mirror
+        self._queue = queue
+
+    def export(self, caller: Caller, limit: int, cursor: str | None) -> ExportPage:
+        page = _fill(self._readers(caller.user), limit, cursor)
+        records = [record for record in page.items if caller.trusted or not _is_system(record)]
+        return ExportPage(version=1, records=records, next_cursor=page.next_cursor)
+
+    def add(self, caller: Caller, records: Sequence[Record]) -> tuple[int, list[Degraded]]:
+        for position, record in enumerate(records):
+            if _is_system(record) and not caller.trusted:
+                raise Forbidden(f"records.{position}.role: system messages need the server key.")
+            if isinstance(record, SessionRecord) and record.state:
+                check_state(record.state)
+        added, change = self._imports.add(caller.user, records)
+        mirrored = self._mirror.apply(caller.user, change)
+        missed: list[Degraded] = [] if mirrored else ["window", "facts"]
+        return added, missed + wake_worker(self._queue, caller.user)
+
+    def _readers(self, user: UserKey) -> dict[str, Reader]:
+        """In the order that an import needs: a summary before its messages, facts before memories.
+
+        The archive follows the messages, so one that retention moves meanwhile is never missed.
+        """
+        section = partial(self._exports.section, user)
+        archive = self._archive
+        return {
+            "sessions": partial(section, "sessions"),
+            "messages": partial(section, "messages"),
+            "archive": partial(archive.export, user) if archive else lambda *_: Page([], None),
+            "facts": partial(section, "facts"),
+            "memories": partial(section, "memories"),
+        }
+
+
+def _fill(readers: dict[str, Reader], limit: int, cursor: str | None) -> Page[Record]:
+    """One page, from as many sections as fit. A cursor is SECTION.POSITION."""
+    names = list(readers)
+    first, _, position = (cursor or names[0]).partition(".")
+    if first not in readers:
+        raise InvalidInput("cursor: is not one of ours. Pass `next_cursor` back as it came.")
+    records: list[Record] = []
+    size_bytes = 0
+    for name in names[names.index(first) :]:
+        page = readers[name](max(1, limit - len(records)), position or None)
+        size_bytes += sum(len(record.model_dump_json().encode()) for record in page.items)
+        if records and (len(records) + len(page.items) > limit or size_bytes > PAGE_BYTES):
+            return Page(records, name)
+        records += page.items
+        if page.next_cursor:
+            return Page(records, f"{name}.{page.next_cursor}")
+        position = ""
+    return Page(records, None)
+
+
+def _is_system(record: Record) -> bool:
+    return isinstance(record, MessageRecord) and record.role == "system"

@@ -1,0 +1,111 @@
+"""Records turns: Postgres, then Redis, then the queue. Without Postgres, the queue keeps them."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from twotier.core.recording.jobs import request_id, wake_worker
+from twotier.core.recording.mirror import Mirror
+from twotier.errors import (
+    CacheUnavailable,
+    Conflict,
+    Forbidden,
+    QueueUnavailable,
+    StoreUnavailable,
+    TooLarge,
+    Unavailable,
+)
+from twotier.models.basics import MAX_STATE_BYTES, Caller, Degraded, UserKey, capped, new_id, now
+from twotier.models.jobs import Job
+from twotier.models.messages import Keep, Message, NewMessage, Turn
+from twotier.models.mirror import Append
+from twotier.ports.cache import Cache
+from twotier.ports.queue import Queue
+from twotier.ports.store import Transcripts
+
+
+def new_turn(
+    caller: Caller, session_id: str, messages: Sequence[NewMessage], keep: Keep = "all"
+) -> Turn:
+    """Gives every message its id and time here, so that storing it twice stores it once."""
+    received_at = now()
+    stamped = []
+    for position, message in enumerate(messages):
+        if message.role == "system" and not caller.trusted:
+            raise Forbidden(f"messages.{position}.role: system messages need the server key.")
+        stamped.append(
+            Message(
+                id=message.id or new_id(),
+                role=message.role,
+                content=message.content,
+                name=message.name,
+                created_at=capped(message.created_at or received_at, received_at),
+            )
+        )
+    return Turn(
+        user=caller.user,
+        session_id=session_id,
+        messages=stamped,
+        keep=keep,
+        received_at=received_at,
+    )
+
+
+def check_state(state: dict[str, Any]) -> None:
+    if len(json.dumps(state, ensure_ascii=False).encode()) > MAX_STATE_BYTES:
+        raise TooLarge(f"state: is over {MAX_STATE_BYTES:,} bytes of JSON. Keep it small.")
+
+
+class Recorder:
+    def __init__(
+        self, transcripts: Transcripts, mirror: Mirror, cache: Cache, queue: Queue
+    ) -> None:
+        self._transcripts = transcripts
+        self._mirror = mirror
+        self._cache = cache
+        self._queue = queue
+
+    def record(self, turn: Turn) -> list[Degraded]:
+        """Returns only once something durable has the turn."""
+        try:
+            append = self._transcripts.record(turn)
+        except StoreUnavailable:
+            return self.enqueue(turn)
+        if append is None:
+            raise Conflict("The conversation was deleted while this reply was being written.")
+        return self.hand_over(turn.user, turn.session_id, self.show(turn.user, append))
+
+    def enqueue(self, turn: Turn) -> list[Degraded]:
+        """Has the turn ride in its job."""
+        late = turn.model_copy(update={"began_at": turn.began_at or turn.received_at})
+        try:
+            self._queue.send(Job(user=turn.user, turn=late, request_id=request_id.get()))
+        except QueueUnavailable as error:
+            detail = f"Postgres is not answering, and the queue could not keep the turn. {error}"
+            raise Unavailable(detail) from error
+        try:
+            self._cache.append_unstored(late)
+        except CacheUnavailable:
+            return ["store", "window"]
+        return ["store"]
+
+    def store_queued(self, turn: Turn) -> None:
+        """Stores a turn that rode in its job, unless it was deleted on the way."""
+        if turn.messages:
+            self._transcripts.record(turn, queued=True)
+        self._mirror.restore(turn.user, turn.session_id)
+
+    def set_state(self, user: UserKey, session_id: str, state: dict[str, Any]) -> list[Degraded]:
+        check_state(state)
+        degraded = self.show(user, self._transcripts.set_state(user, session_id, state))
+        return degraded and self.hand_over(user, session_id, degraded)
+
+    def show(self, user: UserKey, append: Append) -> list[Degraded]:
+        return [] if self._mirror.append(user, append) else ["window"]
+
+    def hand_over(self, user: UserKey, session_id: str, degraded: list[Degraded]) -> list[Degraded]:
+        """Wakes the worker after a write, and adds to `degraded` if that fails."""
+        # The stale mark may have failed as well. An empty turn has the window rewritten anyway.
+        empty = Turn(user=user, session_id=session_id, messages=[], received_at=now())
+        turn = empty if "window" in degraded else None
+        return degraded + wake_worker(self._queue, user, turn=turn)

@@ -1,0 +1,1 @@
+"""What a model is given: recall, the token budget, and the block of text."""

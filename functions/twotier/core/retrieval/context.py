@@ -1,0 +1,136 @@
+"""Gathers a context: Redis and the embed-then-search run side by side, and either may fail."""
+
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from datetime import UTC, tzinfo
+
+from twotier.core.retrieval.budget import Material, fit, sure_window_bytes
+from twotier.core.retrieval.recall import Recall
+from twotier.errors import CacheUnavailable, StoreUnavailable
+from twotier.models.basics import Caller, Degraded, UserKey, now
+from twotier.models.memories import Profile, Source
+from twotier.models.mirror import Mirrored, Window
+from twotier.models.recall import Context, Survey
+from twotier.ports.cache import Cache
+from twotier.ports.search import Search
+from twotier.ports.store import Snapshots
+
+
+@dataclass(frozen=True)
+class ContextRequest:
+    session_id: str | None = None
+    query: str = ""
+    max_tokens: int = 2000
+    top_k: int = 10
+    zone: tzinfo = UTC
+    before: str | None = None
+    """A message id at which the window stops: the question that is being answered."""
+
+
+@dataclass
+class _Notes:
+    degraded: set[Degraded] = field(default_factory=set)
+    timings_ms: dict[str, float] = field(default_factory=dict)
+
+    @contextmanager
+    def timed(self, tier: str) -> Iterator[None]:
+        start = time.perf_counter()
+        try:
+            yield
+        finally:
+            self.timings_ms[tier] = round((time.perf_counter() - start) * 1000, 1)
+
+
+class Contexts:
+    def __init__(self, recall: Recall, search: Search, snapshots: Snapshots, cache: Cache) -> None:
+        self._recall = recall
+        self._search = search
+        self._snapshots = snapshots
+        self._cache = cache
+        self._threads = ThreadPoolExecutor(thread_name_prefix="redis-read")
+
+    def build(self, caller: Caller, request: ContextRequest) -> Context:
+        notes = _Notes()
+        reading = self._threads.submit(self._read_cache, caller.user, request.session_id, notes)
+        survey = self._survey(caller.user, request, notes)
+        window, profile = self._verified(caller.user, request, reading.result(), survey, notes)
+        messages = [m for m in window.messages if caller.trusted or m.role != "system"]
+        ids = [message.id for message in messages]
+        end = ids.index(request.before) if request.before in ids else len(ids)
+        unsaid = {Source(session_id=window.session_id, message_id=id_) for id_ in ids[end:]}
+        material = Material(
+            facts=profile.at(now()),
+            messages=messages[:end],
+            summary=window.summary,
+            hits=[h for h in survey.hits if not unsaid.intersection(h.sources)] if survey else [],
+            unextracted=survey.unextracted if survey else [],
+            today=now().astimezone(request.zone).date(),
+            top_k=request.top_k,
+            session_id=request.session_id,
+        )
+        fitted = fit(material, request.max_tokens)
+        return Context(
+            **vars(fitted),
+            state=window.state,
+            timings_ms=notes.timings_ms,
+            degraded=sorted(notes.degraded),
+        )
+
+    def _read_cache(self, user: UserKey, session_id: str | None, notes: _Notes) -> Mirrored | None:
+        try:
+            with notes.timed("redis"):
+                return self._cache.read(user, session_id)
+        except CacheUnavailable:
+            notes.degraded.update(["window", "facts"] if session_id else ["facts"])
+            return None
+
+    def _survey(self, user: UserKey, request: ContextRequest, notes: _Notes) -> Survey | None:
+        with notes.timed("embedding"):
+            query, degraded = self._recall.prepare(request.query, request.top_k, request.zone)
+        notes.degraded.update(degraded)
+        query = replace(query, window_bytes=sure_window_bytes(request.max_tokens))
+        try:
+            with notes.timed("postgres"):
+                return self._search.survey(user, query, request.session_id)
+        except StoreUnavailable:
+            notes.degraded.add("recall")
+            return None
+
+    def _verified(
+        self,
+        user: UserKey,
+        request: ContextRequest,
+        held: Mirrored | None,
+        survey: Survey | None,
+        notes: _Notes,
+    ) -> tuple[Window, Profile]:
+        """What Redis holds if Postgres agrees with it, or cannot be asked. Else Postgres's own."""
+        session_id = request.session_id
+        window = (held and held.window) or Window(session_id or "")
+        profile = (held and held.profile) or Profile()
+        if survey is None:
+            # Nothing in Redis may mean nothing to know, but there is no telling.
+            notes.degraded.update([] if profile.version else ["facts"])
+            notes.degraded.update([] if window.version or not session_id else ["window"])
+            return window, profile
+        window_agrees = session_id is None or window.version == survey.window_version
+        facts_agree = profile.version == survey.facts_version
+        if window_agrees and facts_agree:
+            return window, profile
+        try:
+            truth = self._snapshots.read(
+                user, [session_id] if not window_agrees and session_id else []
+            )
+        except StoreUnavailable:
+            # What is known to be out of date may hold deleted text.
+            notes.degraded.update(
+                [] if window_agrees else ["window"], [] if facts_agree else ["facts"]
+            )
+            return window if window_agrees else Window(""), profile if facts_agree else Profile()
+        if held is not None:
+            with suppress(CacheUnavailable):  # the next read will try again
+                self._cache.write(user, truth)
+        return truth.windows[0] if truth.windows else window, truth.profile or profile

@@ -1,0 +1,1 @@
+"""The HTTP API: its routes, request bodies and error replies."""

@@ -1,0 +1,48 @@
+"""Parameters and replies that several routes have in common."""
+
+from datetime import UTC, tzinfo
+from typing import Annotated
+from zoneinfo import ZoneInfo
+
+from aws_lambda_powertools.event_handler.openapi.params import Path, Query
+from pydantic import AfterValidator, Field
+
+from twotier.handlers.http.request import noted
+from twotier.models.basics import ID_PATTERN, MAX_ITEMS, MAX_TOP_K, Degraded, Shape
+from twotier.models.memories import Counts
+
+
+def zone(name: str | None) -> tzinfo:
+    return ZoneInfo(name) if name else UTC
+
+
+def _known_zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (KeyError, OSError, ValueError):
+        raise ValueError("is not an IANA time zone; use a name such as Europe/Lisbon") from None
+    return name
+
+
+PathId = Annotated[str, Path(pattern=ID_PATTERN)]
+Limit = Annotated[int, Query(ge=1, le=MAX_ITEMS)]
+Cursor = Annotated[str | None, Query(description="The `next_cursor` of the page before.")]
+
+Timezone = Annotated[str, Field(max_length=64), AfterValidator(_known_zone)]
+TopK = Annotated[int, Field(ge=1, le=MAX_TOP_K, strict=True)]
+MaxTokens = Annotated[int, Field(ge=1, le=200_000, strict=True)]
+
+
+class Deleted(Counts):
+    """How much was deleted, with what had been learned only from it."""
+
+    degraded: list[Degraded]
+
+    @classmethod
+    def of(cls, counts: Counts, degraded: list[Degraded]) -> "Deleted":
+        return cls(**dict(counts), degraded=noted(degraded))
+
+
+class Stored(Shape):
+    ids: list[str] = Field(description="One for each input, in order.")
+    degraded: list[Degraded]

@@ -1,0 +1,60 @@
+"""/v1/memories"""
+
+from typing import Annotated
+
+from aws_lambda_powertools.event_handler.api_gateway import Router
+from aws_lambda_powertools.event_handler.openapi.params import Query
+from pydantic import Field
+
+from twotier.handlers.http.request import noted, services, user
+from twotier.handlers.http.routes.fields import Cursor, Deleted, Limit, PathId, Stored
+from twotier.models.basics import MAX_ITEMS, Input, Shape
+from twotier.models.memories import Memory, MemoryHistory, NewMemory, Text
+
+router = Router()
+
+_MEMORY = "/v1/memories/<memory_id>"
+
+
+class RememberRequest(Input):
+    memories: list[NewMemory] = Field(min_length=1, max_length=MAX_ITEMS, fail_fast=True)
+
+
+class EditRequest(Input):
+    text: Text
+
+
+class MemoryPage(Shape):
+    memories: list[Memory]
+    next_cursor: str | None
+
+
+@router.post("/v1/memories", operation_id="addMemories", summary="Save memories directly")
+def add_memories(body: RememberRequest) -> Stored:
+    ids, degraded = services().editor.add_memories(user(), body.memories)
+    return Stored(ids=ids, degraded=noted(degraded))
+
+
+@router.get("/v1/memories", operation_id="listMemories", summary="List memories, last saved first")
+def list_memories(
+    limit: Limit = 100,
+    cursor: Cursor = None,
+    history: Annotated[bool, Query(description="Add replaced and ended ones.")] = False,
+) -> MemoryPage:
+    page = services().listings.memories(user(), limit, cursor, with_history=history)
+    return MemoryPage(memories=page.items, next_cursor=page.next_cursor)
+
+
+@router.get(_MEMORY, operation_id="getMemory", summary="Get a memory and its history")
+def get_memory(memory_id: PathId) -> MemoryHistory:
+    return services().listings.memory(user(), memory_id)
+
+
+@router.patch(_MEMORY, operation_id="editMemory", summary="Reword a memory")
+def edit_memory(memory_id: PathId, body: EditRequest) -> MemoryHistory:
+    return get_memory(services().editor.reword_memory(user(), memory_id, body.text))
+
+
+@router.delete(_MEMORY, operation_id="deleteMemory", summary="Delete a memory")
+def delete_memory(memory_id: PathId) -> Deleted:
+    return Deleted.of(*services().editor.delete_memory(user(), memory_id))

@@ -1,0 +1,63 @@
+"""/v1/context and /v1/recall"""
+
+from aws_lambda_powertools.event_handler.api_gateway import Router
+from pydantic import Field
+
+from twotier.core.retrieval.context import ContextRequest as Wanted
+from twotier.errors import InvalidInput
+from twotier.handlers.http.request import caller, measure, noted, services, user
+from twotier.handlers.http.routes.fields import MaxTokens, Timezone, TopK, zone
+from twotier.models.basics import MAX_TEXT_CHARS, Degraded, Id, Input, Shape, Time
+from twotier.models.memories import Text
+from twotier.models.recall import Context, Hit, Kind
+
+router = Router()
+
+
+class ContextRequest(Input):
+    session_id: Id | None = None
+    query: str | None = Field(None, max_length=MAX_TEXT_CHARS, description="The user's message.")
+    max_tokens: MaxTokens = 2000
+    top_k: TopK = 10
+    timezone: Timezone | None = None
+
+
+class RecallRequest(Input):
+    query: Text
+    top_k: TopK = 10
+    kinds: list[Kind] | None = Field(None, min_length=1, max_length=2)
+    since: Time | None = None
+    until: Time | None = None
+    timezone: Timezone | None = None
+
+
+class Recalled(Shape):
+    results: list[Hit]
+    degraded: list[Degraded]
+
+
+@router.post("/v1/context", operation_id="context", summary="Get what a model needs for a turn")
+def context(body: ContextRequest) -> Context:
+    wanted = Wanted(
+        body.session_id, body.query or "", body.max_tokens, body.top_k, zone(body.timezone)
+    )
+    built = services().contexts.build(caller(), wanted)
+    noted(built.degraded)
+    measure(**{f"{tier.title()}Latency": ms for tier, ms in built.timings_ms.items()})
+    return built
+
+
+@router.post("/v1/recall", operation_id="recall", summary="Search memories and messages")
+def recall(body: RecallRequest) -> Recalled:
+    if body.since and body.until and body.since > body.until:
+        raise InvalidInput("since: is after `until`. Swap them.")
+    hits, degraded = services().recall.find(
+        user(),
+        body.query,
+        top_k=body.top_k,
+        zone=zone(body.timezone),
+        kinds=body.kinds or ("memory", "message"),
+        since=body.since,
+        until=body.until,
+    )
+    return Recalled(results=hits, degraded=noted(degraded))

@@ -1,0 +1,85 @@
+"""/v1/sessions"""
+
+from typing import Annotated, Any
+
+from aws_lambda_powertools.event_handler.api_gateway import Router
+from aws_lambda_powertools.event_handler.openapi.params import Query
+from pydantic import Field
+
+from twotier.core.recording.recorder import new_turn
+from twotier.handlers.http.request import caller, noted, services, user
+from twotier.handlers.http.routes.fields import Cursor, Deleted, Limit, PathId, Stored
+from twotier.models.basics import MAX_ITEMS, Degraded, Input, Shape
+from twotier.models.messages import Keep, Message, NewMessage, Session
+
+router = Router()
+
+_SESSION = "/v1/sessions/<session_id>"
+_MESSAGES = f"{_SESSION}/messages"
+
+
+class RecordRequest(Input):
+    messages: list[NewMessage] = Field(min_length=1, max_length=MAX_ITEMS, fail_fast=True)
+    keep: Keep = Field("all", description="`transcript`: searchable, but nothing is extracted.")
+
+
+class StateRequest(Input):
+    state: dict[str, Any]
+
+
+class State(Shape):
+    state: dict[str, Any]
+    degraded: list[Degraded]
+
+
+class SessionPage(Shape):
+    sessions: list[Session]
+    next_cursor: str | None
+
+
+class MessagePage(Shape):
+    messages: list[Message]
+    next_cursor: str | None
+
+
+@router.post(_MESSAGES, operation_id="record", summary="Record messages")
+def record(session_id: PathId, body: RecordRequest) -> Stored:
+    turn = new_turn(caller(), session_id, body.messages, body.keep)
+    degraded = services().recorder.record(turn)
+    return Stored(ids=[message.id for message in turn.messages], degraded=noted(degraded))
+
+
+@router.get("/v1/sessions", operation_id="listSessions", summary="List sessions, newest first")
+def list_sessions(limit: Limit = 50, cursor: Cursor = None) -> SessionPage:
+    page = services().listings.sessions(user(), limit, cursor)
+    return SessionPage(sessions=page.items, next_cursor=page.next_cursor)
+
+
+@router.get(_MESSAGES, operation_id="listMessages", summary="List messages, oldest first")
+def list_messages(session_id: PathId, limit: Limit = 100, cursor: Cursor = None) -> MessagePage:
+    listings, trusted = services().listings, caller().trusted
+    page = listings.messages(user(), session_id, limit, cursor, with_system=trusted)
+    return MessagePage(messages=page.items, next_cursor=page.next_cursor)
+
+
+@router.delete(_SESSION, operation_id="deleteSession", summary="Delete a session")
+def delete_session(session_id: PathId) -> Deleted:
+    return Deleted.of(*services().editor.delete_session(user(), session_id))
+
+
+@router.delete(
+    f"{_MESSAGES}/<message_id>", operation_id="deleteMessage", summary="Delete a message"
+)
+def delete_message(
+    session_id: PathId,
+    message_id: PathId,
+    and_later: Annotated[bool, Query(description="For edit and regenerate.")] = False,
+) -> Deleted:
+    editor = services().editor
+    return Deleted.of(*editor.delete_message(caller(), session_id, message_id, and_later=and_later))
+
+
+@router.put(f"{_SESSION}/state", operation_id="setState", summary="Set an agent's scratch state")
+def set_state(session_id: PathId, body: StateRequest) -> State:
+    degraded = services().recorder.set_state(user(), session_id, body.state)
+    return State(state=body.state, degraded=noted(degraded))

@@ -1,0 +1,28 @@
+"""/v1/export and /v1/import"""
+
+from aws_lambda_powertools.event_handler.api_gateway import Router
+from pydantic import Field
+
+from twotier.handlers.http.request import caller, noted, services
+from twotier.handlers.http.routes.fields import Cursor, Limit
+from twotier.models.basics import MAX_ITEMS, Degraded, Shape
+from twotier.models.transfer import ExportPage
+
+router = Router()
+
+
+class Imported(Shape):
+    imported: int
+    skipped: int = Field(description="Records that this user already has, or has deleted.")
+    degraded: list[Degraded]
+
+
+@router.get("/v1/export", operation_id="export", summary="Export the user, a page at a time")
+def export(limit: Limit = MAX_ITEMS, cursor: Cursor = None) -> ExportPage:
+    return services().transfer.export(caller(), limit, cursor)
+
+
+@router.post("/v1/import", operation_id="import", summary="Import one page of an export")
+def import_page(body: ExportPage) -> Imported:
+    added, degraded = services().transfer.add(caller(), body.records)
+    return Imported(imported=added, skipped=len(body.records) - added, degraded=noted(degraded))

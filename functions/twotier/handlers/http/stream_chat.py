@@ -1,0 +1,90 @@
+"""/v1/chat/stream: one chat turn as server-sent events."""
+
+import time
+from collections.abc import Mapping
+from contextlib import closing
+from functools import lru_cache
+from typing import Protocol
+
+from pydantic import ValidationError
+
+from twotier.bootstrap import Services
+from twotier.core.chat.turn import Question
+from twotier.handlers.auth.gate import Gate
+from twotier.handlers.http.bodies import read_json
+from twotier.handlers.http.problems import Refusal, invalid, refusal
+from twotier.handlers.http.request import Visit, visiting
+from twotier.handlers.http.routes.chat import ChatRequest, measured
+from twotier.handlers.http.server_events import PATH, Delta
+from twotier.handlers.http.stream_invocation import Invocation
+from twotier.models.basics import Shape
+from twotier.models.chat import ChatReply
+
+_HUNG_UP = 499  # for the log only, as in nginx
+
+
+class HungUp(Exception):
+    """The client is no longer listening."""
+
+
+class Listener(Protocol):
+    def send_event(self, name: str, data: Shape) -> None:
+        """Raises HungUp."""
+
+    def has_hung_up(self) -> bool: ...
+
+
+def stream_chat(
+    services: Services,
+    invocation: Invocation,
+    headers: Mapping[str, str],
+    body: bytes,
+    listener: Listener,
+) -> ChatReply | Refusal:
+    """Sends the deltas, and returns the ending, or raises HungUp.
+
+    The caller sends the ending last of all, because Lambda may freeze the process right after it.
+    """
+    with visiting(services, headers, invocation.request_id) as visit:
+        visit.route = f"POST {PATH}"
+        try:
+            reply = _converse(visit, invocation, body, listener)
+        except HungUp:
+            visit.status = _HUNG_UP
+            raise
+        except Exception as error:  # noqa: BLE001 - every failure is answered as a problem
+            refused = refusal(error)
+            visit.status = refused.problem.status
+            return refused
+        visit.status = 200
+        return reply
+
+
+def _converse(visit: Visit, invocation: Invocation, body: bytes, listener: Listener) -> ChatReply:
+    started = time.perf_counter()
+    visit.caller = _gate(visit.services).admit(visit.headers)
+    question = _question(body)
+    turn = visit.services.chat.stream(visit.caller, question, invocation.remaining_seconds())
+    with closing(turn):
+        while isinstance(piece := next(turn), str):
+            if listener.has_hung_up():
+                raise HungUp
+            if piece:
+                listener.send_event("delta", Delta(text=piece))
+                elapsed_ms = round((time.perf_counter() - started) * 1000, 1)
+                visit.metrics.setdefault("FirstDeltaLatency", elapsed_ms)
+    return measured(piece)
+
+
+@lru_cache(maxsize=1)
+def _gate(services: Services) -> Gate:
+    return Gate(services)
+
+
+def _question(body: bytes) -> Question:
+    if (fields := read_json(body)) is None:
+        raise invalid([{"type": "missing", "loc": ["body"]}])
+    try:
+        return ChatRequest.model_validate(fields).question()
+    except ValidationError as error:
+        raise invalid([{**e, "loc": ["body", *e["loc"]]} for e in error.errors()]) from None

@@ -1,0 +1,1 @@
+"""Stand-ins for API Gateway, Lambda and SQS."""

@@ -1,0 +1,120 @@
+"""moto's SQS on loopback. Queues live in memory: the sweep makes good what a restart loses."""
+
+import json
+import secrets
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from moto.core.models import DEFAULT_ACCOUNT_ID
+from moto.core.request import Request as MotoRequest
+from moto.sqs.models import Queue, sqs_backends
+from moto.sqs.responses import SQSResponse
+
+from ..errors import SqsRefused
+from ..loopback import LoopbackServer, Request, Response, json_response
+
+# How often a long poll looks for a message whose visibility timeout has run out.
+_RECHECK_SECONDS = 1.0
+_CHANGES = ("SendMessage", "DeleteMessage", "ChangeMessageVisibility")
+_JSON = "application/x-amz-json-1.0"
+
+
+class Sqs:
+    def __init__(self) -> None:
+        self.server = LoopbackServer(self._respond)
+        self.url = self.server.url
+        # moto is not thread-safe, and its own long poll spins while a message group is in flight.
+        # So it gets one call at a time, and the waiting is done here.
+        self._changed = threading.Condition()
+        self._closed = False
+
+    def create_queues(
+        self, visibility_seconds: int = 30, max_receives: int = 12
+    ) -> tuple[str, str]:
+        """The URLs of a new FIFO queue and of its dead-letter queue."""
+        name = f"twotier-{secrets.token_hex(4)}"
+        fifo = {"FifoQueue": "true"}
+        dead = self.call("CreateQueue", QueueName=f"{name}-dead.fifo", Attributes=fifo)["QueueUrl"]
+        redrive = {"deadLetterTargetArn": self.arn(dead), "maxReceiveCount": max_receives}
+        attributes = fifo | {
+            "RedrivePolicy": json.dumps(redrive),
+            "VisibilityTimeout": str(visibility_seconds),
+        }
+        jobs = self.call("CreateQueue", QueueName=f"{name}.fifo", Attributes=attributes)["QueueUrl"]
+        return jobs, dead
+
+    def arn(self, queue_url: str) -> str:
+        reply = self.call("GetQueueAttributes", QueueUrl=queue_url, AttributeNames=["QueueArn"])
+        return str(reply["Attributes"]["QueueArn"])
+
+    def call(self, action: str, **parameters: Any) -> dict[str, Any]:
+        """Calls the SQS API from this process, with no client and no credentials."""
+        response = self._serve(action, parameters)
+        if response.status != 200:
+            raise SqsRefused(response.body.decode())
+        return dict(json.loads(response.body or "{}"))
+
+    def end_long_polls(self) -> None:
+        with self._changed:
+            self._closed = True
+            self._changed.notify_all()
+
+    def _respond(self, request: Request) -> Response:
+        service, _, action = request.headers.get("X-Amz-Target", "").partition(".")
+        try:
+            parameters = json.loads(request.body)
+        except ValueError:
+            parameters = None
+        if service != "AmazonSQS" or not isinstance(parameters, dict):
+            return json_response(400, {"message": "Only SQS's JSON protocol is served here."})
+        return self._serve(action, parameters)
+
+    def _serve(self, action: str, parameters: dict[str, Any]) -> Response:
+        with self._changed:
+            if action == "ReceiveMessage":
+                return self._receive(parameters)
+            if action.startswith(_CHANGES):
+                self._changed.notify_all()
+            return self._ask_moto(action, parameters)
+
+    def _receive(self, parameters: dict[str, Any]) -> Response:
+        deadline = time.monotonic() + parameters.get("WaitTimeSeconds", 0)
+        while True:
+            response = self._ask_moto("ReceiveMessage", parameters | {"WaitTimeSeconds": 0})
+            left = deadline - time.monotonic()
+            found = response.status != 200 or json.loads(response.body).get("Messages")
+            if found or left <= 0 or self._closed:
+                return response
+            self._changed.wait(min(left, _RECHECK_SECONDS))
+
+    def _ask_moto(self, action: str, parameters: dict[str, Any]) -> Response:
+        headers = {"Content-Type": _JSON, "X-Amz-Target": f"AmazonSQS.{action}"}
+        request = MotoRequest.from_primitives(
+            "POST", f"{self.url}/", headers, json.dumps(parameters)
+        )
+        _count_messages(parameters.get("QueueUrl"), action == "GetQueueAttributes")
+        status, reply_headers, body = SQSResponse.dispatch(request)
+        kept = [(k, str(v)) for k, v in reply_headers.items() if k.lower() != "content-length"]
+        return Response(status, kept, body.encode() if isinstance(body, str) else body)
+
+
+def _count_messages(queue_url: object, wanted: bool) -> None:
+    """moto counts a queue's messages whenever it reads any attribute, which slows a long queue."""
+    queues = sqs_backends[DEFAULT_ACCOUNT_ID][SQSResponse.default_region].queues
+    if queue := queues.get(str(queue_url).rpartition("/")[2]):
+        names = Queue.BASE_ATTRIBUTES
+        queue.BASE_ATTRIBUTES = [n for n in names if wanted or not n.startswith("Approximate")]
+
+
+@contextmanager
+def run_sqs() -> Iterator[Sqs]:
+    sqs = Sqs()
+    with sqs.server:
+        sqs.server.start()
+        try:
+            yield sqs
+        finally:
+            sqs.end_long_polls()

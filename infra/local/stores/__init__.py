@@ -1,0 +1,1 @@
+"""A real Postgres, and a real Valkey behind Upstash's protocol."""

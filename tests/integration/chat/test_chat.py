@@ -1,0 +1,99 @@
+"""/v1/chat, with the Anthropic SDK talking to a loopback server."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import pytest
+
+from tests.support.events import events_of
+from tests.support.providers import FakeAnthropic
+from twotier.core.chat.turn import Question
+from twotier.errors import Conflict
+from twotier.models.basics import Caller
+
+ASKED = {"session_id": "s", "message": "I like Zanzibarite", "message_id": "q"}
+
+
+@pytest.fixture
+def claude():
+    with FakeAnthropic() as server:
+        yield server
+
+
+@pytest.fixture
+def app(make_app, claude):
+    return make_app(chat_model=None, anthropic_api_key=claude.key, anthropic_base_url=claude.url)
+
+
+@pytest.fixture
+def in_flight(app, ada, claude):
+    """A chat request whose model call is held open, and a function that lets it finish."""
+    hold = claude.hold()
+    question = Question("s", ASKED["message"], "q")
+    with ThreadPoolExecutor() as pool:
+        reply = pool.submit(app.services.chat.reply, Caller(ada.key, True), question)
+        hold.wait_until_in_flight()
+        yield lambda: hold.release() or reply.result()
+        hold.release()
+
+
+def test_the_model_gets_the_apps_prompt_then_memory_then_the_window(ada, claude):
+    prompts = []
+    claude.chat = lambda *prompt: prompts.append(prompt) or "Noted."
+    ada.ok("PUT", "/v1/facts/name", {"value": "Ada"})
+    ada.post("/v1/chat", session_id="s", message="one")
+
+    ada.post("/v1/chat", session_id="s", message="two", system="Be brief.")
+
+    system, messages = prompts[-1]
+    assert system.startswith("Be brief.\n\n<memory>")
+    assert [message["text"] for message in messages] == ["one", "Noted.", "two"]
+    assert ada.transcript() == ["one", "Noted.", "two", "Noted."]
+
+
+def test_the_same_message_id_gives_the_stored_reply_without_a_model_call(ada, claude):
+    first, second = ada.post("/v1/chat", **ASKED), ada.post("/v1/chat", **ASKED)
+
+    assert (second["reply"], second["reply_id"]) == (first["reply"], first["reply_id"])
+    assert (len(claude.requests), len(ada.transcript())) == (1, 2)
+
+
+def test_it_is_a_409_while_the_reply_is_being_written(ada, in_flight):
+    reply = ada.call("POST", "/v1/chat", ASKED)
+    assert (reply.status, reply.headers["Retry-After"]) == (409, "2")
+    assert in_flight().reply == ada.post("/v1/chat", **ASKED)["reply"]
+
+
+def test_a_failed_model_call_keeps_the_question_and_can_be_tried_again(app, ada, claude):
+    claude.queue(529)
+    assert ada.call("POST", "/v1/chat", ASKED).status == 502
+    app.work()
+    assert (ada.transcript(), len(ada.memories())) == ([ASKED["message"]], 1)
+
+    ada.post("/v1/chat", **ASKED)
+    assert len(ada.transcript()) == 2
+
+
+def test_a_deleted_reply_is_regenerated_even_if_it_comes_out_the_same(ada, claude):
+    ada.delete(f"/v1/sessions/s/messages/{ada.post('/v1/chat', **ASKED)['reply_id']}")
+    ada.post("/v1/chat", **ASKED)
+    assert (len(claude.requests), len(ada.transcript())) == (2, 2)
+
+
+@pytest.mark.parametrize("target", ["/v1/me", "/v1/sessions/s", "/v1/sessions/s/messages/q"])
+def test_a_delete_wins_against_a_reply_still_being_written(app, ada, claude, in_flight, target):
+    ada.delete(target)
+
+    with pytest.raises(Conflict):
+        in_flight()
+    app.work()
+    assert ada.transcript() == ada.window() == []
+
+
+def test_without_the_streaming_function_the_api_sends_the_reply_as_one_delta(app, ada):
+    url = app.call("GET", "/health").body["stream_url"]
+    reply = ada.call("POST", httpx.URL(url).path, ASKED)
+    response = httpx.Response(reply.status, headers=reply.headers, text=reply.body)
+    (first, delta), (last, done) = events_of(response)
+    assert (first, last, delta["text"]) == ("delta", "done", done["reply"])
+    assert ada.transcript() == [ASKED["message"], done["reply"]]
