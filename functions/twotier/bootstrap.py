@@ -27,7 +27,7 @@ from twotier.adapters.postgres.transcript.transcripts import PostgresTranscripts
 from twotier.core.chat.turn import Chat
 from twotier.core.lifecycle.archive import Archive
 from twotier.core.lifecycle.editor import Editor
-from twotier.core.lifecycle.retention import Upkeep
+from twotier.core.lifecycle.retention import Retention
 from twotier.core.lifecycle.sweep import Sweep
 from twotier.core.lifecycle.transfer import Transfer
 from twotier.core.recording.mirror import Mirror
@@ -114,16 +114,16 @@ class Services:
 
     @cached_property
     def worker(self) -> "Worker":
-        from twotier.core.extraction.batches import Extraction
+        from twotier.core.extraction.batches import BatchExtraction
         from twotier.core.extraction.worker import Worker
 
-        extraction = Extraction(
+        extraction = BatchExtraction(
             self.backlog, self.mirror, self.extractor, self.embedder.name, self.settings
         )
         return Worker(
             self.recorder,
             extraction,
-            self.upkeep,
+            self.retention,
             self.mirror,
             self.vectors,
             self.embedder,
@@ -132,7 +132,7 @@ class Services:
 
     @cached_property
     def sweep(self) -> Sweep:
-        return Sweep(self.backlog, self.upkeep, self.queue, self.embedder.name)
+        return Sweep(self.backlog, self.retention, self.queue, self.embedder.name)
 
     @cached_property
     def transfer(self) -> Transfer:
@@ -147,9 +147,9 @@ class Services:
         return Reindex(PostgresModelChange(self.database), self.vectors, self.embedder)
 
     @cached_property
-    def upkeep(self) -> Upkeep:
-        retention = PostgresRetention(self.database, self._rules)
-        return Upkeep(self.archive, retention, self.mirror, self.settings.retention_days)
+    def retention(self) -> Retention:
+        store = PostgresRetention(self.database, self._rules)
+        return Retention(self.archive, store, self.mirror, self.settings.retention_days)
 
     @cached_property
     def archive(self) -> Archive | None:

@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl, urlsplit
 import psycopg
 
 from twotier.bootstrap import Services
-from twotier.core.extraction.job_run import Shift
+from twotier.core.extraction.job_run import JobRun
 from twotier.errors import QueueUnavailable
 from twotier.handlers import api
 from twotier.local.offline import OfflineChat, OfflineExtractor
@@ -130,7 +130,7 @@ class App:
     def work(self):
         """Runs every job that is waiting. One that fails stays first in line."""
         while self.queue.jobs:
-            self.services.worker.work(self.queue.jobs[0], Shift.lasting(120))
+            self.services.worker.work(self.queue.jobs[0], JobRun.lasting(120))
             self.queue.jobs.pop(0)
 
     def sql(self, query, values=None):

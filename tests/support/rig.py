@@ -62,7 +62,7 @@ class Rig(ExitStack):
         failed = {failure["itemIdentifier"] for failure in result["batchItemFailures"]}
         for message in messages:
             if message["MessageId"] not in failed:
-                self._settle("DeleteMessage", message)
+                self._call_on("DeleteMessage", message)
         return [message for message in messages if message["MessageId"] in failed]
 
     def work(self):
@@ -70,10 +70,10 @@ class Rig(ExitStack):
         failed = []
         while messages := self.receive():
             for message in self.deliver(messages):
-                self._settle("ChangeMessageVisibility", message, VisibilityTimeout=300)
+                self._call_on("ChangeMessageVisibility", message, VisibilityTimeout=300)
                 failed.append(message)
         for message in failed:
-            self._settle("ChangeMessageVisibility", message, VisibilityTimeout=0)
+            self._call_on("ChangeMessageVisibility", message, VisibilityTimeout=0)
         return len(failed)
 
     def finish_work(self):
@@ -87,7 +87,7 @@ class Rig(ExitStack):
     def sweep(self):
         return sweep.create_handler(self._worker)({}, lambda_context())
 
-    def settle(self):
+    def catch_up(self):
         """Leaves the stores as they would be a day later: all extracted, and all archived."""
         self.finish_work()
         self.sweep()
@@ -98,7 +98,7 @@ class Rig(ExitStack):
         for url in (self.dependencies.queue_url, self.dependencies.dead_url):
             while self._received or self.receive(url):
                 with suppress(SqsRefused):  # it has moved to the other queue
-                    self._settle("DeleteMessage", self._received.popitem()[1])
+                    self._call_on("DeleteMessage", self._received.popitem()[1])
         self.dependencies.empty_stores()
 
     @contextmanager
@@ -112,7 +112,7 @@ class Rig(ExitStack):
             gate.open()
             running.exception()
 
-    def _settle(self, action, message, **fields):
+    def _call_on(self, action, message, **fields):
         queue_url, receipt = message["QueueUrl"], message["ReceiptHandle"]
         self._sqs.call(action, QueueUrl=queue_url, ReceiptHandle=receipt, **fields)
 

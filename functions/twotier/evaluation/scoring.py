@@ -9,7 +9,7 @@ from twotier.errors import ModelFailed, ModelUnavailable
 from twotier.evaluation.cases import Case, Expectation
 from twotier.evaluation.patterns import matches
 from twotier.evaluation.replay import Learned, replay
-from twotier.models.basics import Shape
+from twotier.models.basics import FrozenModel
 from twotier.models.chat import Usage
 from twotier.ports.providers import Extractor
 
@@ -18,12 +18,12 @@ Kind = Literal["missed", "invented", "stale", "doubled", "failed"]
 _OUTAGES_BEFORE_STOPPING = 3
 
 
-class Finding(Shape):
+class Finding(FrozenModel):
     kind: Kind
     detail: str
 
 
-class Result(Shape):
+class Result(FrozenModel):
     """A case passes when it has no findings."""
 
     name: str

@@ -14,7 +14,7 @@ from twotier.handlers.auth.gate import Gate
 from twotier.handlers.http.app import PUBLIC_PATHS, create_app, methods_at
 from twotier.handlers.http.bodies import read_json
 from twotier.handlers.http.problems import Refusal, refusal
-from twotier.handlers.http.request import Visit, visiting
+from twotier.handlers.http.request import Request, handling
 from twotier.handlers.runtime import deployed_services
 
 Event = dict[str, Any]
@@ -34,7 +34,7 @@ def create_handler(services: Services) -> Handler:
     """Like Lambda, give it one event at a time: the resolver keeps the event in a global."""
     app, gate = create_app(), Gate(services)
 
-    def resolve(event: Event, context: LambdaContext, visit: Visit) -> Event:
+    def resolve(event: Event, context: LambdaContext, request: Request) -> Event:
         method, path = event["requestContext"]["http"]["method"], _path(event)
         routes = methods_at(app, path)
         if not routes:
@@ -43,21 +43,21 @@ def create_handler(services: Services) -> Handler:
             allowed = ", ".join(routes)
             status = 204 if method == "OPTIONS" else 405  # API Gateway adds the CORS headers
             return _refused(Refusal.of(status, f"This route takes {allowed}.", Allow=allowed))
-        visit.route = f"{method} {routes[method]}"
+        request.route = f"{method} {routes[method]}"
         if path not in PUBLIC_PATHS:
-            visit.caller = gate.admit(visit.headers)
+            request.caller = gate.admit(request.headers)
         # An export wraps a session's state two levels deeper than the request that set it.
         app.parsed_body = read_json(_body(event), envelope_depth=2 if path == "/v1/import" else 0)
         return app.resolve({**event, "rawPath": path}, context)
 
     def handle(event: Event, context: LambdaContext) -> Event:
         trace_id = event["requestContext"].get("requestId") or context.aws_request_id
-        with visiting(services, event.get("headers") or {}, trace_id) as visit:
+        with handling(services, event.get("headers") or {}, trace_id) as request:
             try:
-                response = resolve(event, context, visit)
+                response = resolve(event, context, request)
             except Exception as error:  # noqa: BLE001 - every failure is answered as a problem
                 response = _refused(refusal(error))
-            visit.status = response["statusCode"]
+            request.status = response["statusCode"]
         response["headers"] |= {"X-Request-Id": trace_id, "Cache-Control": "no-store"}
         return response
 

@@ -11,7 +11,7 @@ from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSRecord
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from twotier.bootstrap import Services
-from twotier.core.extraction.job_run import Shift
+from twotier.core.extraction.job_run import JobRun
 from twotier.errors import QueueUnavailable, TwotierError
 from twotier.handlers.runtime import deployed_services
 from twotier.handlers.telemetry import log_crash, logger, publish, traced
@@ -51,7 +51,7 @@ def _failed(processor: SqsFifoPartialProcessor) -> list[Any]:
 
 
 def _work(services: Services, record: SQSRecord, context: LambdaContext) -> None:
-    shift = Shift.lasting(context.get_remaining_time_in_millis() / 1000)
+    job_run = JobRun.lasting(context.get_remaining_time_in_millis() / 1000)
     try:
         job = Job.model_validate_json(record.body)
     except ValueError as error:
@@ -60,7 +60,7 @@ def _work(services: Services, record: SQSRecord, context: LambdaContext) -> None
     with traced(job.request_id or context.aws_request_id, user=job.user):
         finished = False
         try:
-            services.worker.work(job, shift)
+            services.worker.work(job, job_run)
             finished = True
         except TwotierError as error:
             logger().error(
@@ -68,21 +68,25 @@ def _work(services: Services, record: SQSRecord, context: LambdaContext) -> None
             )
         except Exception as error:  # noqa: BLE001 - the job is reported as failed below
             log_crash(error)
-        _report(shift, finished=finished)
+        _report(job_run, finished=finished)
     if not finished:
         raise JobFailed
 
 
-def _report(shift: Shift, *, finished: bool) -> None:
-    counts = {"embedded": shift.embedded, "extracted": shift.extracted, "failed": shift.failed}
+def _report(job_run: JobRun, *, finished: bool) -> None:
+    counts = {
+        "embedded": job_run.embedded,
+        "extracted": job_run.extracted,
+        "failed": job_run.failed,
+    }
     logger().info("job", extra={**counts, "finished": finished})
     publish(
         {
-            "ExtractionLag": shift.lag_seconds * 1000,
-            "ExtractionFailures": shift.failed,
+            "ExtractionLag": job_run.lag_seconds * 1000,
+            "ExtractionFailures": job_run.failed,
             "JobFailures": not finished,
-            "InputTokens": shift.usage.input_tokens,
-            "OutputTokens": shift.usage.output_tokens,
+            "InputTokens": job_run.usage.input_tokens,
+            "OutputTokens": job_run.usage.output_tokens,
         }
     )
 

@@ -21,7 +21,7 @@ from twotier.handlers.http.stream_chat import HungUp, stream_chat
 from twotier.handlers.http.stream_invocation import Invocation
 from twotier.handlers.runtime import deployed_services
 from twotier.handlers.telemetry import traced
-from twotier.models.basics import Shape
+from twotier.models.basics import FrozenModel
 
 _METHODS = {"/health": "GET", PATH: "POST"}
 _EVENT_STREAM = {
@@ -92,7 +92,7 @@ class _Exchange(BaseHTTPRequestHandler):
         self.wfile.write(b"0\r\n\r\n")
         return None
 
-    def send_event(self, name: str, data: Shape) -> None:
+    def send_event(self, name: str, data: FrozenModel) -> None:
         event = server_event(name, data).encode()
         try:
             if not self._streaming:
@@ -137,7 +137,7 @@ class _Exchange(BaseHTTPRequestHandler):
         self.end_headers()
 
     def log_message(self, format: str, *args: Any) -> None:
-        """Says nothing: each visit writes its own line."""
+        """Says nothing: each request writes its own line."""
 
 
 def main() -> None:

@@ -7,7 +7,7 @@ from typing import Any
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from twotier.bootstrap import Services
-from twotier.core.extraction.job_run import Shift
+from twotier.core.extraction.job_run import JobRun
 from twotier.errors import TwotierError
 from twotier.handlers.runtime import deployed_services
 from twotier.handlers.telemetry import log_crash, logger, traced
@@ -21,13 +21,13 @@ def handler(event: Event, context: LambdaContext) -> Event:
 
 def create_handler(services: Services) -> Callable[[Event, LambdaContext], Event]:
     def handle(event: Event, context: LambdaContext) -> Event:
-        shift = Shift.lasting(context.get_remaining_time_in_millis() / 1000)
+        job_run = JobRun.lasting(context.get_remaining_time_in_millis() / 1000)
         with traced(context.aws_request_id):
             try:
                 if event.get("retry_failed"):
-                    done = {"retried": services.sweep.retry_failed(shift)}
+                    done = {"retried": services.sweep.retry_failed(job_run)}
                 else:
-                    done = asdict(services.sweep.run(shift))
+                    done = asdict(services.sweep.run(job_run))
             except Exception as error:  # noqa: BLE001 - raised again, without what it may quote
                 log_crash(error)
                 reason = str(error) if isinstance(error, TwotierError) else type(error).__name__

@@ -71,13 +71,13 @@ Id = Annotated[str, Field(pattern=ID_PATTERN)]
 Time = Annotated[AwareDatetime, AfterValidator(_storable)]
 
 
-class Shape(BaseModel):
+class FrozenModel(BaseModel):
     """An immutable value. Its validator is built on first use, to keep cold starts short."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
 
 
-class Input(Shape):
+class Input(FrozenModel):
     """Something a caller sends. A misspelt field is an error, not a silent default."""
 
     model_config = ConfigDict(extra="forbid")

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 from pydantic import Field
 
-from twotier.models.basics import Degraded, Shape
+from twotier.models.basics import Degraded, FrozenModel
 from twotier.models.messages import Message
 from twotier.models.recall import Context, Hit
 
 
-class Usage(Shape):
+class Usage(FrozenModel):
     input_tokens: int = 0
     output_tokens: int = 0
 
@@ -34,7 +34,7 @@ class Completion:
     usage: Usage
 
 
-class ChatReply(Shape):
+class ChatReply(FrozenModel):
     reply: str
     message_id: str
     reply_id: str

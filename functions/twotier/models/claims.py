@@ -114,7 +114,7 @@ class Background:
 
 
 @dataclass(frozen=True)
-class Lesson:
+class ExtractionResult:
     """What a batch taught."""
 
     facts: list[FactClaim]

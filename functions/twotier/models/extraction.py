@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime
 
-from twotier.models.basics import Shape
+from twotier.models.basics import FrozenModel
 from twotier.models.chat import Usage
 from twotier.models.messages import Role
 
@@ -47,7 +47,7 @@ class ExtractionRequest:
     summary: SummaryRequest | None = None
 
 
-class FactProposal(Shape):
+class FactProposal(FrozenModel):
     key: str
     value: str | None
     """None unsets the fact."""
@@ -56,7 +56,7 @@ class FactProposal(Shape):
     """The last day on which it holds."""
 
 
-class MemoryProposal(Shape):
+class MemoryProposal(FrozenModel):
     text: str
     sources: list[int]
     replaces: int | None = None
@@ -77,7 +77,7 @@ def renumbered(kept: Mapping[int, MemoryProposal]) -> list[MemoryProposal]:
     ]
 
 
-class Proposals(Shape):
+class Proposals(FrozenModel):
     reason: str
     facts: list[FactProposal]
     memories: list[MemoryProposal]

@@ -2,11 +2,11 @@
 
 from typing import Literal
 
-from twotier.models.basics import Shape, UserKey
+from twotier.models.basics import FrozenModel, UserKey
 from twotier.models.messages import Turn
 
 
-class Job(Shape):
+class Job(FrozenModel):
     """Names a user who has work waiting. It holds text only while Postgres is down."""
 
     version: Literal[1] = 1

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from twotier.models.basics import MAX_ITEMS, MAX_TEXT_CHARS, Id, Input, Shape, Time
+from twotier.models.basics import MAX_ITEMS, MAX_TEXT_CHARS, FrozenModel, Id, Input, Time
 
 
 def not_blank(text: str) -> str:
@@ -32,7 +32,7 @@ class NewMemory(Input):
     sources: list[Source] = Field(default_factory=list, max_length=MAX_ITEMS, fail_fast=True)
 
 
-class Memory(Shape):
+class Memory(FrozenModel):
     id: str
     text: str
     said_at: datetime
@@ -62,7 +62,7 @@ class Profile:
         }
 
 
-class Counts(Shape):
+class Counts(FrozenModel):
     sessions: int = 0
     messages: int = 0
     memories: int = 0

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Discriminator, Field, Tag, field_validator
 from pydantic_core import PydanticCustomError
 
-from twotier.models.basics import MAX_TEXT_CHARS, Id, Input, Shape, Time, UserKey, digest
+from twotier.models.basics import MAX_TEXT_CHARS, FrozenModel, Id, Input, Time, UserKey, digest
 
 Role = Literal["user", "assistant", "tool", "system"]
 Keep = Literal["all", "transcript"]
@@ -109,7 +109,7 @@ class NewMessage(Input):
         return content
 
 
-class Message(Shape):
+class Message(FrozenModel):
     """A stored message."""
 
     id: str
@@ -129,7 +129,7 @@ class Message(Shape):
         return digest(self.role, self.name or "", json.dumps(parts, sort_keys=True))
 
 
-class Turn(Shape):
+class Turn(FrozenModel):
     """Messages on their way into a session. While Postgres is down, a job carries one."""
 
     user: UserKey
@@ -143,7 +143,7 @@ class Turn(Shape):
     """Set on a turn that is stored late. Whatever was deleted since then takes it along."""
 
 
-class Session(Shape):
+class Session(FrozenModel):
     id: str
     messages: int
     started_at: datetime

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from twotier.models.basics import Degraded, Shape
+from twotier.models.basics import Degraded, FrozenModel
 from twotier.models.memories import Source
 from twotier.models.messages import Message, Role
 
@@ -15,7 +15,7 @@ Kind = Literal["memory", "message"]
 Vector = Sequence[float]
 
 
-class Hit(Shape):
+class Hit(FrozenModel):
     id: str
     kind: Kind
     role: Role | None = None
@@ -63,7 +63,7 @@ class Unembedded:
     text: str
 
 
-class Context(Shape):
+class Context(FrozenModel):
     system: str = Field(description="Facts, summary and recall, ready to paste into a prompt.")
     messages: list[Message] = Field(description="The window, oldest first.")
     facts: dict[str, str]

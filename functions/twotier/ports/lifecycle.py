@@ -22,7 +22,7 @@ class Imports(Protocol):
         """All or nothing. Counts the records that were neither here already nor deleted."""
 
 
-class Retention(Protocol):
+class PostgresRetention(Protocol):
     def users_with_expired(self, before: datetime) -> list[UserKey]: ...
 
     def expire(self, user: UserKey, before: datetime, *, only_archived: bool) -> Change | None:
@@ -49,12 +49,12 @@ class Segments(Protocol):
     def open(self, user: UserKey) -> tuple[Segment, list[MessageRecord]] | None:
         """Lists and leases a new segment for the next messages that are not archived."""
 
-    def unsettled(self, user: UserKey) -> list[Segment]:
+    def needing_rewrite(self, user: UserKey) -> list[Segment]:
         """Those whose objects hold too much, or were never confirmed."""
 
     def lease(self, segment: Segment) -> None: ...
 
-    def settle(self, segment: Segment) -> None:
+    def mark_written(self, segment: Segment) -> None:
         """Notes that the object now holds exactly `segment.live`, and ends the lease."""
 
     def drop(self, segments: Sequence[Segment]) -> None: ...

@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Any, Protocol
 
 from twotier.models.basics import Page, UserKey
-from twotier.models.claims import Background, Batch, Lesson
+from twotier.models.claims import Background, Batch, ExtractionResult
 from twotier.models.memories import Counts, Memory, MemoryHistory, NewMemory, Status
 from twotier.models.messages import Message, Session, Turn
 from twotier.models.mirror import Append, Change, Snapshot
@@ -95,8 +95,8 @@ class Backlog(Protocol):
 
     def background(self, batch: Batch, embedding_model: str) -> Background: ...
 
-    def finish(self, batch: Batch, lesson: Lesson) -> tuple[Change | None, Append | None]:
-        """Applies the lesson and marks the batch done, unless the batch is out of date."""
+    def finish(self, batch: Batch, result: ExtractionResult) -> tuple[Change | None, Append | None]:
+        """Applies the result and marks the batch done, unless the batch is out of date."""
 
     def note_failure(self, batch: Batch, *, max_attempts: int, give_up: bool) -> int:
         """Counts an attempt, up to `max_attempts`. Gives the number of messages given up on."""

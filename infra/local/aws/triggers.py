@@ -60,7 +60,7 @@ class Poller:
         try:
             result = self._worker.invoke({"Records": list(map(self._record, messages))})
         except ProcessEnded:
-            self._settle(
+            self._call_on(
                 "ChangeMessageVisibilityBatch", messages, VisibilityTimeout=_AFTER_CRASH_SECONDS
             )
         except InvocationFailed as error:
@@ -68,9 +68,9 @@ class Poller:
         else:
             failed = {f["itemIdentifier"] for f in (result or {}).get("batchItemFailures", [])}
             if done := [message for message in messages if message["MessageId"] not in failed]:
-                self._settle("DeleteMessageBatch", done)
+                self._call_on("DeleteMessageBatch", done)
 
-    def _settle(self, action: str, messages: list[dict[str, Any]], **fields: int) -> None:
+    def _call_on(self, action: str, messages: list[dict[str, Any]], **fields: int) -> None:
         entries = [
             {"Id": message["MessageId"], "ReceiptHandle": message["ReceiptHandle"], **fields}
             for message in messages

@@ -18,7 +18,7 @@ from tests.support.events import events_of
 from tests.support.issuer import FakeIssuer
 from tests.support.providers import BREAK_OFF, END_EARLY, FakeAnthropic, FakeGemini
 from tests.support.stack import eventually
-from twotier.handlers.http import request as visit
+from twotier.handlers.http import request as http_request
 from twotier.handlers.stream import StreamServer
 from twotier.local.aws.gateway import proxy
 from twotier.local.loopback import LoopbackServer
@@ -60,9 +60,9 @@ def hosted(serve, request):
 
 @pytest.fixture
 def reports(monkeypatch):
-    """Each visit, once its log line and metrics are written."""
-    written, report = [], visit._report
-    monkeypatch.setattr(visit, "_report", lambda v, ms: (report(v, ms), written.append(v)))
+    """Each request, once its log line and metrics are written."""
+    written, report = [], http_request._report
+    monkeypatch.setattr(http_request, "_report", lambda v, ms: (report(v, ms), written.append(v)))
     return written
 
 

@@ -5,7 +5,7 @@ import pytest
 from tests.support.app import ScriptedExtractor, lambda_context
 from tests.support.notation import notation_extractor
 from tests.support.providers import CUT_OFF, REFUSAL, FakeAnthropic
-from twotier.core.extraction.job_run import Shift
+from twotier.core.extraction.job_run import JobRun
 from twotier.errors import BadModelOutput, ModelUnavailable
 from twotier.handlers import extract
 
@@ -132,15 +132,15 @@ def test_a_backlog_is_worked_off_in_bounded_batches_and_continued_when_time_is_u
     ada.record("s", *(f"k{n}=v" for n in range(100)))
     [job] = app.queue.jobs
     app.queue.jobs.clear()
-    shift, extractor = Shift.lasting(120), app.services.extractor
+    job_run, extractor = JobRun.lasting(120), app.services.extractor
     propose = extractor.script
 
     def slow(request):
-        shift.deadline -= 110
+        job_run.deadline -= 110
         return propose(request)
 
     extractor.script = slow
-    app.services.worker.work(job, shift)
+    app.services.worker.work(job, job_run)
     assert (len(ada.facts()), len(app.queue.jobs)) == (40, 1)
 
     app.work()
@@ -153,7 +153,7 @@ def test_two_workers_at_once_make_one_memory(app, ada):
 
     def overtaken(request):
         extractor.script = lambda _: {"memories": [{"text": "Enjoys tea", "sources": [1]}]}
-        app.services.worker.work(app.queue.jobs[0], Shift.lasting(120))
+        app.services.worker.work(app.queue.jobs[0], JobRun.lasting(120))
         return propose(request)
 
     extractor.script = overtaken
@@ -176,7 +176,7 @@ def test_extraction_can_wait_for_every_third_turn_or_the_sweep(make_app, postgre
         counts.append(len(ada.facts()))
     assert counts == [0, 0, 3, 3]
 
-    app.services.sweep.run(Shift.lasting(120))
+    app.services.sweep.run(JobRun.lasting(120))
     app.work()
     assert len(ada.facts()) == 4
 

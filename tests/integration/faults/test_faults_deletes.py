@@ -52,7 +52,7 @@ def test_and_later_from_a_riding_message_takes_all_that_followed_it(rig, faults,
     ride(said("d"))
     riding = rig.receive()
     eve.record("s", said("zebu"), said("rules", "system"))
-    rig.settle()
+    rig.catch_up()
     eve.delete("/v1/sessions/s/messages/b?and_later=true")
     eve.record("s", said("e"))
     assert rig.deliver(riding) == []
@@ -74,7 +74,7 @@ def test_a_finished_reply_outlives_its_deleted_question_but_is_never_summarised(
 
 def test_a_delete_that_s3_missed_is_named_and_finished_by_the_worker(rig, faults, eve):
     eve.record("s", said("zebu"), said("kept"))
-    rig.settle()
+    rig.catch_up()
     with faults.s3.failing(500):
         assert eve.delete("/v1/sessions/s/messages/zebu")["degraded"] == ["archive"]
     assert faults.traces_of("zebu") == {"s3"}

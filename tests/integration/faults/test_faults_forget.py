@@ -14,7 +14,7 @@ def eve(rig, faults, eve):
     """Has the word in every place that can hold text."""
     eve.record("s", *(f"{WORD} number {n}" for n in range(6)))
     eve.ok("PUT", f"/v1/sessions/{WORD}/state", {"state": {"note": WORD}})
-    rig.settle()
+    rig.catch_up()
     return eve
 
 
@@ -28,7 +28,7 @@ def assert_forgotten(rig, faults, eve):
 
     def check():
         look()
-        rig.settle()
+        rig.catch_up()
         look()
         assert faults.jobs_in(faults.queue_url) == faults.jobs_in(faults.dead_url) == 0
         eve.say("A new life", id="q")
@@ -44,7 +44,7 @@ def test_forget_empties_every_store_and_spares_other_users(rig, faults, eve, ass
     assert faults.traces_of(WORD) == tables | {"redis window", "redis facts", "s3"}
     other = rig.app.user()
     other.say("I stay")
-    rig.settle()
+    rig.catch_up()
     before = faults.belongings_of(other.key)
     eve.delete("/v1/me")
     assert_forgotten()
@@ -104,7 +104,7 @@ def test_a_dead_letter_from_before_forget_does_not_join_a_fresh_start(rig, fault
         rig.work_until_dead()
     eve.delete("/v1/me")
     eve.say("A new life")
-    rig.settle()
+    rig.catch_up()
     assert eve.transcript() == ["A new life"]
     assert not faults.traces_of(WORD)
 
@@ -125,7 +125,7 @@ def test_forget_wins_against_a_reply_still_being_written(
 
 def test_forget_waits_for_an_object_that_is_being_archived(rig, faults, eve, assert_forgotten):
     eve.say(f"Another {WORD}")
-    with rig.held(faults.s3.hold(b"PUT /"), rig.settle):
+    with rig.held(faults.s3.hold(b"PUT /"), rig.catch_up):
         assert eve.call("DELETE", "/v1/me").status == 503
     eve.delete("/v1/me")
     assert_forgotten()

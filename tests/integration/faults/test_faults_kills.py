@@ -37,7 +37,7 @@ class Scene:
         messages = [{"id": text, "role": role, "content": text} for text in texts]
         return self.client.post(MESSAGES, json={"messages": messages})
 
-    def settle(self):
+    def catch_up(self):
         wait_for_worker(self.client)
         eventually(lambda: self.faults.jobs_in(self.faults.queue_url) == 0)
 
@@ -66,7 +66,7 @@ class Scene:
 def scene(running):
     scene = Scene(*running)
     scene.say("one")
-    scene.settle()
+    scene.catch_up()
     yield scene
     scene.faults.heal()
     scene.client.close()
@@ -87,7 +87,7 @@ def test_a_killed_record_is_all_or_nothing_and_can_be_resent(scene, name, matchi
         assert scene.say("two", "three").status_code == 500
     assert scene.texts(MESSAGES, "content") == stored
     assert scene.say("two", "three").json()["degraded"] == []
-    scene.settle()
+    scene.catch_up()
     assert scene.texts(MESSAGES, "content") == ["one", "three", "two"]
     assert mirrored(scene.faults, scene.key) == (["two", "three"], {"latest": "three"})
 
@@ -100,19 +100,19 @@ def test_a_killed_chat_can_be_asked_again_when_its_lease_ends(scene):
     scene.faults.sql("UPDATE twotier.messages SET replying_until = replying_until - interval '30s'")
     assert scene.client.post("/v1/chat", json=asked).status_code == 200
     assert scene.texts(MESSAGES, "content") == ["You said: two", "one", "two"]
-    scene.settle()
+    scene.catch_up()
 
 
 def test_the_sweep_finishes_a_forget_that_was_killed_after_its_commit(scene):
     scene.say("zebu")
     scene.stack.sweep.invoke(scheduled_event())
-    scene.settle()
+    scene.catch_up()
     with scene.killing(scene.stack.api, scene.faults.postgres.hold(b"COMMIT", after=True)):
         assert scene.client.delete("/v1/me").status_code == 500
     assert scene.faults.traces_of("zebu") == {"redis window", "redis facts", "s3"}
     assert "zebu" not in scene.client.post("/v1/context", json={"session_id": "other"}).text
     scene.stack.sweep.invoke(scheduled_event())
-    scene.settle()
+    scene.catch_up()
     assert not scene.faults.traces_of("zebu")
 
 
@@ -128,7 +128,7 @@ def test_the_sweep_finishes_a_forget_that_was_killed_after_its_commit(scene):
 def test_a_killed_worker_learns_each_thing_once(scene, name, matching):
     with scene.killing(scene.stack.worker, scene.faults.proxies[name].hold(matching, after=True)):
         scene.say("two")
-    scene.settle()
+    scene.catch_up()
     assert scene.texts("/v1/memories?history=true", "text") == ["Said: one", "Said: two"]
     assert mirrored(scene.faults, scene.key) == (["one", "two"], {"latest": "two"})
 
@@ -139,6 +139,6 @@ def test_a_summary_reaches_redis_though_its_worker_was_killed_after_the_commit(s
     model.wait_until_reached()
     with scene.killing(scene.stack.worker, scene.faults.postgres.hold(b"COMMIT", after=True)):
         model.open()
-    scene.settle()
+    scene.catch_up()
     [window] = [key for key in scene.faults.redis_keys(scene.key) if ":window:" in key]
     assert '"summary": "one"' in scene.faults.redis_value(window)[-1]

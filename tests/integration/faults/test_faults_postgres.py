@@ -102,7 +102,7 @@ def test_a_riding_turn_keeps_its_place_even_as_a_dead_letter(rig, faults, eve):
         eve.say("two")
         rig.work_until_dead()
     eve.say("three")
-    rig.settle()
+    rig.catch_up()
     assert eve.transcript() == mirrored(faults, eve.key)[0] == ["one", "two", "three"]
     assert eve.facts() == {"latest": "three"}
 

@@ -23,7 +23,7 @@ def test_without_sqs_the_turn_is_stored_and_the_next_job_extracts_it(rig, faults
 def test_without_sqs_the_chat_answers_and_the_sweep_extracts_it(rig, faults, eve):
     with faults.sqs.failing(REFUSE):
         assert eve.post("/v1/chat", **ASKED)["degraded"] == ["queue"]
-    rig.settle()
+    rig.catch_up()
     assert eve.memories() == ["Said: one"]
 
 
@@ -73,7 +73,7 @@ def test_jobs_that_are_delivered_twice_do_their_work_once(rig, faults, eve):
 def use_everything(rig, eve, text):
     answer = eve.post("/v1/chat", session_id=text, message=text)
     assert (answer["reply"], answer["degraded"]) == (f"You said: {text}", [])
-    rig.settle()
+    rig.catch_up()
     assert eve.delete(f"/v1/sessions/{text}")["degraded"] == []
 
 

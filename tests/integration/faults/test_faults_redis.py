@@ -77,7 +77,7 @@ def test_what_the_worker_learned_without_redis_reaches_it_later(rig, faults, eve
 def test_the_sweep_repairs_redis_if_the_job_was_lost_too(rig, faults, eve):
     with faults.redis.failing(REFUSE), faults.sqs.failing(REFUSE):
         assert eve.record("s", "two", keep="transcript")["degraded"] == ["queue", "window"]
-    rig.settle()
+    rig.catch_up()
     assert mirrored(faults, eve.key)[0] == ["one", "two"]
 
 

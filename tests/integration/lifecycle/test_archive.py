@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.notation import notation_extractor
 from tests.support.transfer import export_pages, exported, import_pages
-from twotier.core.extraction.job_run import Shift
+from twotier.core.extraction.job_run import JobRun
 from twotier.errors import ArchiveUnavailable
 
 OLD = "2020-01-01T00:00:00Z"
@@ -40,7 +40,7 @@ def ada(app):
 
 
 def sweep(app):
-    app.services.sweep.run(Shift.lasting(120))
+    app.services.sweep.run(JobRun.lasting(120))
     app.work()
 
 
@@ -69,14 +69,14 @@ def test_old_messages_leave_postgres_and_what_they_taught_stays(app, ada):
     sweep(app)
     assert ada.transcript() == ["delta=v"], "a resend is still known"
     assert len(app.archived()) == 1
-    assert app.services.sweep.run(Shift.lasting(120)).queued == 0
+    assert app.services.sweep.run(JobRun.lasting(120)).queued == 0
 
 
 def test_nothing_is_removed_before_it_is_extracted_and_archived(app, monkeypatch):
     ada = app.user()
     ada.say("old=v", created_at=OLD)
     app.queue.jobs.clear()
-    app.services.upkeep.tidy(ada.key, Shift.lasting(120))
+    app.services.retention.archive_and_expire(ada.key, JobRun.lasting(120))
     assert ada.transcript() == ["old=v"]
 
     ada.say("older=v", created_at=OLD)

@@ -31,7 +31,9 @@ class LockedUser:
         """Names something in a tombstone without revealing it."""
         return digest(self.key, *names)
 
-    def bury(self, tombstones: Iterable[tuple[bytes, bytes]], version: int | None = None) -> None:
+    def add_tombstones(
+        self, tombstones: Iterable[tuple[bytes, bytes]], version: int | None = None
+    ) -> None:
         """Records (subject, content) pairs as deleted now, or at an earlier `version`."""
         pairs, version = set(tombstones), version or self.version
         self.db.execute(
@@ -44,7 +46,7 @@ class LockedUser:
             [self.id, version, [pair[0] for pair in pairs], [pair[1] for pair in pairs]],
         )
 
-    def buried(self, subjects: Iterable[bytes]) -> dict[tuple[bytes, bytes], int]:
+    def tombstones(self, subjects: Iterable[bytes]) -> dict[tuple[bytes, bytes], int]:
         """The version at which each (subject, content) was deleted."""
         rows = self.db.execute(
             "SELECT * FROM twotier.tombstones WHERE user_id = %s AND subject = ANY(%s)",
@@ -55,10 +57,10 @@ class LockedUser:
     def still_wanted(self, claims: list[C]) -> list[C]:
         """A claim that the user deleted is learned again only from what they say afterwards."""
         subjects = [self.subject("claim", claim.digest.hex()) for claim in claims]
-        buried = self.buried(subjects) if claims else {}
+        deleted = self.tombstones(subjects) if claims else {}
         kept = []
         for claim, subject in zip(claims, subjects, strict=True):
-            deleted_at = buried.get((subject, b""), 0)
+            deleted_at = deleted.get((subject, b""), 0)
             if statements := [s for s in claim.statements if s.seq > deleted_at]:
                 kept.append(replace(claim, statements=statements))
         return kept

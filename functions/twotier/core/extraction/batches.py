@@ -8,13 +8,13 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
-from twotier.core.extraction.job_run import Shift
-from twotier.core.extraction.numbered_batch import BACKGROUND_CHARS, Briefing
+from twotier.core.extraction.job_run import JobRun
+from twotier.core.extraction.numbered_batch import BACKGROUND_CHARS, NumberedBatch
 from twotier.core.extraction.review import review
 from twotier.core.recording.mirror import Mirror
 from twotier.errors import BadModelOutput, ModelFailed
 from twotier.models.basics import UserKey, microseconds, now
-from twotier.models.claims import Background, Batch, Lesson, StoredMessage
+from twotier.models.claims import Background, Batch, ExtractionResult, StoredMessage
 from twotier.ports.providers import Extractor
 from twotier.ports.store import Backlog
 from twotier.settings import Settings
@@ -27,7 +27,7 @@ _LAST_ATTEMPT = len(_BATCH_MESSAGES) - 1
 _BATCH_CHARS = 30_000
 
 
-class Extraction:
+class BatchExtraction:
     def __init__(
         self,
         backlog: Backlog,
@@ -42,24 +42,24 @@ class Extraction:
         self._embedding_model = embedding_model
         self._settings = settings
 
-    def run(self, user: UserKey, shift: Shift, *, flush: bool) -> None:
+    def run(self, user: UserKey, job_run: JobRun, *, flush: bool) -> None:
         every = self._settings.extract_every_turns
         limit = max(_BATCH_MESSAGES[0], every)
         waiting = self._backlog.waiting(user, limit)
         retrying = any(stored.attempts for stored in waiting.messages)
         if 0 < len(waiting.messages) < every and not (flush or retrying):
             return
-        while (waiting.messages or waiting.summary) and shift.has_time():
-            self._learn(_bounded(waiting), shift)
+        while (waiting.messages or waiting.summary) and job_run.has_time():
+            self._learn(_bounded(waiting), job_run)
             waiting = self._backlog.waiting(user, limit)
 
-    def _learn(self, batch: Batch, shift: Shift) -> None:
+    def _learn(self, batch: Batch, job_run: JobRun) -> None:
         try:
-            lesson = self._ask(batch, shift)
+            result = self._ask(batch, job_run)
         except BadModelOutput as error:
             give_up = _attempts(batch) >= _LAST_ATTEMPT
             logger.warning("extraction_rejected", extra={"cause": str(error), "gave_up": give_up})
-            shift.failed += self._backlog.note_failure(
+            job_run.failed += self._backlog.note_failure(
                 batch, max_attempts=_LAST_ATTEMPT, give_up=give_up
             )
             return
@@ -67,31 +67,31 @@ class Extraction:
             # An outage is no message's fault. It shrinks the batch, but never uses up the attempts.
             self._backlog.note_failure(batch, max_attempts=_LAST_ATTEMPT - 1, give_up=False)
             raise
-        change, append = self._backlog.finish(batch, lesson)
+        change, append = self._backlog.finish(batch, result)
         # If Redis misses any of this, the stale mark stays, and the job ends with a repair.
         if change and (append is None or self._mirror.append(batch.user, append)):
-            finish = self._mirror.apply if lesson.facts else self._mirror.confirm
+            finish = self._mirror.apply if result.facts else self._mirror.confirm
             finish(batch.user, change)
-        shift.extracted += len(batch.messages)
+        job_run.extracted += len(batch.messages)
         if batch.messages:
             lag_seconds = (microseconds(now()) - batch.messages[0].seq) / 1e6
-            shift.lag_seconds = max(shift.lag_seconds, lag_seconds)
+            job_run.lag_seconds = max(job_run.lag_seconds, lag_seconds)
 
-    def _ask(self, batch: Batch, shift: Shift) -> Lesson:
+    def _ask(self, batch: Batch, job_run: JobRun) -> ExtractionResult:
         background = Background([], {}, [])
         if batch.messages:
             background = self._backlog.background(batch, self._embedding_model)
         if _attempts(batch) >= _LAST_ATTEMPT:
             background = replace(background, neighbours=[])
-        briefing = Briefing(batch, background)
-        request = briefing.request
+        numbered = NumberedBatch(batch, background)
+        request = numbered.request
         if not request.messages and not request.summary:
-            return Lesson([], [], None)
-        seconds = shift.allow(self._settings.extraction_timeout_seconds)
+            return ExtractionResult([], [], None)
+        seconds = job_run.allow(self._settings.extraction_timeout_seconds)
         extraction = self._extractor.extract(request, seconds)
-        shift.usage += extraction.usage
+        job_run.usage += extraction.usage
         reviewed = review(request, extraction.proposals, fact_keys=self._settings.fact_keys)
-        return briefing.lesson(reviewed)
+        return numbered.result(reviewed)
 
 
 def _attempts(batch: Batch) -> int:

@@ -12,7 +12,7 @@ _SHORTEST_CALL_SECONDS = 15
 
 
 @dataclass
-class Shift:
+class JobRun:
     deadline: float
     """On the monotonic clock."""
     out_of_time: bool = False
@@ -23,7 +23,7 @@ class Shift:
     usage: Usage = field(default_factory=Usage)
 
     @classmethod
-    def lasting(cls, seconds: float) -> "Shift":
+    def lasting(cls, seconds: float) -> "JobRun":
         return cls(time.monotonic() + seconds)
 
     def allow(self, wanted_seconds: float) -> float:

@@ -6,8 +6,8 @@ from datetime import date, datetime, time, timedelta
 from twotier.models.claims import (
     Background,
     Batch,
+    ExtractionResult,
     FactClaim,
-    Lesson,
     MemoryClaim,
     Statement,
     StoredMessage,
@@ -30,7 +30,7 @@ from twotier.text.tokens import CUT_MARK
 BACKGROUND_CHARS = 1_500
 
 
-class Briefing:
+class NumberedBatch:
     def __init__(self, batch: Batch, background: Background) -> None:
         self._background = background
         self._new = {stored.row for stored in batch.messages}
@@ -52,10 +52,10 @@ class Briefing:
             ),
         )
 
-    def lesson(self, reviewed: Proposals) -> Lesson:
+    def result(self, reviewed: Proposals) -> ExtractionResult:
         facts = [self._fact(fact) for fact in reviewed.facts]
         memories = [self._memory(memory, reviewed, facts) for memory in reviewed.memories]
-        return Lesson(facts, memories, reviewed.summary)
+        return ExtractionResult(facts, memories, reviewed.summary)
 
     def _shown(self, number: int, stored: StoredMessage, is_new: bool) -> ShownMessage:
         message = stored.message

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from twotier.core.extraction.batches import Extraction
-from twotier.core.extraction.job_run import Shift
-from twotier.core.lifecycle.retention import Upkeep
+from twotier.core.extraction.batches import BatchExtraction
+from twotier.core.extraction.job_run import JobRun
+from twotier.core.lifecycle.retention import Retention
 from twotier.core.recording.mirror import Mirror
 from twotier.core.recording.recorder import Recorder
 from twotier.errors import TwotierError
@@ -18,20 +18,22 @@ _EMBEDDING_BATCH = 100
 _EMBEDDING_TIMEOUT_SECONDS = 15
 
 
-def embed_missing(user: UserKey, vectors: Vectors, embedder: Embedder, shift: Shift) -> None:
-    while (missing := vectors.missing(user, embedder.name, _EMBEDDING_BATCH)) and shift.has_time():
+def embed_missing(user: UserKey, vectors: Vectors, embedder: Embedder, job_run: JobRun) -> None:
+    while (
+        missing := vectors.missing(user, embedder.name, _EMBEDDING_BATCH)
+    ) and job_run.has_time():
         texts = [passage.text for passage in missing]
-        embedded = embedder.embed_documents(texts, shift.allow(_EMBEDDING_TIMEOUT_SECONDS))
+        embedded = embedder.embed_documents(texts, job_run.allow(_EMBEDDING_TIMEOUT_SECONDS))
         vectors.save(user, embedder.name, {p.id: v for p, v in zip(missing, embedded, strict=True)})
-        shift.embedded += len(missing)
+        job_run.embedded += len(missing)
 
 
 class Worker:
     def __init__(
         self,
         recorder: Recorder,
-        extraction: Extraction,
-        upkeep: Upkeep,
+        extraction: BatchExtraction,
+        retention: Retention,
         mirror: Mirror,
         vectors: Vectors,
         embedder: Embedder,
@@ -39,13 +41,13 @@ class Worker:
     ) -> None:
         self._recorder = recorder
         self._extraction = extraction
-        self._upkeep = upkeep
+        self._retention = retention
         self._mirror = mirror
         self._vectors = vectors
         self._embedder = embedder
         self._queue = queue
 
-    def work(self, job: Job, shift: Shift) -> None:
+    def work(self, job: Job, job_run: JobRun) -> None:
         """Does all that the user has waiting. Raises if the job should be delivered again."""
         if job.turn:
             self._recorder.store_queued(job.turn)
@@ -62,19 +64,19 @@ class Worker:
                 failures.append(error)
 
         def embed() -> None:
-            embed_missing(job.user, self._vectors, self._embedder, shift)
+            embed_missing(job.user, self._vectors, self._embedder, job_run)
 
         attempt(embed)
         embedder_is_up = not failures
-        attempt(lambda: self._extraction.run(job.user, shift, flush=job.flush))
-        if embedder_is_up and shift.extracted:
+        attempt(lambda: self._extraction.run(job.user, job_run, flush=job.flush))
+        if embedder_is_up and job_run.extracted:
             attempt(embed)  # the new memories
-        attempt(lambda: self._upkeep.follow_deletes(job.user))
+        attempt(lambda: self._retention.follow_deletes(job.user))
         if job.tidy:
-            attempt(lambda: self._upkeep.tidy(job.user, shift))
+            attempt(lambda: self._retention.archive_and_expire(job.user, job_run))
         attempt(lambda: self._mirror.repair(job.user))
         if failures:
             raise failures[0]
-        if shift.out_of_time:
-            flush = job.flush or shift.extracted > 0
+        if job_run.out_of_time:
+            flush = job.flush or job_run.extracted > 0
             self._queue.send(job.model_copy(update={"flush": flush}))

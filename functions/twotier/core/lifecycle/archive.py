@@ -1,6 +1,6 @@
 """Copies transcripts to S3, and has the copies follow deletes."""
 
-from twotier.core.extraction.job_run import Shift
+from twotier.core.extraction.job_run import JobRun
 from twotier.models.basics import Page, UserKey
 from twotier.models.transfer import MessageRecord, Record, Segment
 from twotier.ports.lifecycle import Bucket, Segments
@@ -14,25 +14,25 @@ class Archive:
     def users_with_work(self) -> list[UserKey]:
         return self._segments.users_with_work()
 
-    def catch_up(self, user: UserKey, shift: Shift) -> None:
+    def catch_up(self, user: UserKey, job_run: JobRun) -> None:
         """Archives the messages that are not archived yet."""
-        while shift.has_time() and (opened := self._segments.open(user)):
+        while job_run.has_time() and (opened := self._segments.open(user)):
             segment, records = opened
             self._bucket.put(user, segment.name, records)
-            self._segments.settle(segment)
+            self._segments.mark_written(segment)
 
     def follow_deletes(self, user: UserKey) -> None:
         """Returns only once no object holds a deleted message, or is about to."""
-        unsettled = self._segments.unsettled(user)
-        if emptied := [segment for segment in unsettled if not segment.live]:
+        outdated = self._segments.needing_rewrite(user)
+        if emptied := [segment for segment in outdated if not segment.live]:
             self._bucket.delete(user, [segment.name for segment in emptied])
             self._segments.drop(emptied)
-        for segment in unsettled:
+        for segment in outdated:
             if segment.live:
                 records = self._read(user, segment)
                 self._segments.lease(segment)
                 self._bucket.put(user, segment.name, records)
-                self._segments.settle(segment)
+                self._segments.mark_written(segment)
 
     def forget(self, user: UserKey) -> None:
         """Also removes objects that Postgres never knew of, as after a restore from a backup."""

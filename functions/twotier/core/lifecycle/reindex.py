@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
-from twotier.core.extraction.job_run import Shift
+from twotier.core.extraction.job_run import JobRun
 from twotier.core.extraction.worker import embed_missing
 from twotier.errors import Unavailable
 from twotier.ports.providers import Embedder
@@ -35,10 +35,10 @@ class Reindex:
             reraise=True,
         )
         users = self._change.users_lacking(self._embedder.name)
-        shift = Shift(deadline=float("inf"))
+        job_run = JobRun(deadline=float("inf"))
         for done, user in enumerate(users, 1):
-            patiently(embed_missing, user, self._vectors, self._embedder, shift)
-            yield Progress(done, len(users), shift.embedded)
+            patiently(embed_missing, user, self._vectors, self._embedder, job_run)
+            yield Progress(done, len(users), job_run.embedded)
 
     def prune(self) -> int:
         model = self._embedder.name

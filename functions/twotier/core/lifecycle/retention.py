@@ -2,38 +2,38 @@
 
 from datetime import timedelta
 
-from twotier.core.extraction.job_run import Shift
+from twotier.core.extraction.job_run import JobRun
 from twotier.core.lifecycle.archive import Archive
 from twotier.core.recording.mirror import Mirror
 from twotier.models.basics import UserKey, now
-from twotier.ports.lifecycle import Retention
+from twotier.ports.lifecycle import PostgresRetention
 
 
-class Upkeep:
+class Retention:
     def __init__(
-        self, archive: Archive | None, retention: Retention, mirror: Mirror, days: int | None
+        self, archive: Archive | None, store: PostgresRetention, mirror: Mirror, days: int | None
     ) -> None:
         self._archive = archive
-        self._retention = retention
+        self._store = store
         self._mirror = mirror
         self._kept_for = timedelta(days=days) if days else None
 
     def users_with_work(self) -> list[UserKey]:
         users = self._archive.users_with_work() if self._archive else []
         if self._kept_for:
-            users += self._retention.users_with_expired(now() - self._kept_for)
+            users += self._store.users_with_expired(now() - self._kept_for)
         return users
 
     def follow_deletes(self, user: UserKey) -> None:
         if self._archive:
             self._archive.follow_deletes(user)
 
-    def tidy(self, user: UserKey, shift: Shift) -> None:
+    def archive_and_expire(self, user: UserKey, job_run: JobRun) -> None:
         if self._archive:
-            self._archive.catch_up(user, shift)
-        while self._kept_for and shift.has_time():
+            self._archive.catch_up(user, job_run)
+        while self._kept_for and job_run.has_time():
             before, only_archived = now() - self._kept_for, self._archive is not None
-            change = self._retention.expire(user, before, only_archived=only_archived)
+            change = self._store.expire(user, before, only_archived=only_archived)
             if change is None:
                 return
             self._mirror.apply(user, change)

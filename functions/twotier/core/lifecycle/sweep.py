@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from twotier.core.extraction.job_run import Shift
-from twotier.core.lifecycle.retention import Upkeep
+from twotier.core.extraction.job_run import JobRun
+from twotier.core.lifecycle.retention import Retention
 from twotier.core.recording.jobs import request_id
 from twotier.models.jobs import Job
 from twotier.ports.queue import Queue
@@ -20,33 +20,33 @@ class Swept:
 
 class Sweep:
     def __init__(
-        self, backlog: Backlog, upkeep: Upkeep, queue: Queue, embedding_model: str
+        self, backlog: Backlog, retention: Retention, queue: Queue, embedding_model: str
     ) -> None:
         self._backlog = backlog
-        self._upkeep = upkeep
+        self._retention = retention
         self._queue = queue
         self._embedding_model = embedding_model
 
-    def run(self, shift: Shift) -> Swept:
+    def run(self, job_run: JobRun) -> Swept:
         # Dead letters first: after a long Postgres outage they hold the only copy of some turns.
         redriven = self._queue.redrive(_MAX_REDRIVEN)
-        queued = self.resume(shift)
+        queued = self.resume(job_run)
         self._backlog.expire_states()
         return Swept(redriven, queued)
 
-    def resume(self, shift: Shift) -> int:
+    def resume(self, job_run: JobRun) -> int:
         """Queues a job for each user with work left over, or messages to archive or remove."""
         unfinished = self._backlog.users_with_work(self._embedding_model)
         queued = 0
-        for user in dict.fromkeys(unfinished + self._upkeep.users_with_work()):
-            if not shift.has_time():
+        for user in dict.fromkeys(unfinished + self._retention.users_with_work()):
+            if not job_run.has_time():
                 break
             self._queue.send(Job(user=user, flush=True, tidy=True, request_id=request_id.get()))
             queued += 1
         return queued
 
-    def retry_failed(self, shift: Shift) -> int:
+    def retry_failed(self, job_run: JobRun) -> int:
         """Gives every message that the worker gave up on a new start, and counts them."""
         count = self._backlog.retry_failed()
-        self.resume(shift)
+        self.resume(job_run)
         return count

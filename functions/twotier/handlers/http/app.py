@@ -20,13 +20,13 @@ from twotier.handlers.http.routes import (
     sessions,
     transfer,
 )
-from twotier.models.basics import Shape
+from twotier.models.basics import FrozenModel
 
 PUBLIC_PATHS = ("/health", "/openapi.json")
 _SUBJECTS = (chat, recall, sessions, facts, memories, account, transfer, mcp)
 
 
-class Health(Shape):
+class Health(FrozenModel):
     status: str
     stream_url: str
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from twotier import errors
 from twotier.handlers.telemetry import log_crash, logger
-from twotier.models.basics import ID_PATTERN, Shape
+from twotier.models.basics import ID_PATTERN, FrozenModel
 
 CONTENT_TYPE = "application/problem+json"
 
@@ -30,7 +30,7 @@ _ID_RULE = "must be 1 to 128 of A-Z a-z 0-9 _ - . : and must not start with a do
 _NOT_FIELDS = {"body", "path", "query", "string", "parts"}
 
 
-class Problem(Shape):
+class Problem(FrozenModel):
     type: str = "about:blank"
     title: str
     status: int

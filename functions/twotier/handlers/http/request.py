@@ -13,7 +13,7 @@ from twotier.models.basics import Caller, Degraded, UserKey
 
 
 @dataclass
-class Visit:
+class Request:
     services: Services
     headers: Mapping[str, str]
     """By lower-case name."""
@@ -24,36 +24,36 @@ class Visit:
     degraded: list[Degraded] = field(default_factory=list)
 
 
-_current: ContextVar[Visit] = ContextVar("visit")
+_current: ContextVar[Request] = ContextVar("request")
 
 
 @contextmanager
-def visiting(services: Services, headers: Mapping[str, str], trace_id: str) -> Iterator[Visit]:
-    """Makes a visit current, and ends it with one log line and its metrics."""
-    visit = Visit(services, {name.lower(): value for name, value in headers.items()})
+def handling(services: Services, headers: Mapping[str, str], trace_id: str) -> Iterator[Request]:
+    """Makes a request current, and ends it with one log line and its metrics."""
+    request = Request(services, {name.lower(): value for name, value in headers.items()})
     started = time.perf_counter()
-    token = _current.set(visit)
+    token = _current.set(request)
     with traced(trace_id):
         try:
-            yield visit
+            yield request
         finally:
             _current.reset(token)
-            _report(visit, round((time.perf_counter() - started) * 1000, 1))
+            _report(request, round((time.perf_counter() - started) * 1000, 1))
 
 
-def _report(visit: Visit, elapsed_ms: float) -> None:
+def _report(request: Request, elapsed_ms: float) -> None:
     logger().info(
         "request",
         extra={
-            "route": visit.route,
-            "user": visit.caller and visit.caller.user,
-            "status": visit.status,
-            "degraded": visit.degraded,
+            "route": request.route,
+            "user": request.caller and request.caller.user,
+            "status": request.status,
+            "degraded": request.degraded,
             "elapsed_ms": elapsed_ms,
         },
     )
-    outcome = {"DegradedReplies": bool(visit.degraded), "ServerErrors": visit.status >= 500}
-    publish({**visit.metrics, **outcome})
+    outcome = {"DegradedReplies": bool(request.degraded), "ServerErrors": request.status >= 500}
+    publish({**request.metrics, **outcome})
 
 
 def services() -> Services:

@@ -13,11 +13,11 @@ from twotier.core.chat.turn import Question
 from twotier.handlers.auth.gate import Gate
 from twotier.handlers.http.bodies import read_json
 from twotier.handlers.http.problems import Refusal, invalid, refusal
-from twotier.handlers.http.request import Visit, visiting
+from twotier.handlers.http.request import Request, handling
 from twotier.handlers.http.routes.chat import ChatRequest, measured
 from twotier.handlers.http.server_events import PATH, Delta
 from twotier.handlers.http.stream_invocation import Invocation
-from twotier.models.basics import Shape
+from twotier.models.basics import FrozenModel
 from twotier.models.chat import ChatReply
 
 _HUNG_UP = 499  # for the log only, as in nginx
@@ -28,7 +28,7 @@ class HungUp(Exception):
 
 
 class Listener(Protocol):
-    def send_event(self, name: str, data: Shape) -> None:
+    def send_event(self, name: str, data: FrozenModel) -> None:
         """Raises HungUp."""
 
     def has_hung_up(self) -> bool: ...
@@ -45,26 +45,28 @@ def stream_chat(
 
     The caller sends the ending last of all, because Lambda may freeze the process right after it.
     """
-    with visiting(services, headers, invocation.request_id) as visit:
-        visit.route = f"POST {PATH}"
+    with handling(services, headers, invocation.request_id) as request:
+        request.route = f"POST {PATH}"
         try:
-            reply = _converse(visit, invocation, body, listener)
+            reply = _converse(request, invocation, body, listener)
         except HungUp:
-            visit.status = _HUNG_UP
+            request.status = _HUNG_UP
             raise
         except Exception as error:  # noqa: BLE001 - every failure is answered as a problem
             refused = refusal(error)
-            visit.status = refused.problem.status
+            request.status = refused.problem.status
             return refused
-        visit.status = 200
+        request.status = 200
         return reply
 
 
-def _converse(visit: Visit, invocation: Invocation, body: bytes, listener: Listener) -> ChatReply:
+def _converse(
+    request: Request, invocation: Invocation, body: bytes, listener: Listener
+) -> ChatReply:
     started = time.perf_counter()
-    visit.caller = _gate(visit.services).admit(visit.headers)
+    request.caller = _gate(request.services).admit(request.headers)
     question = _question(body)
-    turn = visit.services.chat.stream(visit.caller, question, invocation.remaining_seconds())
+    turn = request.services.chat.stream(request.caller, question, invocation.remaining_seconds())
     with closing(turn):
         while isinstance(piece := next(turn), str):
             if listener.has_hung_up():
@@ -72,7 +74,7 @@ def _converse(visit: Visit, invocation: Invocation, body: bytes, listener: Liste
             if piece:
                 listener.send_event("delta", Delta(text=piece))
                 elapsed_ms = round((time.perf_counter() - started) * 1000, 1)
-                visit.metrics.setdefault("FirstDeltaLatency", elapsed_ms)
+                request.metrics.setdefault("FirstDeltaLatency", elapsed_ms)
     return measured(piece)
 
 

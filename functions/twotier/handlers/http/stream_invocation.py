@@ -8,13 +8,13 @@ from typing import Annotated
 
 from pydantic import Field, ValidationError
 
-from twotier.models.basics import Shape
+from twotier.models.basics import FrozenModel
 
 _RequestId = Annotated[str, Field(pattern=r"^[!-~]{1,128}$")]
 _LAMBDA_MAX_SECONDS = 900
 
 
-class _Context(Shape):
+class _Context(FrozenModel):
     front_door_id: _RequestId | None = Field(None, alias="requestId")
     request_id: _RequestId | None = None
     deadline: int | None = Field(None, description="In milliseconds since 1970.")

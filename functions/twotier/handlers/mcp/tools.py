@@ -10,7 +10,7 @@ from twotier.handlers.http.problems import invalid, refusal
 from twotier.handlers.http.request import measure
 from twotier.handlers.http.routes import facts, memories, recall
 from twotier.handlers.http.routes.fields import TopK
-from twotier.models.basics import MAX_FACT_CHARS, Id, Input, Shape, Time
+from twotier.models.basics import MAX_FACT_CHARS, FrozenModel, Id, Input, Time
 from twotier.models.memories import NewMemory, Text, not_blank
 
 Arguments = TypeVar("Arguments", bound=Input)
@@ -29,7 +29,7 @@ _REPLACES = {"destructiveHint": True, "idempotentHint": True}
 class Tool(Generic[Arguments]):
     description: str
     arguments: type[Arguments]
-    run: Callable[[Arguments], Shape]
+    run: Callable[[Arguments], FrozenModel]
     hints: dict[str, bool]
 
     def describe(self) -> dict[str, Any]:
@@ -92,7 +92,7 @@ class SetFact(Input):
     value: _FactValue | None = Field(description="The new value, or null to unset the fact.")
 
 
-class Remembered(Shape):
+class Remembered(FrozenModel):
     id: str
 
 

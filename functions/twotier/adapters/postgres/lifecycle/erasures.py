@@ -1,7 +1,7 @@
 """Deletes messages, sessions, memories and whole users."""
 
 from twotier.adapters.postgres.database import Connection, Database
-from twotier.adapters.postgres.lifecycle.segments import strike
+from twotier.adapters.postgres.lifecycle.segments import unlist_archived
 from twotier.adapters.postgres.listings import count_all, find_memory
 from twotier.adapters.postgres.memory.unlearn import unlearn, unlearn_messages
 from twotier.adapters.postgres.transcript.cuts import Cut, mute, remove_from, remove_one, seq_of
@@ -24,12 +24,12 @@ class PostgresErasures:
     def delete_session(self, user: UserKey, session_id: str) -> tuple[Counts, Change]:
         def write(db: Connection) -> tuple[Counts, Change]:
             locked = lock_user(db, user)
-            # Buried even if unknown: its first turn may still be waiting in the queue.
-            locked.bury([(locked.subject("session", session_id), b"")])
+            # A tombstone even if unknown: its first turn may still be waiting in the queue.
+            locked.add_tombstones([(locked.subject("session", session_id), b"")])
             learned = unlearn(locked, "session_name = %s", [session_id])
             deleted: set[str] = set()
             if session := find_session(locked, session_id):
-                archived = strike(locked, "session_id = %(id)s", {"id": session.id})
+                archived = unlist_archived(locked, "session_id = %(id)s", {"id": session.id})
                 deleted = {*delete_messages(locked, session, "true", {}), *archived}
                 db.execute("DELETE FROM twotier.sessions WHERE id = %s", [session.id])
             counts = {"sessions": int(session is not None), "messages": len(deleted)}
@@ -43,7 +43,7 @@ class PostgresErasures:
     ) -> tuple[Counts, Change]:
         def write(db: Connection) -> tuple[Counts, Change]:
             locked = lock_user(db, user)
-            locked.bury([(locked.subject("message", session_id, message_id), b"")])
+            locked.add_tombstones([(locked.subject("message", session_id, message_id), b"")])
             deleted = self._remove(locked, session_id, message_id, and_later, with_system)
             learned = unlearn_messages(locked, session_id, {message_id, *deleted})
             change = locked.changed([session_id], facts=True, erased=True)
@@ -57,7 +57,9 @@ class PostgresErasures:
             memory = find_memory(db, user, memory_id)
             which = {"user_id": locked.id, "name": memory.name}
             statements = db.execute(_STATEMENTS_BEHIND_MEMORY, which).fetchall()
-            locked.bury((locked.subject("claim", row.digest.hex()), b"") for row in statements)
+            locked.add_tombstones(
+                (locked.subject("claim", row.digest.hex()), b"") for row in statements
+            )
             sessions = {row.session_name for row in statements} - {""}
             for name in sessions:
                 sources = [row.message_name for row in statements if row.session_name == name]
@@ -103,12 +105,12 @@ class PostgresErasures:
         seq = seq_of(user, session, message_id) if session and and_later else None
         if seq is not None:
             cut = Cut(seq, with_system)
-            user.bury([(user.subject("cut", session_id), bytes(cut))])
+            user.add_tombstones([(user.subject("cut", session_id), bytes(cut))])
             return remove_from(user, session, cut, self._rules)
         if and_later:
             # It may be waiting in the queue. Then the cut is made when it arrives.
             subject = user.subject("and_later", session_id, message_id)
-            user.bury([(subject, bytes(Cut(0, with_system)))])
+            user.add_tombstones([(subject, bytes(Cut(0, with_system)))])
         return remove_one(user, session, message_id, with_system, self._rules) if session else set()
 
 

@@ -10,9 +10,9 @@ from psycopg.types.json import Json
 from twotier.adapters.postgres.database import Connection, Database
 from twotier.adapters.postgres.memory.claims import (
     read_profile,
-    settle,
     state_facts,
     state_memories,
+    update_current,
 )
 from twotier.adapters.postgres.transcript.messages import MessageRow, insert_messages, unseen
 from twotier.adapters.postgres.transcript.sessions import WindowRules, find_session, move_window
@@ -95,7 +95,7 @@ def _extraction(record: MessageRecord) -> str:
 
 
 def _add_session(user: LockedUser, record: SessionRecord) -> int:
-    if user.buried([user.subject("session", record.id)]):
+    if user.tombstones([user.subject("session", record.id)]):
         record = record.model_copy(update={"summary": None, "summary_seq": 0, "state": None})
     return user.db.execute(
         """
@@ -122,7 +122,7 @@ def _add_claims(user: LockedUser, records: Sequence[Record]) -> int:
     stated: list[Any] = state_facts(user, _not_deleted(user, facts))
     stated += state_memories(user, _with_free_ids(user, _not_deleted(user, memories)))
     if stated:
-        settle(user, [row.id for row in stated])
+        update_current(user, [row.id for row in stated])
     if facts and len(read_profile(user.db, user.id).at(now())) > MAX_FACTS:
         raise TooLarge(f"records: would give the user over {MAX_FACTS} facts. Delete some first.")
     return len({row.id for row in stated if row.is_new})
@@ -156,7 +156,7 @@ def _not_deleted(user: LockedUser, claims: list[C]) -> list[C]:
         return user.subject("message", source.session_id, source.message_id) if source else b""
 
     sources = (subject(statement) for claim in claims for statement in claim.statements)
-    gone = {buried for buried, _ in user.buried(sources)}
+    gone = {deleted for deleted, _ in user.tombstones(sources)}
     kept = [
         replace(claim, statements=[s for s in claim.statements if subject(s) not in gone])
         for claim in claims

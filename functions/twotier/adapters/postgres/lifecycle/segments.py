@@ -56,7 +56,7 @@ class PostgresSegments:
 
         return self._database.transact(write)
 
-    def unsettled(self, user: UserKey) -> list[Segment]:
+    def needing_rewrite(self, user: UserKey) -> list[Segment]:
         query = f"""
             SELECT id, name, deletes, {_FREE} AS is_free, (
                 SELECT json_agg(json_build_array(name, seq)) FROM twotier.archived
@@ -83,7 +83,7 @@ class PostgresSegments:
         if not self._database.run(lambda db: db.execute(update, values).rowcount):
             raise ArchiveUnavailable(_BUSY)
 
-    def settle(self, segment: Segment) -> None:
+    def mark_written(self, segment: Segment) -> None:
         update = """
             UPDATE twotier.segments SET written = true, leased_until = NULL,
                 deletes = CASE WHEN deletes = %s THEN 0 ELSE deletes END
@@ -162,17 +162,19 @@ def _open(user: LockedUser, session: Any) -> tuple[Segment, list[MessageRecord]]
     return segment, [rows.message_record(row, session.name) for row in found]
 
 
-def strike(user: LockedUser, condition: str, values: dict[str, Any]) -> list[str]:
+def unlist_archived(user: LockedUser, condition: str, values: dict[str, Any]) -> list[str]:
     """Unlists the archived messages that meet an SQL condition, and gives their ids."""
-    struck = user.db.execute(
+    unlisted = user.db.execute(
         f"""
-        WITH struck AS (DELETE FROM twotier.archived WHERE {condition} RETURNING segment_id, name),
+        WITH unlisted AS (
+            DELETE FROM twotier.archived WHERE {condition} RETURNING segment_id, name
+        ),
         marked AS (
             UPDATE twotier.segments SET deletes = deletes + 1
-            WHERE id IN (SELECT segment_id FROM struck)
+            WHERE id IN (SELECT segment_id FROM unlisted)
         )
-        SELECT name FROM struck
+        SELECT name FROM unlisted
         """,
         values,
     )
-    return [row.name for row in struck]
+    return [row.name for row in unlisted]

@@ -14,8 +14,8 @@ from twotier.models.claims import (
     Background,
     Batch,
     DueSummary,
+    ExtractionResult,
     KnownMemory,
-    Lesson,
     StoredMessage,
 )
 from twotier.models.mirror import Append, Change
@@ -73,9 +73,9 @@ class PostgresBacklog:
 
         return self._database.run(read, _TIMEOUT_SECONDS)
 
-    def finish(self, batch: Batch, lesson: Lesson) -> tuple[Change | None, Append | None]:
+    def finish(self, batch: Batch, result: ExtractionResult) -> tuple[Change | None, Append | None]:
         return self._database.transact(
-            lambda db: results.apply(lock_user(db, batch.user), batch, lesson, self._rules),
+            lambda db: results.apply(lock_user(db, batch.user), batch, result, self._rules),
             _TIMEOUT_SECONDS,
         )
 

@@ -34,12 +34,12 @@ def read_profile(db: Connection, user_id: int) -> Profile:
 
 
 def state_facts(user: LockedUser, facts: Sequence[FactClaim]) -> list[Any]:
-    """Gives each claim's row. Follow with `settle`."""
+    """Gives each claim's row. Follow with `update_current`."""
     return _state(user, "fact", facts)
 
 
 def state_memories(user: LockedUser, memories: Sequence[MemoryClaim]) -> list[Any]:
-    """Gives each claim's row, an existing one for a duplicate. Follow with `settle`."""
+    """Gives each claim's row, an existing one for a duplicate. Follow with `update_current`."""
     stated = _state(user, "memory", memories)
     new = {row.id: row for row in stated if row.is_new}.values()
     documents = [index.Document(row.id, row.text, None, rows.said_at(row), None) for row in new]
@@ -143,7 +143,7 @@ def _claim_columns(claim: FactClaim | MemoryClaim) -> dict[str, Any]:
     return {"name": name, "topic": topic, "text": claim.text, "wording_of": claim.wording_of}
 
 
-def settle(user: LockedUser, touched_rows: Iterable[int]) -> None:
+def update_current(user: LockedUser, touched_rows: Iterable[int]) -> None:
     """Dates the touched claims by their newest statement, and has the newest of each topic win."""
     user.db.execute(
         """

@@ -10,9 +10,9 @@ from twotier.adapters.postgres.listings import find_memory
 from twotier.adapters.postgres.memory.claims import (
     join_topic,
     read_profile,
-    settle,
     state_facts,
     state_memories,
+    update_current,
 )
 from twotier.adapters.postgres.users import LockedUser, lock_user
 from twotier.errors import TooLarge
@@ -35,7 +35,7 @@ class PostgresEdits:
             [row] = state_facts(locked, [FactClaim(key, value, _made_now(locked))])
             # The value may be known in another spelling: "ada" for "Ada".
             db.execute("UPDATE twotier.claims SET text = %s WHERE id = %s", [value, row.id])
-            settle(locked, [row.id])
+            update_current(locked, [row.id])
             return locked.changed(facts=True)
 
         return self._database.transact(write)
@@ -45,7 +45,7 @@ class PostgresEdits:
             locked = lock_user(db, user)
             times = _source_times(locked, [s for memory in memories for s in memory.sources])
             stated = state_memories(locked, [_claim(locked, m, times) for m in memories])
-            settle(locked, [row.id for row in stated])
+            update_current(locked, [row.id for row in stated])
             return [row.name for row in stated]
 
         sent = (memory.model_dump_json() for memory in memories)
@@ -65,7 +65,7 @@ class PostgresEdits:
             unset = _unset_contradicted_fact(locked, old, new, text)
             if respelt:
                 _absorb(locked, old, new)
-            settle(locked, [new.id, *unset])
+            update_current(locked, [new.id, *unset])
             return name, locked.changed(facts=True) if unset else None
 
         return self._database.transact(write)

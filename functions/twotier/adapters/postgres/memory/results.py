@@ -5,19 +5,19 @@ from dataclasses import replace
 from twotier.adapters.postgres import rows
 from twotier.adapters.postgres.memory.claims import (
     read_profile,
-    settle,
     state_facts,
     state_memories,
+    update_current,
 )
 from twotier.adapters.postgres.transcript.sessions import WindowRules, move_window
 from twotier.adapters.postgres.users import LockedUser
 from twotier.models.basics import MAX_FACTS, now
-from twotier.models.claims import Batch, DueSummary, FactClaim, Lesson
+from twotier.models.claims import Batch, DueSummary, ExtractionResult, FactClaim
 from twotier.models.mirror import Append, Change
 
 
 def apply(
-    user: LockedUser, batch: Batch, lesson: Lesson, rules: WindowRules
+    user: LockedUser, batch: Batch, result: ExtractionResult, rules: WindowRules
 ) -> tuple[Change | None, Append | None]:
     ids = [stored.row for stored in batch.messages]
     still_pending = user.db.execute(
@@ -27,12 +27,12 @@ def apply(
     if user.erased_version != batch.erased_version or still_pending.rowcount != len(ids):
         return None, None
     user.db.execute("UPDATE twotier.messages SET extraction = 'done' WHERE id = ANY(%s)", [ids])
-    wanted = [_after_its_list(user, fact) for fact in user.still_wanted(lesson.facts)]
+    wanted = [_after_its_list(user, fact) for fact in user.still_wanted(result.facts)]
     facts = state_facts(user, _within_limit(user, wanted))
-    memories = state_memories(user, user.still_wanted(lesson.memories))
+    memories = state_memories(user, user.still_wanted(result.memories))
     if facts or memories:
-        settle(user, [row.id for row in facts + memories])
-    append = _summarise(user, batch.summary, lesson.summary, rules) if batch.summary else None
+        update_current(user, [row.id for row in facts + memories])
+    append = _summarise(user, batch.summary, result.summary, rules) if batch.summary else None
     return user.changed(facts=bool(facts)) if facts or append else None, append
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from twotier.adapters.postgres import rows
-from twotier.adapters.postgres.memory.claims import settle, state_facts
+from twotier.adapters.postgres.memory.claims import state_facts, update_current
 from twotier.adapters.postgres.users import LockedUser
 from twotier.models.claims import FactClaim, Statement, items_of
 from twotier.models.memories import Counts, Source
@@ -29,8 +29,8 @@ def unlearn(user: LockedUser, condition: str, values: Sequence[Any]) -> Counts:
     ).fetchall()
     facts = [row for row in gone if row.kind == "fact" and row.text is not None]
     for fact in facts:
-        touched += _strike_from_lists(user, fact.topic, fact.text)
-    settle(user, touched)
+        touched += _drop_from_lists(user, fact.topic, fact.text)
+    update_current(user, touched)
     return Counts(memories=sum(row.kind == "memory" for row in gone), facts=len(facts))
 
 
@@ -39,7 +39,7 @@ def unlearn_messages(user: LockedUser, session_id: str, message_ids: Iterable[st
     return unlearn(user, condition, [session_id, list(message_ids)])
 
 
-def _strike_from_lists(user: LockedUser, key: str, value: str) -> list[int]:
+def _drop_from_lists(user: LockedUser, key: str, value: str) -> list[int]:
     """With "nuts" gone, a later "nuts, shellfish" that only carried it along loses it too."""
     lost = {item.casefold() for item in items_of(value)}
     restated = []

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-from twotier.adapters.postgres.lifecycle.segments import strike
+from twotier.adapters.postgres.lifecycle.segments import unlist_archived
 from twotier.adapters.postgres.transcript.messages import delete_messages
 from twotier.adapters.postgres.transcript.sessions import WindowRules, move_window, restart_summary
 from twotier.adapters.postgres.users import LockedUser
@@ -66,7 +66,7 @@ def _remove(
     stored = f"{which} AND (%(with_system)s OR role <> 'system')"
     deleted = delete_messages(user, session, stored, values)
     move_window(user, session, rules, removed=len(deleted))
-    return {*deleted, *strike(user, archived, values | {"session": session.id})}
+    return {*deleted, *unlist_archived(user, archived, values | {"session": session.id})}
 
 
 def mute(user: LockedUser, session: Any, message_ids: Sequence[str]) -> None:

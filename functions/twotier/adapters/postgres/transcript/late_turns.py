@@ -30,7 +30,7 @@ def after_deletes(user: LockedUser, turn: Turn, rules: WindowRules) -> Remains:
     for position, message in enumerate(turn.messages):
         if version := deletes.version_that_took(position, message):
             # The delete could not know the content, by which a resend is recognised.
-            user.bury([(deletes.subject("message", message.id), message.digest)], version)
+            user.add_tombstones([(deletes.subject("message", message.id), message.digest)], version)
         else:
             kept.append(message)
             if follows_deleted and message.role == "assistant":
@@ -40,7 +40,7 @@ def after_deletes(user: LockedUser, turn: Turn, rules: WindowRules) -> Remains:
 
 
 def _cut_late(user: LockedUser, name: str, cut: Cut, version: int, rules: WindowRules) -> None:
-    user.bury([(user.subject("cut", name), bytes(cut))], version)
+    user.add_tombstones([(user.subject("cut", name), bytes(cut))], version)
     session = find_session(user, name)
     if session and (deleted := remove_from(user, session, cut, rules, until=version)):
         unlearn_messages(user, name, deleted)
@@ -55,9 +55,9 @@ class _Deletes:
         self._first_seq = microseconds(turn.received_at)
         ids = [message.id for message in turn.messages] + [turn.reply_to or ""]
         subjects = [self.subject(kind, id_) for kind in ("message", "and_later") for id_ in ids]
-        buried = user.buried([self.subject("session"), self.subject("cut"), *subjects])
+        deleted = user.tombstones([self.subject("session"), self.subject("cut"), *subjects])
         self._found: dict[bytes, dict[bytes, int]] = {}
-        for (subject, content), version in buried.items():
+        for (subject, content), version in deleted.items():
             if version >= began:
                 self._found.setdefault(subject, {})[content] = version
         self._cuts = {Cut.read(content): v for content, v in self._under("cut").items()}

@@ -24,13 +24,13 @@ class MessageRow:
 def unseen(user: LockedUser, session: Any, turn: Turn) -> list[Message]:
     """The turn's messages that are neither stored nor deleted."""
     subjects = {m.id: user.subject("message", turn.session_id, m.id) for m in turn.messages}
-    buried = user.buried(subjects.values())
+    deleted = user.tombstones(subjects.values())
     stored = _digests(user, session, turn)
     new = []
     for message in turn.messages:
         subject, content = subjects[message.id], message.digest
         # A regenerated reply may well say the same as the deleted one.
-        if (subject, content) in buried and not turn.reply_to:
+        if (subject, content) in deleted and not turn.reply_to:
             continue
         if stored.get(message.id, content) != content and not turn.reply_to:
             if turn.began_at is None:
@@ -119,5 +119,7 @@ def delete_messages(
         """,
         {**values, "session": session.id},
     ).fetchall()
-    user.bury((user.subject("message", session.name, row.name), row.digest) for row in deleted)
+    user.add_tombstones(
+        (user.subject("message", session.name, row.name), row.digest) for row in deleted
+    )
     return [row.name for row in deleted]

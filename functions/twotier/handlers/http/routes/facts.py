@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field
 
 from twotier.handlers.http.request import noted, services, user
 from twotier.handlers.http.routes.fields import PathId
-from twotier.models.basics import MAX_FACT_CHARS, Degraded, Input, Shape
+from twotier.models.basics import MAX_FACT_CHARS, Degraded, FrozenModel, Input
 from twotier.models.memories import not_blank
 
 router = Router()
@@ -17,12 +17,12 @@ class FactRequest(Input):
     value: Annotated[str, Field(min_length=1, max_length=MAX_FACT_CHARS), AfterValidator(not_blank)]
 
 
-class Facts(Shape):
+class Facts(FrozenModel):
     facts: dict[str, str]
     degraded: list[Degraded]
 
 
-class Fact(Shape):
+class Fact(FrozenModel):
     key: str
     value: str | None
     degraded: list[Degraded]

@@ -8,7 +8,7 @@ from aws_lambda_powertools.event_handler.openapi.params import Path, Query
 from pydantic import AfterValidator, Field
 
 from twotier.handlers.http.request import noted
-from twotier.models.basics import ID_PATTERN, MAX_ITEMS, MAX_TOP_K, Degraded, Shape
+from twotier.models.basics import ID_PATTERN, MAX_ITEMS, MAX_TOP_K, Degraded, FrozenModel
 from twotier.models.memories import Counts
 
 
@@ -43,6 +43,6 @@ class Deleted(Counts):
         return cls(**dict(counts), degraded=noted(degraded))
 
 
-class Stored(Shape):
+class Stored(FrozenModel):
     ids: list[str] = Field(description="One for each input, in order.")
     degraded: list[Degraded]

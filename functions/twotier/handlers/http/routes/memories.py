@@ -8,7 +8,7 @@ from pydantic import Field
 
 from twotier.handlers.http.request import noted, services, user
 from twotier.handlers.http.routes.fields import Cursor, Deleted, Limit, PathId, Stored
-from twotier.models.basics import MAX_ITEMS, Input, Shape
+from twotier.models.basics import MAX_ITEMS, FrozenModel, Input
 from twotier.models.memories import Memory, MemoryHistory, NewMemory, Text
 
 router = Router()
@@ -24,7 +24,7 @@ class EditRequest(Input):
     text: Text
 
 
-class MemoryPage(Shape):
+class MemoryPage(FrozenModel):
     memories: list[Memory]
     next_cursor: str | None
 

@@ -7,7 +7,7 @@ from twotier.core.retrieval.context import ContextRequest as Wanted
 from twotier.errors import InvalidInput
 from twotier.handlers.http.request import caller, measure, noted, services, user
 from twotier.handlers.http.routes.fields import MaxTokens, Timezone, TopK, zone
-from twotier.models.basics import MAX_TEXT_CHARS, Degraded, Id, Input, Shape, Time
+from twotier.models.basics import MAX_TEXT_CHARS, Degraded, FrozenModel, Id, Input, Time
 from twotier.models.memories import Text
 from twotier.models.recall import Context, Hit, Kind
 
@@ -31,7 +31,7 @@ class RecallRequest(Input):
     timezone: Timezone | None = None
 
 
-class Recalled(Shape):
+class Recalled(FrozenModel):
     results: list[Hit]
     degraded: list[Degraded]
 

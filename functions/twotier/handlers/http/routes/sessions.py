@@ -9,7 +9,7 @@ from pydantic import Field
 from twotier.core.recording.recorder import new_turn
 from twotier.handlers.http.request import caller, noted, services, user
 from twotier.handlers.http.routes.fields import Cursor, Deleted, Limit, PathId, Stored
-from twotier.models.basics import MAX_ITEMS, Degraded, Input, Shape
+from twotier.models.basics import MAX_ITEMS, Degraded, FrozenModel, Input
 from twotier.models.messages import Keep, Message, NewMessage, Session
 
 router = Router()
@@ -27,17 +27,17 @@ class StateRequest(Input):
     state: dict[str, Any]
 
 
-class State(Shape):
+class State(FrozenModel):
     state: dict[str, Any]
     degraded: list[Degraded]
 
 
-class SessionPage(Shape):
+class SessionPage(FrozenModel):
     sessions: list[Session]
     next_cursor: str | None
 
 
-class MessagePage(Shape):
+class MessagePage(FrozenModel):
     messages: list[Message]
     next_cursor: str | None
 

@@ -5,13 +5,13 @@ from pydantic import Field
 
 from twotier.handlers.http.request import caller, noted, services
 from twotier.handlers.http.routes.fields import Cursor, Limit
-from twotier.models.basics import MAX_ITEMS, Degraded, Shape
+from twotier.models.basics import MAX_ITEMS, Degraded, FrozenModel
 from twotier.models.transfer import ExportPage
 
 router = Router()
 
 
-class Imported(Shape):
+class Imported(FrozenModel):
     imported: int
     skipped: int = Field(description="Records that this user already has, or has deleted.")
     degraded: list[Degraded]
