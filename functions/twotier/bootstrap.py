@@ -18,7 +18,6 @@ from twotier.adapters.postgres.listings import PostgresListings
 from twotier.adapters.postgres.memory.backlog import PostgresBacklog
 from twotier.adapters.postgres.memory.edits import PostgresEdits
 from twotier.adapters.postgres.migrate import migrate
-from twotier.adapters.postgres.search.model_change import PostgresModelChange
 from twotier.adapters.postgres.search.queries import PostgresSearch
 from twotier.adapters.postgres.search.vectors import PostgresVectors
 from twotier.adapters.postgres.transcript.sessions import WindowRules
@@ -35,11 +34,7 @@ from twotier.core.recording.recorder import Recorder
 from twotier.core.retrieval.context import Contexts
 from twotier.core.retrieval.recall import Recall
 from twotier.errors import Misconfigured
-from twotier.ports.cache import Cache
-from twotier.ports.providers import ChatModel, Embedder, Extractor
-from twotier.ports.queue import Queue
-from twotier.ports.search import Search
-from twotier.ports.store import Listings
+from twotier.ports import ChatModel, Embedder, Extractor, Queue, Search
 from twotier.settings import Settings
 
 if TYPE_CHECKING:
@@ -47,6 +42,7 @@ if TYPE_CHECKING:
 
     from twotier.adapters.providers.claude import Claude
     from twotier.adapters.providers.gemini import Gemini
+    from twotier.adapters.upstash.cache import UpstashCache
     from twotier.adapters.upstash.rate_limit import RateLimit
     from twotier.core.extraction.worker import Worker
     from twotier.core.lifecycle.reindex import Reindex
@@ -144,7 +140,7 @@ class Services:
     def reindex(self) -> "Reindex":
         from twotier.core.lifecycle.reindex import Reindex
 
-        return Reindex(PostgresModelChange(self.database), self.vectors, self.embedder)
+        return Reindex(self.vectors, self.embedder)
 
     @cached_property
     def retention(self) -> Retention:
@@ -168,7 +164,7 @@ class Services:
         return PostgresTranscripts(self.database, self._rules)
 
     @cached_property
-    def listings(self) -> Listings:
+    def listings(self) -> PostgresListings:
         return PostgresListings(self.database)
 
     @cached_property
@@ -204,7 +200,7 @@ class Services:
         )
 
     @cached_property
-    def cache(self) -> Cache:
+    def cache(self) -> "UpstashCache":
         from twotier.adapters.upstash.cache import UpstashCache
 
         rules = self._rules

@@ -13,7 +13,7 @@ from twotier.errors import Misconfigured
 
 if TYPE_CHECKING:
     from twotier.evaluation.scoring import Result
-    from twotier.ports.providers import Extractor
+    from twotier.ports import Extractor
     from twotier.settings import Settings
 
 _KINDS = ("missed", "invented", "stale", "doubled", "failed")

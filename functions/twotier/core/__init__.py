@@ -1,1 +1,1 @@
-"""What twotier does, written against the ports."""
+"""What twotier does. It is handed its stores and models, and imports only their types."""

@@ -10,7 +10,7 @@ from twotier.evaluation.ledger import Claim, Ledger
 from twotier.models.chat import Usage
 from twotier.models.extraction import ExtractionRequest, ShownMemory, ShownMessage
 from twotier.models.messages import text_of
-from twotier.ports.providers import Extractor
+from twotier.ports import Extractor
 from twotier.text.secrets import redact
 
 # Fixed, so that a case without times gives the same result on any day.

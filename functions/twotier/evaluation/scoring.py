@@ -11,7 +11,7 @@ from twotier.evaluation.patterns import matches
 from twotier.evaluation.replay import Learned, replay
 from twotier.models.basics import FrozenModel
 from twotier.models.chat import Usage
-from twotier.ports.providers import Extractor
+from twotier.ports import Extractor
 
 Kind = Literal["missed", "invented", "stale", "doubled", "failed"]
 

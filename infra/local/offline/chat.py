@@ -7,7 +7,7 @@ from dataclasses import replace
 from twotier.models.basics import UserKey
 from twotier.models.chat import Completion, Prompt, Usage
 from twotier.models.recall import Hit, Query, Survey
-from twotier.ports.search import Search
+from twotier.ports import Search
 
 _REPLY = (
     "No chat model is set, so this is a fixed offline reply. Memory works without one. "

@@ -19,6 +19,8 @@ _KEYS_A_DELETE = 1000
 
 
 class S3Bucket:
+    """Every method raises ArchiveUnavailable when S3 does not answer."""
+
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._bucket = settings.require("archive_bucket")

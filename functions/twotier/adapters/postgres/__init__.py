@@ -1,1 +1,4 @@
-"""Postgres holds the truth: transcripts, facts, memories and their search index."""
+"""The store of record. Every write is atomic and safe to repeat.
+
+Every method raises StoreUnavailable when Postgres does not answer.
+"""

@@ -31,6 +31,8 @@ def _eval(script: str, keys: list[str], *args: str | int) -> Command:
 
 
 class UpstashCache:
+    """Every method raises CacheUnavailable when Redis does not answer."""
+
     def __init__(self, redis: Redis, prefix: str, window_messages: int, ttl_seconds: int) -> None:
         self._redis = redis
         self._prefix = prefix
@@ -50,18 +52,21 @@ class UpstashCache:
         )
 
     def append(self, user: UserKey, append: Append) -> bool:
+        """False, and no change, unless the window is at the version that the append follows."""
         window = append.window
         key = Keys(self._prefix, user).window(window.session_id)
         arguments = (append.previous_version, window.version, *self._contents(window))
         return bool(self._send([_eval("append", [key], *arguments)])[0])
 
     def append_unstored(self, turn: Turn) -> None:
+        """Shows a turn that is still on its way to Postgres."""
         window = Window(turn.session_id, messages=turn.messages[-self._size :])
         # If the window is newer than the turn, the worker may have stored the turn already.
         began, received = map(microseconds, (turn.began_at or turn.received_at, turn.received_at))
         self._send([self._write_window(Keys(self._prefix, turn.user), window, began, received, "")])
 
     def write(self, user: UserKey, snapshot: Snapshot) -> None:
+        """Never replaces a newer value, and never undoes a delete."""
         keys = Keys(self._prefix, user)
         commands = []
         if snapshot.erased_version > microseconds(now()) - _FENCE_SECONDS * 1_000_000:
@@ -75,6 +80,7 @@ class UpstashCache:
         self._send(commands)
 
     def purge(self, user: UserKey, version: int) -> None:
+        """Removes all that is held, and refuses late writes of anything older than `version`."""
         keys = Keys(self._prefix, user)
         # Once the fence is up, nothing old can join the index behind our back.
         _, windows = self._send([_raise_fence(keys, version), ["ZRANGE", keys.index, 0, -1]])

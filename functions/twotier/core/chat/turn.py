@@ -1,10 +1,13 @@
 """A whole turn: record the question, gather its context, have the model answer, record that."""
 
+from __future__ import annotations
+
 import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from datetime import UTC, timedelta, tzinfo
+from typing import TYPE_CHECKING
 
 from twotier.core.chat.pace import paced
 from twotier.core.recording.recorder import Recorder, new_turn
@@ -15,10 +18,13 @@ from twotier.models.basics import Caller, Degraded, now
 from twotier.models.chat import ChatReply, Completion, Prompt, Usage
 from twotier.models.messages import Message, NewMessage, Turn, reply_id
 from twotier.models.recall import Context
-from twotier.ports.cache import Cache
-from twotier.ports.providers import ChatModel
-from twotier.ports.store import Transcripts
+from twotier.ports import ChatModel
 from twotier.text.clean import storable
+
+if TYPE_CHECKING:
+    from twotier.adapters.postgres.transcript.transcripts import PostgresTranscripts
+    from twotier.adapters.upstash.cache import UpstashCache
+
 
 _REPLY_SECONDS = 30  # API Gateway's limit
 _STREAM_SECONDS = 120
@@ -43,10 +49,10 @@ class Question:
 class Chat:
     def __init__(
         self,
-        transcripts: Transcripts,
+        transcripts: PostgresTranscripts,
         recorder: Recorder,
         contexts: Contexts,
-        cache: Cache,
+        cache: UpstashCache,
         model: ChatModel,
         timeout_seconds: float,
     ) -> None:

@@ -4,9 +4,12 @@ When a call fails, its messages are tried again in smaller batches and finally a
 bad message is found and set aside. Their order does not matter: message time decides what holds.
 """
 
+from __future__ import annotations
+
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from twotier.core.extraction.job_run import JobRun
 from twotier.core.extraction.numbered_batch import BACKGROUND_CHARS, NumberedBatch
@@ -15,9 +18,12 @@ from twotier.core.recording.mirror import Mirror
 from twotier.errors import BadModelOutput, ModelFailed
 from twotier.models.basics import UserKey, microseconds, now
 from twotier.models.claims import Background, Batch, ExtractionResult, StoredMessage
-from twotier.ports.providers import Extractor
-from twotier.ports.store import Backlog
+from twotier.ports import Extractor
 from twotier.settings import Settings
+
+if TYPE_CHECKING:
+    from twotier.adapters.postgres.memory.backlog import PostgresBacklog
+
 
 logger = logging.getLogger("twotier")
 
@@ -30,7 +36,7 @@ _BATCH_CHARS = 30_000
 class BatchExtraction:
     def __init__(
         self,
-        backlog: Backlog,
+        backlog: PostgresBacklog,
         mirror: Mirror,
         extractor: Extractor,
         embedding_model: str,

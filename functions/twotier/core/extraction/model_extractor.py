@@ -7,7 +7,7 @@ from pydantic import ValidationError
 from twotier.core.extraction.prompt import answer_schema, system_prompt, user_prompt
 from twotier.errors import BadModelOutput
 from twotier.models.extraction import Extraction, ExtractionRequest, Proposals
-from twotier.ports.providers import StructuredModel
+from twotier.ports import StructuredModel
 
 
 class ModelExtractor:

@@ -1,6 +1,9 @@
 """What happens after a turn, while nobody waits."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from twotier.core.extraction.batches import BatchExtraction
 from twotier.core.extraction.job_run import JobRun
@@ -10,15 +13,19 @@ from twotier.core.recording.recorder import Recorder
 from twotier.errors import TwotierError
 from twotier.models.basics import UserKey
 from twotier.models.jobs import Job
-from twotier.ports.providers import Embedder
-from twotier.ports.queue import Queue
-from twotier.ports.search import Vectors
+from twotier.ports import Embedder, Queue
+
+if TYPE_CHECKING:
+    from twotier.adapters.postgres.search.vectors import PostgresVectors
+
 
 _EMBEDDING_BATCH = 100
 _EMBEDDING_TIMEOUT_SECONDS = 15
 
 
-def embed_missing(user: UserKey, vectors: Vectors, embedder: Embedder, job_run: JobRun) -> None:
+def embed_missing(
+    user: UserKey, vectors: PostgresVectors, embedder: Embedder, job_run: JobRun
+) -> None:
     while (
         missing := vectors.missing(user, embedder.name, _EMBEDDING_BATCH)
     ) and job_run.has_time():
@@ -35,7 +42,7 @@ class Worker:
         extraction: BatchExtraction,
         retention: Retention,
         mirror: Mirror,
-        vectors: Vectors,
+        vectors: PostgresVectors,
         embedder: Embedder,
         queue: Queue,
     ) -> None:

@@ -1,13 +1,20 @@
 """Copies transcripts to S3, and has the copies follow deletes."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from twotier.core.extraction.job_run import JobRun
 from twotier.models.basics import Page, UserKey
 from twotier.models.transfer import MessageRecord, Record, Segment
-from twotier.ports.lifecycle import Bucket, Segments
+
+if TYPE_CHECKING:
+    from twotier.adapters.aws.s3 import S3Bucket
+    from twotier.adapters.postgres.lifecycle.segments import PostgresSegments
 
 
 class Archive:
-    def __init__(self, segments: Segments, bucket: Bucket) -> None:
+    def __init__(self, segments: PostgresSegments, bucket: S3Bucket) -> None:
         self._segments = segments
         self._bucket = bucket
 

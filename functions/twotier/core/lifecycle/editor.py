@@ -1,7 +1,10 @@
 """Direct changes to what is remembered: edits, deletes and forget."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from twotier.core.lifecycle.archive import Archive
 from twotier.core.recording.jobs import wake_worker
@@ -10,15 +13,18 @@ from twotier.errors import StoreUnavailable, Unavailable
 from twotier.models.basics import Caller, Degraded, UserKey
 from twotier.models.memories import Counts, NewMemory
 from twotier.models.mirror import Change
-from twotier.ports.queue import Queue
-from twotier.ports.store import Edits, Erasures
+from twotier.ports import Queue
+
+if TYPE_CHECKING:
+    from twotier.adapters.postgres.lifecycle.erasures import PostgresErasures
+    from twotier.adapters.postgres.memory.edits import PostgresEdits
 
 
 class Editor:
     def __init__(
         self,
-        edits: Edits,
-        erasures: Erasures,
+        edits: PostgresEdits,
+        erasures: PostgresErasures,
         mirror: Mirror,
         archive: Archive | None,
         queue: Queue,

@@ -1,15 +1,20 @@
 """Moves to another embedding model. Its vectors go beside the old ones, which go on serving."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
 from twotier.core.extraction.job_run import JobRun
 from twotier.core.extraction.worker import embed_missing
 from twotier.errors import Unavailable
-from twotier.ports.providers import Embedder
-from twotier.ports.search import ModelChange, Vectors
+from twotier.ports import Embedder
+
+if TYPE_CHECKING:
+    from twotier.adapters.postgres.search.vectors import PostgresVectors
 
 
 @dataclass(frozen=True)
@@ -20,8 +25,7 @@ class Progress:
 
 
 class Reindex:
-    def __init__(self, change: ModelChange, vectors: Vectors, embedder: Embedder) -> None:
-        self._change = change
+    def __init__(self, vectors: PostgresVectors, embedder: Embedder) -> None:
         self._vectors = vectors
         self._embedder = embedder
 
@@ -34,7 +38,7 @@ class Reindex:
             stop=stop_after_attempt(attempts),
             reraise=True,
         )
-        users = self._change.users_lacking(self._embedder.name)
+        users = self._vectors.users_lacking(self._embedder.name)
         job_run = JobRun(deadline=float("inf"))
         for done, user in enumerate(users, 1):
             patiently(embed_missing, user, self._vectors, self._embedder, job_run)
@@ -43,5 +47,5 @@ class Reindex:
     def prune(self) -> int:
         model = self._embedder.name
         return sum(
-            self._change.prune(user, model) for user in self._change.users_with_others(model)
+            self._vectors.prune(user, model) for user in self._vectors.users_with_others(model)
         )

@@ -1,12 +1,17 @@
 """The slow life of a transcript: archived, then removed from Postgres when its time is up."""
 
+from __future__ import annotations
+
 from datetime import timedelta
+from typing import TYPE_CHECKING
 
 from twotier.core.extraction.job_run import JobRun
 from twotier.core.lifecycle.archive import Archive
 from twotier.core.recording.mirror import Mirror
 from twotier.models.basics import UserKey, now
-from twotier.ports.lifecycle import PostgresRetention
+
+if TYPE_CHECKING:
+    from twotier.adapters.postgres.lifecycle.retention import PostgresRetention
 
 
 class Retention:

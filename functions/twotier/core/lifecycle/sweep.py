@@ -1,13 +1,19 @@
 """The one scheduled task. It is rare, so that an idle deployment lets Postgres sleep."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from twotier.core.extraction.job_run import JobRun
 from twotier.core.lifecycle.retention import Retention
 from twotier.core.recording.jobs import request_id
 from twotier.models.jobs import Job
-from twotier.ports.queue import Queue
-from twotier.ports.store import Backlog
+from twotier.ports import Queue
+
+if TYPE_CHECKING:
+    from twotier.adapters.postgres.memory.backlog import PostgresBacklog
+
 
 _MAX_REDRIVEN = 5_000
 
@@ -20,7 +26,7 @@ class Swept:
 
 class Sweep:
     def __init__(
-        self, backlog: Backlog, retention: Retention, queue: Queue, embedding_model: str
+        self, backlog: PostgresBacklog, retention: Retention, queue: Queue, embedding_model: str
     ) -> None:
         self._backlog = backlog
         self._retention = retention

@@ -1,7 +1,10 @@
 """Export and import: a user whole, a page at a time."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
 from twotier.core.lifecycle.archive import Archive
 from twotier.core.recording.jobs import wake_worker
@@ -10,8 +13,12 @@ from twotier.core.recording.recorder import check_state
 from twotier.errors import Forbidden, InvalidInput
 from twotier.models.basics import PAGE_BYTES, Caller, Degraded, Page, UserKey
 from twotier.models.transfer import ExportPage, MessageRecord, Record, SessionRecord
-from twotier.ports.lifecycle import Exports, Imports
-from twotier.ports.queue import Queue
+from twotier.ports import Queue
+
+if TYPE_CHECKING:
+    from twotier.adapters.postgres.lifecycle.exports import PostgresExports
+    from twotier.adapters.postgres.lifecycle.imports import PostgresImports
+
 
 Reader = Callable[[int, str | None], Page[Record]]
 
@@ -19,8 +26,8 @@ Reader = Callable[[int, str | None], Page[Record]]
 class Transfer:
     def __init__(
         self,
-        exports: Exports,
-        imports: Imports,
+        exports: PostgresExports,
+        imports: PostgresImports,
         archive: Archive | None,
         mirror: Mirror,
         queue: Queue,

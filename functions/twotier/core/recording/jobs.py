@@ -6,7 +6,7 @@ from twotier.errors import QueueUnavailable
 from twotier.models.basics import Degraded, UserKey
 from twotier.models.jobs import Job
 from twotier.models.messages import Turn
-from twotier.ports.queue import Queue
+from twotier.ports import Queue
 
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 """Set by the handlers, and carried by each job into the worker's logs."""

@@ -4,21 +4,26 @@ Redis is outside the transaction, so each write to it may be lost or late. A los
 user marked stale in Postgres until the worker repairs it. A late one is refused by its version.
 """
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from twotier.errors import CacheUnavailable, StoreUnavailable, Unavailable
 from twotier.models.basics import Degraded, UserKey, now
 from twotier.models.memories import Profile
 from twotier.models.mirror import Append, Change, Snapshot
-from twotier.ports.cache import Cache
-from twotier.ports.store import Snapshots
+
+if TYPE_CHECKING:
+    from twotier.adapters.postgres.transcript.snapshots import PostgresSnapshots
+    from twotier.adapters.upstash.cache import UpstashCache
 
 
 class Mirror:
     """The methods that give a bool say whether Redis is now up to date."""
 
-    def __init__(self, snapshots: Snapshots, cache: Cache) -> None:
+    def __init__(self, snapshots: PostgresSnapshots, cache: UpstashCache) -> None:
         self._snapshots = snapshots
         self._cache = cache
 

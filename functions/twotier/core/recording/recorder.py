@@ -1,8 +1,10 @@
 """Records turns: Postgres, then Redis, then the queue. Without Postgres, the queue keeps them."""
 
+from __future__ import annotations
+
 import json
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from twotier.core.recording.jobs import request_id, wake_worker
 from twotier.core.recording.mirror import Mirror
@@ -19,9 +21,11 @@ from twotier.models.basics import MAX_STATE_BYTES, Caller, Degraded, UserKey, ca
 from twotier.models.jobs import Job
 from twotier.models.messages import Keep, Message, NewMessage, Turn
 from twotier.models.mirror import Append
-from twotier.ports.cache import Cache
-from twotier.ports.queue import Queue
-from twotier.ports.store import Transcripts
+from twotier.ports import Queue
+
+if TYPE_CHECKING:
+    from twotier.adapters.postgres.transcript.transcripts import PostgresTranscripts
+    from twotier.adapters.upstash.cache import UpstashCache
 
 
 def new_turn(
@@ -58,7 +62,7 @@ def check_state(state: dict[str, Any]) -> None:
 
 class Recorder:
     def __init__(
-        self, transcripts: Transcripts, mirror: Mirror, cache: Cache, queue: Queue
+        self, transcripts: PostgresTranscripts, mirror: Mirror, cache: UpstashCache, queue: Queue
     ) -> None:
         self._transcripts = transcripts
         self._mirror = mirror

@@ -1,11 +1,14 @@
 """Gathers a context: Redis and the embed-then-search run side by side, and either may fail."""
 
+from __future__ import annotations
+
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, tzinfo
+from typing import TYPE_CHECKING
 
 from twotier.core.retrieval.budget import Material, fit, sure_window_bytes
 from twotier.core.retrieval.recall import Recall
@@ -14,9 +17,11 @@ from twotier.models.basics import Caller, Degraded, UserKey, now
 from twotier.models.memories import Profile, Source
 from twotier.models.mirror import Mirrored, Window
 from twotier.models.recall import Context, Survey
-from twotier.ports.cache import Cache
-from twotier.ports.search import Search
-from twotier.ports.store import Snapshots
+from twotier.ports import Search
+
+if TYPE_CHECKING:
+    from twotier.adapters.postgres.transcript.snapshots import PostgresSnapshots
+    from twotier.adapters.upstash.cache import UpstashCache
 
 
 @dataclass(frozen=True)
@@ -45,7 +50,9 @@ class _Notes:
 
 
 class Contexts:
-    def __init__(self, recall: Recall, search: Search, snapshots: Snapshots, cache: Cache) -> None:
+    def __init__(
+        self, recall: Recall, search: Search, snapshots: PostgresSnapshots, cache: UpstashCache
+    ) -> None:
         self._recall = recall
         self._search = search
         self._snapshots = snapshots

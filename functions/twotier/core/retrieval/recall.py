@@ -1,20 +1,28 @@
 """One ranked search over a user's memories and transcript."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, tzinfo
+from typing import TYPE_CHECKING
 
 from twotier.errors import EmbedderUnavailable
 from twotier.models.basics import Degraded, UserKey, now
 from twotier.models.recall import Hit, Kind, Query
-from twotier.ports.providers import Embedder
-from twotier.ports.search import Search
-from twotier.ports.store import Snapshots
+from twotier.ports import Embedder, Search
+
+if TYPE_CHECKING:
+    from twotier.adapters.postgres.transcript.snapshots import PostgresSnapshots
 
 
 class Recall:
     def __init__(
-        self, search: Search, snapshots: Snapshots, embedder: Embedder, timeout_seconds: float
+        self,
+        search: Search,
+        snapshots: PostgresSnapshots,
+        embedder: Embedder,
+        timeout_seconds: float,
     ) -> None:
         self._search = search
         self._snapshots = snapshots

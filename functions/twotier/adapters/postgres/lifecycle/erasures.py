@@ -17,6 +17,8 @@ _TIMEOUT_SECONDS = 20
 
 
 class PostgresErasures:
+    """Deletes. Each takes along what was learned only from its target."""
+
     def __init__(self, database: Database, rules: WindowRules) -> None:
         self._database = database
         self._rules = rules

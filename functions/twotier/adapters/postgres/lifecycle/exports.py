@@ -1,7 +1,7 @@
 """Reads a user out as records."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 from twotier.adapters.postgres import paging, rows
 from twotier.adapters.postgres.database import Database
@@ -9,7 +9,8 @@ from twotier.adapters.postgres.transcript.sessions import WindowRules
 from twotier.adapters.postgres.users import USER_ID
 from twotier.models.basics import Page, UserKey, now
 from twotier.models.transfer import FactRecord, MemoryRecord, Record, SessionRecord
-from twotier.ports.lifecycle import Section
+
+Section = Literal["sessions", "messages", "facts", "memories"]
 
 _TIMEOUT_SECONDS = 15
 

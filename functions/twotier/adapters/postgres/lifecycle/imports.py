@@ -42,6 +42,7 @@ class PostgresImports:
         self._rules = rules
 
     def add(self, user: UserKey, records: Sequence[Record]) -> tuple[int, Change]:
+        """All or nothing. Counts the records that were neither here already nor deleted."""
         sessions = [r for r in records if isinstance(r, SessionRecord)]
         messages: dict[str, list[MessageRecord]] = defaultdict(list)
         for record in records:

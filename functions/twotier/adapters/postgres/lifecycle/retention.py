@@ -34,6 +34,8 @@ class PostgresRetention:
         )
 
     def expire(self, user: UserKey, before: datetime, *, only_archived: bool) -> Change | None:
+        """Removes some of the finished messages said before then. None once there are no more."""
+
         def write(db: Connection) -> Change | None:
             locked = lock_user(db, user)
             sessions = db.execute(

@@ -23,6 +23,8 @@ IS_ARCHIVED = """EXISTS (
 
 
 class PostgresSegments:
+    """The archive's table of contents. Writing to an object takes a lease on its segment."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
@@ -38,6 +40,8 @@ class PostgresSegments:
         )
 
     def open(self, user: UserKey) -> tuple[Segment, list[MessageRecord]] | None:
+        """Lists and leases a new segment for the next messages that are not archived."""
+
         def write(db: Connection) -> tuple[Segment, list[MessageRecord]] | None:
             locked = lock_user(db, user)
             changed = db.execute(
@@ -57,6 +61,7 @@ class PostgresSegments:
         return self._database.transact(write)
 
     def needing_rewrite(self, user: UserKey) -> list[Segment]:
+        """Those whose objects hold too much, or were never confirmed."""
         query = f"""
             SELECT id, name, deletes, {_FREE} AS is_free, (
                 SELECT json_agg(json_build_array(name, seq)) FROM twotier.archived
@@ -84,6 +89,7 @@ class PostgresSegments:
             raise ArchiveUnavailable(_BUSY)
 
     def mark_written(self, segment: Segment) -> None:
+        """Notes that the object now holds exactly `segment.live`, and ends the lease."""
         update = """
             UPDATE twotier.segments SET written = true, leased_until = NULL,
                 deletes = CASE WHEN deletes = %s THEN 0 ELSE deletes END
@@ -108,6 +114,7 @@ class PostgresSegments:
         return self._database.run(lambda db: {r.name for r in db.execute(query, {"user": user})})
 
     def only_archived(self, user: UserKey, limit: int, cursor: str | None) -> Page[Segment]:
+        """At most one segment, whose `live` is narrowed to messages that retention removed."""
         after = paging.position(cursor, paging.FIRST)
         values = {"user": user, "segment": after[0], "n": after[1], "limit": limit}
         found = self._database.run(lambda db: db.execute(_ONLY_ARCHIVED, values).fetchall())

@@ -32,11 +32,15 @@ _SHOWABLE = """
 
 
 class PostgresBacklog:
+    """What the worker has yet to do."""
+
     def __init__(self, database: Database, rules: WindowRules) -> None:
         self._database = database
         self._rules = rules
 
     def waiting(self, user: UserKey, limit: int) -> Batch:
+        """Up to `limit` pending user messages, the least tried first, and one due summary."""
+
         def read(db: Connection) -> Batch:
             # The version comes first, so that a delete during these reads is noticed too.
             owner = db.execute("SELECT * FROM twotier.users WHERE key = %s", [user]).fetchone()
@@ -74,12 +78,14 @@ class PostgresBacklog:
         return self._database.run(read, _TIMEOUT_SECONDS)
 
     def finish(self, batch: Batch, result: ExtractionResult) -> tuple[Change | None, Append | None]:
+        """Applies the result and marks the batch done, unless the batch is out of date."""
         return self._database.transact(
             lambda db: results.apply(lock_user(db, batch.user), batch, result, self._rules),
             _TIMEOUT_SECONDS,
         )
 
     def note_failure(self, batch: Batch, *, max_attempts: int, give_up: bool) -> int:
+        """Counts an attempt, up to `max_attempts`. Gives the number of messages given up on."""
         return self._database.transact(
             lambda db: results.fail(lock_user(db, batch.user), batch, max_attempts, give_up)
         )

@@ -23,6 +23,8 @@ from twotier.models.mirror import Change
 
 
 class PostgresEdits:
+    """Direct writes. Each counts as a statement made now."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
@@ -52,6 +54,8 @@ class PostgresEdits:
         return self._database.transact(write, self._database.time_to_store(sent))
 
     def reword_memory(self, user: UserKey, memory_id: str, text: str) -> tuple[str, Change | None]:
+        """Gives the memory's id, which changes only if another memory already says this."""
+
         def write(db: Connection) -> tuple[str, Change | None]:
             locked = lock_user(db, user)
             old = find_memory(db, user, memory_id)

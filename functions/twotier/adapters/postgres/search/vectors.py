@@ -4,8 +4,11 @@ import json
 from collections.abc import Mapping, Sequence
 
 from twotier.adapters.postgres.database import Connection, Database
+from twotier.adapters.postgres.users import lock_user
 from twotier.models.basics import UserKey
 from twotier.models.recall import Unembedded, Vector
+
+_REINDEX_TIMEOUT_SECONDS = 60
 
 # The counts say how many there are, so the scan can stop at the last. They are mostly the newest.
 _UNEMBEDDED = """
@@ -64,6 +67,7 @@ class PostgresVectors:
         return [Unembedded(row.id, row.text) for row in rows]
 
     def save(self, user: UserKey, model: str, vectors: Mapping[int, Vector]) -> None:
+        """Safe to repeat. A passage that was deleted meanwhile is passed over."""
         literals = json.dumps({id_: vector_literal(vector) for id_, vector in vectors.items()})
 
         def write(db: Connection) -> None:
@@ -73,6 +77,35 @@ class PostgresVectors:
                 db.execute(_SAVE, {"user_id": owner.id, "model": model, "vectors": literals})
 
         self._database.transact(write)
+
+    def users_lacking(self, model: str) -> list[UserKey]:
+        """The most recently active first."""
+
+        def read(db: Connection) -> list[UserKey]:
+            query = (
+                "SELECT key FROM twotier.users WHERE id = ANY(%s::bigint[]) ORDER BY version DESC"
+            )
+            return [row.key for row in db.execute(query, [users_with_unembedded(db, model)])]
+
+        return self._database.run(read, _REINDEX_TIMEOUT_SECONDS)
+
+    def users_with_others(self, model: str) -> list[UserKey]:
+        query = """
+            SELECT key FROM twotier.users
+            WHERE id IN (SELECT user_id FROM twotier.spaces WHERE model <> %s)
+        """
+        return self._database.run(
+            lambda db: [row.key for row in db.execute(query, [model])], _REINDEX_TIMEOUT_SECONDS
+        )
+
+    def prune(self, user: UserKey, model: str) -> int:
+        """Deletes and counts the other models' vectors, unless `model` still lacks some."""
+
+        def write(db: Connection) -> int:
+            user_id = lock_user(db, user).id
+            return 0 if count_unembedded(db, user_id, model) else prune_vectors(db, user_id, model)
+
+        return self._database.transact(write, _REINDEX_TIMEOUT_SECONDS)
 
 
 def vector_literal(vector: Vector) -> str:

@@ -17,14 +17,19 @@ _LATEST_SESSIONS = 10
 
 
 class PostgresSnapshots:
+    """What the mirror in Redis is built from."""
+
     def __init__(self, database: Database, rules: WindowRules) -> None:
         self._database = database
         self._rules = rules
 
     def wake(self) -> None:
+        """Starts connecting, without waiting, so that a sleeping database wakes meanwhile."""
         self._database.wake()
 
     def read(self, user: UserKey, session_ids: Sequence[str] | None) -> Snapshot:
+        """The facts, and these sessions' windows. None asks for the latest unexpired ones."""
+
         def read(db: Connection) -> Snapshot:
             # The version comes first: all that follows is then at least as new.
             row = db.execute("SELECT * FROM twotier.users WHERE key = %s", [user]).fetchone()
@@ -46,6 +51,7 @@ class PostgresSnapshots:
         self._database.transact(lambda db: lock_user(db, user).changed())
 
     def mark_fresh(self, user: UserKey, version: int) -> None:
+        """Does nothing if the user was marked stale again after `version`."""
         update = (
             "UPDATE twotier.users SET stale_version = NULL WHERE key = %s AND stale_version = %s"
         )

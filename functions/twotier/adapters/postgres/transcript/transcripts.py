@@ -29,6 +29,11 @@ class PostgresTranscripts:
         self._rules = rules
 
     def record(self, turn: Turn, *, queued: bool = False) -> Append | None:
+        """Stores what is new. None means that a delete overtook a late turn.
+
+        A turn that was `queued` goes where it would have gone when it was received.
+        """
+
         def write(db: Connection) -> Append | None:
             user = lock_user(db, turn.user)
             remains = after_deletes(user, turn, self._rules)
@@ -42,6 +47,8 @@ class PostgresTranscripts:
         return self._database.transact(write, self._time_for(turn))
 
     def ask(self, turn: Turn, replying_until: datetime) -> tuple[Append, Message | None]:
+        """Records a question, and gives its stored reply or else the sole right to write one."""
+
         def write(db: Connection) -> tuple[Append, Message | None]:
             user = lock_user(db, turn.user)
             append = self._append(user, turn)

@@ -1,11 +1,16 @@
-"""Models. Each call is one attempt that ends within `timeout_seconds`; callers own the retries."""
+"""What has several implementations. The core names any other store by its adapter's class.
+
+A call to a model is one attempt that ends within `timeout_seconds`; callers own the retries.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, Protocol
 
+from twotier.models.basics import UserKey
 from twotier.models.chat import Completion, Prompt
 from twotier.models.extraction import Extraction, ExtractionRequest
-from twotier.models.recall import Vector
+from twotier.models.jobs import Job
+from twotier.models.recall import Hit, Query, Survey, Vector
 
 
 class Embedder(Protocol):
@@ -48,3 +53,27 @@ class Extractor(Protocol):
 
     def extract(self, request: ExtractionRequest, timeout_seconds: float) -> Extraction:
         """Raises ModelFailed. Finding nothing is a result; a failure never looks like one."""
+
+
+class Queue(Protocol):
+    """Every method raises QueueUnavailable when SQS does not answer."""
+
+    def send(self, job: Job) -> None: ...
+
+    def retry_in(self, receipt: str, seconds: int) -> None:
+        """Has a received job delivered again sooner than its visibility timeout would."""
+
+    def redrive(self, limit: int) -> int:
+        """Moves dead-lettered jobs back to the queue, and counts them."""
+
+
+class Search(Protocol):
+    def search(self, user: UserKey, query: Query) -> list[Hit]:
+        """The best hits, as many as exist up to `top_k`, in one round trip."""
+
+    def survey(self, user: UserKey, query: Query, session_id: str | None) -> Survey:
+        """Searches for a context, in one round trip.
+
+        Leaves out the session's window and whatever is plainly irrelevant. The session's latest
+        messages fill in for a vague or empty query.
+        """

@@ -1,1 +1,0 @@
-"""What the core needs from the outside world. The adapters provide it."""
