@@ -10,10 +10,10 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from twotier.bootstrap import Services
 from twotier.errors import NotFound, TwotierError
-from twotier.handlers.auth.gate import Gate
+from twotier.handlers.auth.authenticator import authorize
 from twotier.handlers.http.app import PUBLIC_PATHS, create_app, methods_at
 from twotier.handlers.http.bodies import read_json
-from twotier.handlers.http.problems import Refusal, refusal
+from twotier.handlers.http.problems import ErrorResponse, error_response
 from twotier.handlers.http.request import Request, handling
 from twotier.handlers.runtime import deployed_services
 
@@ -25,14 +25,14 @@ def handler(event: Event, context: LambdaContext) -> Event:
     try:
         services = deployed_services()
     except TwotierError as error:
-        return _refused(refusal(error))
+        return _for_lambda(error_response(error))
     return create_handler(services)(event, context)
 
 
 @lru_cache(maxsize=1)
 def create_handler(services: Services) -> Handler:
     """Like Lambda, give it one event at a time: the resolver keeps the event in a global."""
-    app, gate = create_app(), Gate(services)
+    app = create_app()
 
     def resolve(event: Event, context: LambdaContext, request: Request) -> Event:
         method, path = event["requestContext"]["http"]["method"], _path(event)
@@ -42,10 +42,12 @@ def create_handler(services: Services) -> Handler:
         if method not in routes:
             allowed = ", ".join(routes)
             status = 204 if method == "OPTIONS" else 405  # API Gateway adds the CORS headers
-            return _refused(Refusal.of(status, f"This route takes {allowed}.", Allow=allowed))
+            return _for_lambda(
+                ErrorResponse.of(status, f"This route takes {allowed}.", Allow=allowed)
+            )
         request.route = f"{method} {routes[method]}"
         if path not in PUBLIC_PATHS:
-            request.caller = gate.admit(request.headers)
+            request.caller = authorize(services, request.headers)
         # An export wraps a session's state two levels deeper than the request that set it.
         app.parsed_body = read_json(_body(event), envelope_depth=2 if path == "/v1/import" else 0)
         return app.resolve({**event, "rawPath": path}, context)
@@ -56,7 +58,7 @@ def create_handler(services: Services) -> Handler:
             try:
                 response = resolve(event, context, request)
             except Exception as error:  # noqa: BLE001 - every failure is answered as a problem
-                response = _refused(refusal(error))
+                response = _for_lambda(error_response(error))
             request.status = response["statusCode"]
         response["headers"] |= {"X-Request-Id": trace_id, "Cache-Control": "no-store"}
         return response
@@ -78,7 +80,7 @@ def _body(event: Event) -> bytes:
     return base64.b64decode(body) if event.get("isBase64Encoded") else body.encode(errors="replace")
 
 
-def _refused(refused: Refusal) -> Event:
-    status = refused.problem.status
-    body = "" if status == 204 else refused.problem.model_dump_json()
-    return {"statusCode": status, "headers": refused.headers, "body": body}
+def _for_lambda(response: ErrorResponse) -> Event:
+    status = response.problem.status
+    body = "" if status == 204 else response.problem.model_dump_json()
+    return {"statusCode": status, "headers": response.headers, "body": body}

@@ -15,7 +15,7 @@ from typing import Any
 
 from twotier.bootstrap import Services
 from twotier.handlers.http.bodies import MAX_BODY_BYTES
-from twotier.handlers.http.problems import Refusal, refusal
+from twotier.handlers.http.problems import ErrorResponse, error_response
 from twotier.handlers.http.server_events import CONTENT_TYPE, PATH, server_event
 from twotier.handlers.http.stream_chat import HungUp, stream_chat
 from twotier.handlers.http.stream_invocation import Invocation
@@ -66,12 +66,12 @@ class _Exchange(BaseHTTPRequestHandler):
     def _route(self, headers: Mapping[str, str]) -> None:
         path, length = self.path.partition("?")[0], headers.get("content-length", "0")
         if "transfer-encoding" in headers or not length.isdecimal():
-            return self._refuse(Refusal.of(411, "Send the body with a Content-Length."))
+            return self._refuse(ErrorResponse.of(411, "Send the body with a Content-Length."))
         body = self._read_body(int(length))
         if not (method := _METHODS.get(path)):
-            return self._refuse(Refusal.of(404, f"This host serves only POST {PATH}."))
+            return self._refuse(ErrorResponse.of(404, f"This host serves only POST {PATH}."))
         if self.command != method:
-            return self._refuse(Refusal.of(405, f"This route takes {method}.", Allow=method))
+            return self._refuse(ErrorResponse.of(405, f"This route takes {method}.", Allow=method))
         if path == "/health":
             return self._send(200, {"Content-Type": "application/json"}, '{"status":"ok"}')
         return self._chat(headers, body)
@@ -81,9 +81,9 @@ class _Exchange(BaseHTTPRequestHandler):
             try:
                 services = self.server.services()
             except Exception as error:  # noqa: BLE001 - every failure is answered as a problem
-                return self._refuse(refusal(error))
+                return self._refuse(error_response(error))
         ending = stream_chat(services, self._invocation, headers, body, self)
-        if not isinstance(ending, Refusal):
+        if not isinstance(ending, ErrorResponse):
             self.send_event("done", ending)
         elif self._streaming:
             self.send_event("error", ending.problem)
@@ -120,7 +120,7 @@ class _Exchange(BaseHTTPRequestHandler):
             length -= len(skipped)
         return body
 
-    def _refuse(self, refused: Refusal) -> None:
+    def _refuse(self, refused: ErrorResponse) -> None:
         self._send(refused.problem.status, refused.headers, refused.problem.model_dump_json())
 
     def _send(self, status: int, headers: Mapping[str, str], text: str) -> None:

@@ -5,10 +5,12 @@ import hmac
 import ipaddress
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from twotier.adapters.providers.sdk_loading import OnFirstUse
+from twotier.bootstrap import Services
 from twotier.errors import Forbidden, MalformedRequest, Misconfigured, Unauthenticated
 from twotier.models.basics import Caller, user_key
 from twotier.settings import Settings, variable_name
@@ -23,9 +25,21 @@ _JWT = re.compile(r"[\w-]+\.[\w-]+\.[\w=-]*", re.ASCII)
 _MAX_JWT_CHARS = 16_384
 
 
-class Authenticator:
-    """Keep one for the life of the process: it holds the issuer's signing keys."""
+def authorize(services: Services, headers: Mapping[str, str]) -> Caller:
+    """Who a request is from, if they are within their rate limit."""
+    caller = _authenticator(services).authenticate(headers)
+    if not caller.trusted and services.settings.requests_per_minute:
+        services.rate_limit.count(caller.user)
+    return caller
 
+
+@lru_cache(maxsize=1)
+def _authenticator(services: Services) -> "Authenticator":
+    """Kept between requests, as it holds the issuer's signing keys."""
+    return Authenticator(services.settings)
+
+
+class Authenticator:
     def __init__(self, settings: Settings) -> None:
         _check_issuer_settings(settings)
         self._settings = settings

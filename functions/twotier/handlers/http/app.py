@@ -8,7 +8,7 @@ from aws_lambda_powertools.event_handler import APIGatewayHttpResolver, Response
 from aws_lambda_powertools.event_handler.openapi.exceptions import RequestValidationError
 from aws_lambda_powertools.utilities.data_classes.common import BaseProxyEvent
 
-from twotier.handlers.http.problems import invalid, refusal
+from twotier.handlers.http.problems import error_response, invalid
 from twotier.handlers.http.request import header, services
 from twotier.handlers.http.routes import (
     account,
@@ -64,7 +64,7 @@ def create_app() -> App:
     def refuse(error: Exception) -> Response[str]:
         if isinstance(error, RequestValidationError):
             error = invalid(error.errors())
-        refused = refusal(error)
+        refused = error_response(error)
         problem = refused.problem
         return Response(problem.status, body=problem.model_dump_json(), headers=refused.headers)
 

@@ -38,27 +38,27 @@ class Problem(FrozenModel):
 
 
 @dataclass(frozen=True)
-class Refusal:
+class ErrorResponse:
     problem: Problem
     headers: dict[str, str]
 
     @classmethod
-    def of(cls, status: int, detail: str, **headers: str) -> "Refusal":
+    def of(cls, status: int, detail: str, **headers: str) -> "ErrorResponse":
         problem = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail)
         return cls(problem, {"Content-Type": CONTENT_TYPE, **headers})
 
 
-def refusal(error: Exception) -> Refusal:
+def error_response(error: Exception) -> ErrorResponse:
     status = next((_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES), None)
     if status is None or not isinstance(error, errors.TwotierError):
         log_crash(error)
-        return Refusal.of(500, "twotier failed unexpectedly. Its log has this X-Request-Id.")
+        return ErrorResponse.of(500, "twotier failed unexpectedly. Its log has this X-Request-Id.")
     if status >= 500:
         logger().error("refused", extra={"error": type(error).__name__, "detail": str(error)})
     headers = {"WWW-Authenticate": "Bearer"} if status == 401 else {}
     if error.retry_after_seconds:
         headers["Retry-After"] = str(error.retry_after_seconds)
-    return Refusal.of(status, str(error), **headers)
+    return ErrorResponse.of(status, str(error), **headers)
 
 
 def invalid(problems: Sequence[Mapping[str, Any]]) -> errors.TwotierError:

@@ -78,7 +78,7 @@ def measure(**metrics: float) -> None:
     _current.get().metrics.update(metrics)
 
 
-def noted(degraded: Iterable[Degraded]) -> list[Degraded]:
+def log_degraded(degraded: Iterable[Degraded]) -> list[Degraded]:
     """Passes a reply's `degraded` through, by way of the log and the metrics."""
     _current.get().degraded = sorted(set(degraded))
     return _current.get().degraded

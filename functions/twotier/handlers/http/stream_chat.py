@@ -3,16 +3,15 @@
 import time
 from collections.abc import Mapping
 from contextlib import closing
-from functools import lru_cache
 from typing import Protocol
 
 from pydantic import ValidationError
 
 from twotier.bootstrap import Services
 from twotier.core.chat.turn import Question
-from twotier.handlers.auth.gate import Gate
+from twotier.handlers.auth.authenticator import authorize
 from twotier.handlers.http.bodies import read_json
-from twotier.handlers.http.problems import Refusal, invalid, refusal
+from twotier.handlers.http.problems import ErrorResponse, error_response, invalid
 from twotier.handlers.http.request import Request, handling
 from twotier.handlers.http.routes.chat import ChatRequest, measured
 from twotier.handlers.http.server_events import PATH, Delta
@@ -40,7 +39,7 @@ def stream_chat(
     headers: Mapping[str, str],
     body: bytes,
     listener: Listener,
-) -> ChatReply | Refusal:
+) -> ChatReply | ErrorResponse:
     """Sends the deltas, and returns the ending, or raises HungUp.
 
     The caller sends the ending last of all, because Lambda may freeze the process right after it.
@@ -53,7 +52,7 @@ def stream_chat(
             request.status = _HUNG_UP
             raise
         except Exception as error:  # noqa: BLE001 - every failure is answered as a problem
-            refused = refusal(error)
+            refused = error_response(error)
             request.status = refused.problem.status
             return refused
         request.status = 200
@@ -64,7 +63,7 @@ def _converse(
     request: Request, invocation: Invocation, body: bytes, listener: Listener
 ) -> ChatReply:
     started = time.perf_counter()
-    request.caller = _gate(request.services).admit(request.headers)
+    request.caller = authorize(request.services, request.headers)
     question = _question(body)
     turn = request.services.chat.stream(request.caller, question, invocation.remaining_seconds())
     with closing(turn):
@@ -76,11 +75,6 @@ def _converse(
                 elapsed_ms = round((time.perf_counter() - started) * 1000, 1)
                 request.metrics.setdefault("FirstDeltaLatency", elapsed_ms)
     return measured(piece)
-
-
-@lru_cache(maxsize=1)
-def _gate(services: Services) -> Gate:
-    return Gate(services)
 
 
 def _question(body: bytes) -> Question:

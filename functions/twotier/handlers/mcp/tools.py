@@ -6,7 +6,7 @@ from typing import Annotated, Any, Generic, TypeVar
 
 from pydantic import AfterValidator, Field, ValidationError
 
-from twotier.handlers.http.problems import invalid, refusal
+from twotier.handlers.http.problems import error_response, invalid
 from twotier.handlers.http.request import measure
 from twotier.handlers.http.routes import facts, memories, recall
 from twotier.handlers.http.routes.fields import TopK
@@ -44,7 +44,7 @@ class Tool(Generic[Arguments]):
         try:
             reply = self.run(self._checked(given))
         except Exception as error:  # noqa: BLE001 - every failure is answered as a tool error
-            problem = refusal(error).problem
+            problem = error_response(error).problem
             measure(ToolFailures=problem.status >= 500)
             return {"content": [{"type": "text", "text": problem.detail}], "isError": True}
         return {

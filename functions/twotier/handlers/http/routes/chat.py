@@ -5,7 +5,7 @@ from aws_lambda_powertools.event_handler.api_gateway import Router
 from pydantic import Field
 
 from twotier.core.chat.turn import Question
-from twotier.handlers.http.request import caller, measure, noted, services
+from twotier.handlers.http.request import caller, log_degraded, measure, services
 from twotier.handlers.http.routes.fields import MaxTokens, Timezone, TopK, zone
 from twotier.handlers.http.server_events import CONTENT_TYPE, PATH, Delta, server_event
 from twotier.models.basics import MAX_TEXT_CHARS, Id, Input
@@ -39,7 +39,7 @@ class ChatRequest(Input):
 
 
 def measured(reply: ChatReply) -> ChatReply:
-    noted(reply.degraded)
+    log_degraded(reply.degraded)
     measure(InputTokens=reply.usage.input_tokens, OutputTokens=reply.usage.output_tokens)
     return reply
 

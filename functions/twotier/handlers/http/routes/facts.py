@@ -5,7 +5,7 @@ from typing import Annotated
 from aws_lambda_powertools.event_handler.api_gateway import Router
 from pydantic import AfterValidator, Field
 
-from twotier.handlers.http.request import noted, services, user
+from twotier.handlers.http.request import log_degraded, services, user
 from twotier.handlers.http.routes.fields import PathId
 from twotier.models.basics import MAX_FACT_CHARS, Degraded, FrozenModel, Input
 from twotier.models.memories import not_blank
@@ -31,15 +31,16 @@ class Fact(FrozenModel):
 @router.get("/v1/facts", operation_id="getFacts", summary="Get the user's facts")
 def get_facts() -> Facts:
     facts, degraded = services().mirror.facts(user())
-    return Facts(facts=facts, degraded=noted(degraded))
+    return Facts(facts=facts, degraded=log_degraded(degraded))
 
 
 @router.put("/v1/facts/<key>", operation_id="setFact", summary="Set a fact")
 def set_fact(key: PathId, body: FactRequest) -> Fact:
     degraded = services().editor.set_fact(user(), key, body.value)
-    return Fact(key=key, value=body.value, degraded=noted(degraded))
+    return Fact(key=key, value=body.value, degraded=log_degraded(degraded))
 
 
 @router.delete("/v1/facts/<key>", operation_id="deleteFact", summary="Unset a fact")
 def delete_fact(key: PathId) -> Fact:
-    return Fact(key=key, value=None, degraded=noted(services().editor.set_fact(user(), key, None)))
+    degraded = services().editor.set_fact(user(), key, None)
+    return Fact(key=key, value=None, degraded=log_degraded(degraded))

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 from aws_lambda_powertools.event_handler.openapi.params import Path, Query
 from pydantic import AfterValidator, Field
 
-from twotier.handlers.http.request import noted
+from twotier.handlers.http.request import log_degraded
 from twotier.models.basics import ID_PATTERN, MAX_ITEMS, MAX_TOP_K, Degraded, FrozenModel
 from twotier.models.memories import Counts
 
@@ -40,7 +40,7 @@ class Deleted(Counts):
 
     @classmethod
     def of(cls, counts: Counts, degraded: list[Degraded]) -> "Deleted":
-        return cls(**dict(counts), degraded=noted(degraded))
+        return cls(**dict(counts), degraded=log_degraded(degraded))
 
 
 class Stored(FrozenModel):

@@ -6,7 +6,7 @@ from aws_lambda_powertools.event_handler.api_gateway import Router
 from aws_lambda_powertools.event_handler.openapi.params import Query
 from pydantic import Field
 
-from twotier.handlers.http.request import noted, services, user
+from twotier.handlers.http.request import log_degraded, services, user
 from twotier.handlers.http.routes.fields import Cursor, Deleted, Limit, PathId, Stored
 from twotier.models.basics import MAX_ITEMS, FrozenModel, Input
 from twotier.models.memories import Memory, MemoryHistory, NewMemory, Text
@@ -32,7 +32,7 @@ class MemoryPage(FrozenModel):
 @router.post("/v1/memories", operation_id="addMemories", summary="Save memories directly")
 def add_memories(body: RememberRequest) -> Stored:
     ids, degraded = services().editor.add_memories(user(), body.memories)
-    return Stored(ids=ids, degraded=noted(degraded))
+    return Stored(ids=ids, degraded=log_degraded(degraded))
 
 
 @router.get("/v1/memories", operation_id="listMemories", summary="List memories, last saved first")

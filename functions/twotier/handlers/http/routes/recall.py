@@ -5,7 +5,7 @@ from pydantic import Field
 
 from twotier.core.retrieval.context import ContextRequest as Wanted
 from twotier.errors import InvalidInput
-from twotier.handlers.http.request import caller, measure, noted, services, user
+from twotier.handlers.http.request import caller, log_degraded, measure, services, user
 from twotier.handlers.http.routes.fields import MaxTokens, Timezone, TopK, zone
 from twotier.models.basics import MAX_TEXT_CHARS, Degraded, FrozenModel, Id, Input, Time
 from twotier.models.memories import Text
@@ -42,7 +42,7 @@ def context(body: ContextRequest) -> Context:
         body.session_id, body.query or "", body.max_tokens, body.top_k, zone(body.timezone)
     )
     built = services().contexts.build(caller(), wanted)
-    noted(built.degraded)
+    log_degraded(built.degraded)
     measure(**{f"{tier.title()}Latency": ms for tier, ms in built.timings_ms.items()})
     return built
 
@@ -60,4 +60,4 @@ def recall(body: RecallRequest) -> Recalled:
         since=body.since,
         until=body.until,
     )
-    return Recalled(results=hits, degraded=noted(degraded))
+    return Recalled(results=hits, degraded=log_degraded(degraded))

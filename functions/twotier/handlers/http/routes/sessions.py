@@ -7,7 +7,7 @@ from aws_lambda_powertools.event_handler.openapi.params import Query
 from pydantic import Field
 
 from twotier.core.recording.recorder import new_turn
-from twotier.handlers.http.request import caller, noted, services, user
+from twotier.handlers.http.request import caller, log_degraded, services, user
 from twotier.handlers.http.routes.fields import Cursor, Deleted, Limit, PathId, Stored
 from twotier.models.basics import MAX_ITEMS, Degraded, FrozenModel, Input
 from twotier.models.messages import Keep, Message, NewMessage, Session
@@ -46,7 +46,7 @@ class MessagePage(FrozenModel):
 def record(session_id: PathId, body: RecordRequest) -> Stored:
     turn = new_turn(caller(), session_id, body.messages, body.keep)
     degraded = services().recorder.record(turn)
-    return Stored(ids=[message.id for message in turn.messages], degraded=noted(degraded))
+    return Stored(ids=[message.id for message in turn.messages], degraded=log_degraded(degraded))
 
 
 @router.get("/v1/sessions", operation_id="listSessions", summary="List sessions, newest first")
@@ -82,4 +82,4 @@ def delete_message(
 @router.put(f"{_SESSION}/state", operation_id="setState", summary="Set an agent's scratch state")
 def set_state(session_id: PathId, body: StateRequest) -> State:
     degraded = services().recorder.set_state(user(), session_id, body.state)
-    return State(state=body.state, degraded=noted(degraded))
+    return State(state=body.state, degraded=log_degraded(degraded))

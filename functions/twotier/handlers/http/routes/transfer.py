@@ -3,7 +3,7 @@
 from aws_lambda_powertools.event_handler.api_gateway import Router
 from pydantic import Field
 
-from twotier.handlers.http.request import caller, noted, services
+from twotier.handlers.http.request import caller, log_degraded, services
 from twotier.handlers.http.routes.fields import Cursor, Limit
 from twotier.models.basics import MAX_ITEMS, Degraded, FrozenModel
 from twotier.models.transfer import ExportPage
@@ -25,4 +25,5 @@ def export(limit: Limit = MAX_ITEMS, cursor: Cursor = None) -> ExportPage:
 @router.post("/v1/import", operation_id="import", summary="Import one page of an export")
 def import_page(body: ExportPage) -> Imported:
     added, degraded = services().transfer.add(caller(), body.records)
-    return Imported(imported=added, skipped=len(body.records) - added, degraded=noted(degraded))
+    skipped = len(body.records) - added
+    return Imported(imported=added, skipped=skipped, degraded=log_degraded(degraded))
