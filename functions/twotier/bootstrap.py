@@ -23,6 +23,7 @@ from twotier.adapters.postgres.search.vectors import PostgresVectors
 from twotier.adapters.postgres.transcript.sessions import WindowRules
 from twotier.adapters.postgres.transcript.snapshots import PostgresSnapshots
 from twotier.adapters.postgres.transcript.transcripts import PostgresTranscripts
+from twotier.adapters.providers.table import EmbeddingModel, LanguageModel
 from twotier.core.chat.turn import Chat
 from twotier.core.lifecycle.archive import Archive
 from twotier.core.lifecycle.editor import Editor
@@ -33,15 +34,12 @@ from twotier.core.recording.mirror import Mirror
 from twotier.core.recording.recorder import Recorder
 from twotier.core.retrieval.context import Contexts
 from twotier.core.retrieval.recall import Recall
-from twotier.errors import Misconfigured
 from twotier.ports import ChatModel, Embedder, Extractor, Queue, Search
 from twotier.settings import Settings
 
 if TYPE_CHECKING:
     from upstash_redis import Redis
 
-    from twotier.adapters.providers.claude import Claude
-    from twotier.adapters.providers.gemini import Gemini
     from twotier.adapters.upstash.cache import UpstashCache
     from twotier.adapters.upstash.rate_limit import RateLimit
     from twotier.core.extraction.worker import Worker
@@ -224,32 +222,18 @@ class Services:
 
     @cached_property
     def embedder(self) -> Embedder:
-        from twotier.adapters.providers.gemini import GeminiEmbedder
-
-        return GeminiEmbedder(self.settings)
+        return EmbeddingModel(self.settings)
 
     @cached_property
     def chat_model(self) -> ChatModel:
-        return self._language_model(self.settings.chat_model)
+        return LanguageModel(self.settings, self.settings.chat_model)
 
     @cached_property
     def extractor(self) -> Extractor:
         from twotier.core.extraction.model_extractor import ModelExtractor
 
         return ModelExtractor(
-            self._language_model(self.settings.extraction_model),
+            LanguageModel(self.settings, self.settings.extraction_model),
             instructions=self.settings.extraction_instructions,
             fact_keys=self.settings.fact_keys,
         )
-
-    def _language_model(self, name: str | None) -> "Claude | Gemini":
-        from twotier.adapters.providers import claude, gemini
-
-        settings = self.settings
-        if not (settings.provider or settings.anthropic_api_key or settings.gemini_api_key):
-            raise Misconfigured(
-                "No language model is set. Set ANTHROPIC_API_KEY or GEMINI_API_KEY."
-            )
-        if settings.provider == "gemini" or not (settings.provider or settings.anthropic_api_key):
-            return gemini.Gemini(settings, name or gemini.DEFAULT_MODEL)
-        return claude.Claude(settings, name or claude.default_model(settings))

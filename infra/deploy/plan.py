@@ -9,12 +9,13 @@ from typing import Any
 from cfnlint.decode import cfn_yaml  # type: ignore[import-untyped]
 from pydantic.alias_generators import to_snake
 
+from twotier.adapters.providers.table import EMBEDDING_KEYS
 from twotier.errors import Misconfigured
 from twotier.settings import Settings, variable_name
 
 from . import CHECKOUT
 
-_REQUIRED = ("DATABASE_URL", "UPSTASH_REDIS_REST_URL", "UPSTASH_REDIS_REST_TOKEN", "GEMINI_API_KEY")
+_REQUIRED = ("DATABASE_URL", "UPSTASH_REDIS_REST_URL", "UPSTASH_REDIS_REST_TOKEN")
 # The stack provides these. A file that `twotier dev` shares may well hold a weak server key.
 _PROVIDED = (
     "TWOTIER_API_KEYS",
@@ -60,7 +61,10 @@ def make_plan(given: Mapping[str, str]) -> Plan:
     chosen = [name for name in parameters if name != DERIVED]
     settings = [variable_name(field) for field in Settings.model_fields]
     _refuse_unknown(given, [*settings, *map(option_variable, chosen), *_FOR_THIS_MACHINE])
-    if missing := [name for name in _REQUIRED if name not in given]:
+    missing = [name for name in _REQUIRED if name not in given]
+    if given.keys().isdisjoint(EMBEDDING_KEYS):
+        missing.append(" or ".join(EMBEDDING_KEYS))
+    if missing:
         raise Misconfigured(f"The env file lacks {', '.join(missing)}. See docs/deploy.md.")
     variables = {
         name: value.strip()

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from twotier.adapters.providers.table import MODEL_KEYS
 from twotier.bootstrap import Services
 from twotier.local.processes import write_private  # type: ignore[import-not-found]
 from twotier.local.stores.start import run_stores  # type: ignore[import-not-found]
@@ -13,7 +14,6 @@ from twotier.settings import Settings, variable_name
 from . import CHECKOUT
 
 _EXAMPLE = CHECKOUT / "infra/events/env.example.json"
-_MODEL_KEYS = ("ANTHROPIC_API_KEY", "GEMINI_API_KEY")
 _VISIBILITY_SECONDS = 720
 
 
@@ -29,7 +29,7 @@ def stores_for_containers(data_dir: Path, host: str, given: Mapping[str, str]) -
             services.migrate()
         found = {variable_name(field): settings.require(field) for field in addresses}
         variables = {name: value.replace("127.0.0.1", host) for name, value in found.items()}
-        variables |= {name: given.get(name, "") for name in _MODEL_KEYS}
+        variables |= {name: given.get(name, "") for name in MODEL_KEYS}
         example = json.loads(_EXAMPLE.read_text(encoding="utf-8"))["Parameters"]
         filled = {name: variables.get(name, value) for name, value in example.items()}
         write_private(data_dir / "env.json", json.dumps({"Parameters": filled}, indent=2))

@@ -1,4 +1,4 @@
-"""A small embedding model that runs on the CPU, in place of Gemini."""
+"""A small embedding model that runs on the CPU, in place of a provider's."""
 
 import hashlib
 import os
@@ -10,6 +10,7 @@ import click
 import numpy as np
 from tokenizers import Tokenizer, Truncation
 
+from twotier.adapters.providers.table import EMBEDDING_KEYS
 from twotier.models.recall import Vector
 from twotier.text.terms import keywords
 
@@ -104,6 +105,6 @@ def _fetch(filename: str) -> str:
     except (OSError, HTTPError, errors.XetDownloadError) as error:
         raise StartFailed(
             f"Could not download the embedding model {_REPOSITORY} from Hugging Face: {error}\n"
-            "Check the network and run the command again. Or embed with Gemini: name"
-            " GEMINI_API_KEY in an --env-file."
+            "Check the network and run the command again. Or embed with a provider: name"
+            f" {' or '.join(EMBEDDING_KEYS)} in an --env-file."
         ) from error

@@ -6,10 +6,11 @@ import re
 import secrets
 from importlib.resources import files
 
+from twotier.adapters.providers.table import MODEL_KEYS, chat_provider
 from twotier.settings import Settings
 
 from .loopback import Request, Response, refusal
-from .sources import describe, language_provider
+from .sources import describe
 
 _PREFIX = "/playground/"
 _FILE_NAME = re.compile(r"[a-z]+\.(html|css|js)")
@@ -38,7 +39,11 @@ class Playground:
     def __init__(self, named: Settings, server_key: str) -> None:
         self._server_key = server_key
         self._page_key = secrets.token_urlsafe(32)
-        self._about = {"offline": language_provider(named) is None, "parts": describe(named)}
+        self._about = {
+            "offline": chat_provider(named) is None,
+            "parts": describe(named),
+            "modelKeys": MODEL_KEYS,
+        }
 
     def respond(self, request: Request) -> Response | None:
         """None if the request is not for the playground."""

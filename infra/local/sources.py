@@ -2,25 +2,13 @@
 
 from collections.abc import Mapping
 
+from twotier.adapters.providers.table import chat_provider, embedding_provider
 from twotier.errors import Misconfigured
 from twotier.handlers.auth.authenticator import Authenticator
 from twotier.settings import Settings, variable_name
 
 _AWS_CREDENTIALS = {"AWS_ACCESS_KEY_ID", "AWS_BEARER_TOKEN_BEDROCK", "AWS_PROFILE"}
 _ALWAYS_LOCAL = ("queue_url", "dead_letter_queue_url", "aws_endpoint_url_sqs")
-
-
-def embeds_locally(settings: Settings) -> bool:
-    return settings.gemini_api_key is None
-
-
-def language_provider(settings: Settings) -> str | None:
-    """Who answers and extracts. None means the offline stand-ins."""
-    if settings.provider:
-        return settings.provider
-    if settings.anthropic_api_key:
-        return "anthropic"
-    return "gemini" if settings.gemini_api_key else None
 
 
 def named_settings(variables: Mapping[str, str]) -> Settings:
@@ -30,8 +18,8 @@ def named_settings(variables: Mapping[str, str]) -> Settings:
     if settings.upstash_redis_rest_url or settings.upstash_redis_rest_token:
         settings.require("upstash_redis_rest_url")
         settings.require("upstash_redis_rest_token")
-    if settings.provider in ("anthropic", "gemini"):
-        settings.require(f"{settings.provider}_api_key")
+    if (provider := chat_provider(settings)) and provider.key_setting:
+        settings.require(provider.key_setting)
     if settings.provider == "bedrock" and _AWS_CREDENTIALS.isdisjoint(variables):
         raise Misconfigured(
             "TWOTIER_PROVIDER=bedrock needs AWS credentials. Name AWS_PROFILE, or"
@@ -42,11 +30,12 @@ def named_settings(variables: Mapping[str, str]) -> Settings:
 
 def describe(named: Settings) -> dict[str, str]:
     """A line about each part, for the terminal."""
+    chat, embeddings = chat_provider(named), embedding_provider(named)
     return {
         "Postgres": "from DATABASE_URL" if named.database_url else "local, with pgvector",
         "Redis": "from UPSTASH_REDIS_REST_URL" if named.upstash_redis_rest_url else "local Valkey",
-        "Embeddings": "local all-MiniLM-L6-v2" if embeds_locally(named) else named.embedding_model,
-        "Model": language_provider(named) or "offline: rules extract, and no model replies",
+        "Embeddings": named.embedding_model if embeddings else "local all-MiniLM-L6-v2",
+        "Model": chat.name if chat else "offline: rules extract, and no model replies",
     }
 
 

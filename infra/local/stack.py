@@ -10,6 +10,7 @@ from pathlib import Path
 
 from pydantic import SecretStr
 
+from twotier.adapters.providers.table import chat_provider, embedding_provider
 from twotier.errors import Misconfigured
 from twotier.handlers import cold_start
 from twotier.settings import Settings
@@ -23,7 +24,7 @@ from .errors import StartFailed
 from .loopback import LoopbackServer, Request, Response, Takeover
 from .playground import Playground
 from .processes import end_of_log, kept_secret, locked_folder, write_private
-from .sources import embeds_locally, language_provider, named_settings
+from .sources import named_settings
 from .stores.start import Stores, run_stores
 
 _API_SECONDS = 30  # API Gateway's limit
@@ -138,14 +139,11 @@ def _server_keys(given: str | None, named: Settings, data_dir: Path) -> tuple[Se
 
 def _start_launcher(named: Settings, variables: Mapping[str, str], data_dir: Path) -> Launcher:
     modules, files = list(_PRELOADED), None
-    if embeds_locally(named):
+    if embedding_provider(named) is None:
         from .embedder import model_files
 
         files = astuple(model_files())
-    else:
-        modules.append("twotier.adapters.providers.gemini_sdk")
-    if language_provider(named) in ("anthropic", "bedrock"):
-        modules.append("twotier.adapters.providers.claude_sdk")
+    modules += [p.module for p in (embedding_provider(named), chat_provider(named)) if p]
     log = data_dir / "handlers.log"
     if log.exists():
         log.replace(data_dir / "handlers.previous.log")

@@ -11,7 +11,7 @@ from packaging.utils import canonicalize_name
 
 from tests.support.template import CHECKOUT, EVERY_OPTION, FUNCTIONS, TEMPLATE, Stack
 from twotier.adapters.aws.parameters import PROVIDER_SECRETS, SERVER_KEYS
-from twotier.adapters.providers.claude import default_model
+from twotier.adapters.providers.table import LanguageModel
 from twotier.settings import Settings, variable_name
 
 SETTINGS = {variable_name(field): info for field, info in Settings.model_fields.items()}
@@ -61,7 +61,7 @@ def test_each_function_has_its_own_role_with_no_blanket_rights(stack):
 
 @pytest.mark.parametrize("function", ["ApiFunction", "StreamFunction", "ExtractFunction"])
 def test_bedrock_is_allowed_only_when_chosen(stack, function):
-    profile = default_model(Settings(provider="bedrock", aws_region="us-east-1"))
+    profile = LanguageModel(Settings(provider="bedrock", aws_region="us-east-1")).name
     model = profile.partition(".")[2]
     needed = [
         (action, arn)

@@ -67,7 +67,9 @@ def evaluate(cases_file: Path | None, env_file: Path | None, as_json: bool) -> N
 
 
 def _extractor(settings: Settings) -> Extractor:
-    if settings.provider or settings.anthropic_api_key or settings.gemini_api_key:
+    from twotier.adapters.providers.table import MODEL_KEYS, chat_provider
+
+    if chat_provider(settings):
         from twotier.bootstrap import Services
 
         return Services(settings).extractor
@@ -78,7 +80,7 @@ def _extractor(settings: Settings) -> Extractor:
     for point in entry_points(group="twotier.extractors", name="offline"):
         offline: Extractor = point.load()()
         return offline
-    raise Misconfigured("No model is set. Put ANTHROPIC_API_KEY or GEMINI_API_KEY in --env-file.")
+    raise Misconfigured(f"No model is set. Put {' or '.join(MODEL_KEYS)} in --env-file.")
 
 
 def _totals(results: list[Result]) -> dict[str, Any]:

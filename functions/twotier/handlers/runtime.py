@@ -8,6 +8,7 @@ from functools import cache, cached_property
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from twotier.adapters.providers.table import EMBEDDING_PROVIDERS, PROVIDERS
 from twotier.bootstrap import Services
 from twotier.errors import TwotierError
 from twotier.handlers.telemetry import logger
@@ -26,9 +27,9 @@ _EVERY_TURN = (
     "twotier.adapters.aws.sqs",
     "twotier.adapters.upstash.cache",
     "twotier.adapters.upstash.client",
-    "twotier.adapters.providers.gemini_sdk",
+    EMBEDDING_PROVIDERS[0].module,
 )
-_SOME_TURNS = ("twotier.adapters.providers.claude_sdk", "twotier.handlers.auth.jwt_tokens")
+_SOME_TURNS = (*(p.module for p in PROVIDERS), "twotier.handlers.auth.jwt_tokens")
 _PRELOADED = {"on-demand": _EVERY_TURN, "snap-start": _EVERY_TURN + _SOME_TURNS}
 
 

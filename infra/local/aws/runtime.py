@@ -15,10 +15,10 @@ from multiprocessing.connection import Connection
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
+from twotier.adapters.providers.table import chat_provider
 from twotier.errors import TwotierError
 from twotier.settings import Settings
 
-from ..sources import language_provider
 from .environment import REGION
 
 if TYPE_CHECKING:
@@ -91,7 +91,7 @@ def _services(settings: Settings, embedder: "LocalEmbedder | None") -> "Services
     from ..offline import OfflineChat, OfflineExtractor
     from ..offline.chat import WithoutOfflineReplies
 
-    if language_provider(settings):
+    if chat_provider(settings):
         services = Services(settings, embedder=embedder)
     else:
         services = Services(

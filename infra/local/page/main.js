@@ -16,9 +16,9 @@ async function start() {
   await openUser(api?.user ?? lastUser(), session);
 }
 
-function showParts({ offline, parts }) {
+function showParts({ offline, parts, modelKeys }) {
   const advice =
-    "For real replies and extraction, put ANTHROPIC_API_KEY or GEMINI_API_KEY in a file and run ";
+    `For real replies and extraction, put ${modelKeys.join(" or ")} in a file and run `;
   const rows = Object.entries(parts).map(([part, source]) =>
     h("li", h("span.key", part), h("span", source)),
   );

@@ -21,7 +21,7 @@ from tests.support.providers import (
     Status,
     Stop,
 )
-from twotier.adapters.providers import claude, gemini
+from twotier.adapters.providers.table import LanguageModel
 from twotier.errors import BadModelOutput, Misconfigured, ModelFailed, ModelUnavailable
 from twotier.models.basics import now
 from twotier.models.chat import Completion, Prompt, Usage
@@ -75,9 +75,7 @@ def connect(provider, server):
             aws_region="eu-west-1",
             **others,
         )
-        if provider == "gemini":
-            return gemini.Gemini(settings, model or gemini.DEFAULT_MODEL)
-        return claude.Claude(settings, model or claude.default_model(settings))
+        return LanguageModel(settings, model)
 
     return connect
 
@@ -311,7 +309,7 @@ def test_threads_each_get_their_own_answer(server, model):
 )
 def test_bedrocks_default_model_is_the_regions_inference_profile(region, area):
     settings = Settings(provider="bedrock", aws_region=region)
-    assert claude.default_model(settings) == f"{area}.anthropic.claude-haiku-5-5"
+    assert LanguageModel(settings).name == f"{area}.anthropic.claude-haiku-5-5"
 
 
 @pytest.mark.parametrize("provider", ["bedrock"])
@@ -324,5 +322,5 @@ def test_bedrock_without_credentials_points_to_the_role(monkeypatch, server):
         provider="bedrock", aws_region="eu-north-1", anthropic_bedrock_base_url=server.url
     )
     with pytest.raises(ModelUnavailable, match="role"):
-        claude.Claude(settings, claude.default_model(settings)).reply(HELLO, AMPLE)
+        LanguageModel(settings).reply(HELLO, AMPLE)
     assert server.requests == []

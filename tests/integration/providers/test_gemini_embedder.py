@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from tests.support.providers import TRICKLE, FakeGemini, Raw
-from twotier.adapters.providers.gemini import GeminiEmbedder
+from twotier.adapters.providers.table import EmbeddingModel
 from twotier.errors import EmbedderUnavailable
 from twotier.settings import Settings
 
@@ -21,7 +21,7 @@ def server():
 
 
 def connect(server, model=FAMILIES[0], dimensions=8):
-    return GeminiEmbedder(
+    return EmbeddingModel(
         Settings(
             gemini_api_key=server.key,
             google_gemini_base_url=server.url,
@@ -109,8 +109,7 @@ def test_a_retired_model_names_its_setting(server):
 def test_a_new_process_loads_only_the_sdk_that_it_uses(server):
     script = f"""
 import sys
-from twotier.adapters.providers import claude
-from twotier.adapters.providers import gemini
+from twotier.adapters.providers.table import EmbeddingModel, LanguageModel
 from twotier.handlers.auth.authenticator import Authenticator
 from twotier.settings import Settings
 
@@ -122,8 +121,9 @@ settings = Settings(
     api_keys="k", jwt_issuer="{server.url}", jwt_audiences="app",
 )
 Authenticator(settings).authenticate({{"authorization": "Bearer k", "x-user-id": "ada"}})
-embedder = gemini.GeminiEmbedder(settings)
-print(embedder.name, claude.Claude(settings, "c").name, gemini.Gemini(settings, "g").name, loaded())
+embedder = EmbeddingModel(settings)
+gemini = LanguageModel(settings.model_copy(update=dict(provider="gemini")), "g")
+print(embedder.name, LanguageModel(settings, "c").name, gemini.name, loaded())
 embedder.embed_query("tea", {AMPLE})
 print(loaded())
 """

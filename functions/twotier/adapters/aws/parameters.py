@@ -9,17 +9,13 @@ import boto3
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
+from twotier.adapters.providers.table import MODEL_KEYS
 from twotier.errors import Misconfigured, Unavailable
 
 SETTINGS = "SETTINGS"
 """A JSON object of every variable that is no secret."""
 SERVER_KEYS = "TWOTIER_API_KEYS"
-PROVIDER_SECRETS = (
-    "DATABASE_URL",
-    "UPSTASH_REDIS_REST_TOKEN",
-    "GEMINI_API_KEY",
-    "ANTHROPIC_API_KEY",
-)
+PROVIDER_SECRETS = ("DATABASE_URL", "UPSTASH_REDIS_REST_TOKEN", *MODEL_KEYS)
 
 
 def path_of(stack_name: str) -> str:

@@ -1,22 +1,33 @@
-"""Gemini's chat and embedding models. The SDK loads on the first call."""
+"""Gemini's chat and embedding models."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any
 
-from twotier.adapters.providers.model_failures import STRUCTURED_MAX_TOKENS, Service
+import httpx2
+from google import genai
+from google.genai import errors, types
+from google.genai.client import DebugConfig
+
+from twotier.adapters.providers.deadline_http import Deadline, client_for, tls_context
+from twotier.adapters.providers.model_failures import STRUCTURED_MAX_TOKENS, Ending, Service
 from twotier.adapters.providers.prompt_turns import in_words, turns_of
-from twotier.adapters.providers.sdk_loading import OnFirstUse
 from twotier.errors import EmbedderUnavailable, ModelFailed
-from twotier.models.chat import Completion, Prompt
+from twotier.models.chat import Completion, Prompt, Usage
 from twotier.models.recall import Vector
 from twotier.settings import Settings
 
-if TYPE_CHECKING:
-    from twotier.adapters.providers.gemini_sdk import GeminiSdk
-
-DEFAULT_MODEL = "gemini-3.5-flash-lite"
+_BATCH_TEXTS = 100
+_REFUSALS = ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "MODEL_ARMOR")
+_ENDINGS: dict[str, Ending] = {
+    "STOP": "finished",
+    "MAX_TOKENS": "cut off",
+    "CONTINUATION": "cut off",
+    **dict.fromkeys(_REFUSALS, "refused"),
+}
 
 
 class Gemini:
@@ -25,21 +36,30 @@ class Gemini:
         self._service = _service(
             model, "TWOTIER_CHAT_MODEL or TWOTIER_EXTRACTION_MODEL", "TWOTIER_REPLY_MAX_TOKENS"
         )
-        self._sdk = _sdk_on_first_use(settings, self._service)
-
-    @property
-    def name(self) -> str:
-        return self._service.model
+        self._client = _client(settings)
 
     def reply(self, prompt: Prompt, timeout_seconds: float) -> Completion:
         config = _config(prompt.system, self._reply_max_tokens)
-        answer, ending = self._sdk.get().generate(_contents(prompt), config, timeout_seconds)
+        answer, ending = self._generate(_contents(prompt), config, timeout_seconds)
         return self._service.checked(answer, ending, must_finish=False)
 
     def stream(self, prompt: Prompt, timeout_seconds: float) -> Iterator[str | Completion]:
         contents, config = _contents(prompt), _config(prompt.system, self._reply_max_tokens)
-        answer, ending = yield from self._sdk.get().stream(contents, config, timeout_seconds)
-        yield self._service.checked(answer, ending, must_finish=False)
+        pieces: list[str] = []
+        usage, ending = Usage(), None
+        with _call(self._service, timeout_seconds) as deadline:
+            chunks = self._client.models.generate_content_stream(
+                model=self._service.model, contents=contents, config=config
+            )
+            for chunk in deadline.iterate(chunks):
+                usage = _usage(chunk) if chunk.usage_metadata else usage
+                ending = _ending(chunk) or ending
+                if text := _text(chunk):
+                    pieces.append(text)
+                    yield text
+        if ending is None:
+            raise self._service.unreadable()
+        yield self._service.checked(Completion("".join(pieces), usage), ending, must_finish=False)
 
     def complete_json(
         self, system: str, user: str, schema: dict[str, Any], timeout_seconds: float
@@ -47,11 +67,24 @@ class Gemini:
         config = _config(system, STRUCTURED_MAX_TOKENS)
         config |= {"response_mime_type": "application/json", "response_json_schema": schema}
         contents = [{"role": "user", "parts": [{"text": user}]}]
-        answer, ending = self._sdk.get().generate(contents, config, timeout_seconds)
+        answer, ending = self._generate(contents, config, timeout_seconds)
         return self._service.checked(answer, ending, must_finish=True)
 
+    def _generate(
+        self, contents: Any, config: Any, timeout_seconds: float
+    ) -> tuple[Completion, Ending]:
+        with _call(self._service, timeout_seconds) as deadline:
+            response = deadline.run(
+                lambda: self._client.models.generate_content(
+                    model=self._service.model, contents=contents, config=config
+                )
+            )
+        if not response.candidates and not response.prompt_feedback:
+            raise self._service.unreadable()
+        return Completion(_text(response), _usage(response)), _ending(response) or "unknown"
 
-def _contents(prompt: Prompt) -> list[dict[str, Any]]:
+
+def _contents(prompt: Prompt) -> list[Any]:
     """Tool calls go as text: Gemini wants its own thought signature on a function call."""
     return [
         {
@@ -62,7 +95,7 @@ def _contents(prompt: Prompt) -> list[dict[str, Any]]:
     ]
 
 
-def _config(system: str, max_tokens: int) -> dict[str, Any]:
+def _config(system: str, max_tokens: int) -> Any:
     return {
         "system_instruction": system if system.strip() else None,
         "max_output_tokens": max_tokens,
@@ -93,32 +126,44 @@ _PREFIXED_TASKS = (
 
 
 class GeminiEmbedder:
-    def __init__(self, settings: Settings) -> None:
-        self._model = settings.embedding_model.removeprefix("models/")
+    def __init__(self, settings: Settings, model: str) -> None:
+        self._model = model
         self._dimensions = settings.embedding_dimensions
-        typed = self._model == "gemini-embedding-001"
+        typed = model == "gemini-embedding-001"
         self._query, self._document = _TYPED_TASKS if typed else _PREFIXED_TASKS
-        service = _service(self._model, "TWOTIER_EMBEDDING_MODEL", "TWOTIER_EMBEDDING_DIMENSIONS")
-        self._sdk = _sdk_on_first_use(settings, service)
-
-    @property
-    def name(self) -> str:
-        return f"{self._model}@{self._dimensions}"
+        self._service = _service(model, "TWOTIER_EMBEDDING_MODEL", "TWOTIER_EMBEDDING_DIMENSIONS")
+        self._client = _client(settings)
 
     def embed_query(self, text: str, timeout_seconds: float) -> Vector:
         return self._embed([text], self._query, timeout_seconds)[0]
 
     def embed_documents(self, texts: Sequence[str], timeout_seconds: float) -> list[Vector]:
-        return self._embed(texts, self._document, timeout_seconds) if texts else []
+        return self._embed(texts, self._document, timeout_seconds)
 
     def _embed(self, texts: Sequence[str], task: _Task, timeout_seconds: float) -> list[Vector]:
         config = {"output_dimensionality": self._dimensions, "task_type": task.task_type}
         inputs = [task.text_for(text) for text in texts]
         try:
-            vectors = self._sdk.get().embed(inputs, config, timeout_seconds)
+            vectors = self._request(inputs, config, timeout_seconds)
         except ModelFailed as error:
             raise EmbedderUnavailable(str(error)) from error
         return [self._unit(vector) for vector in vectors]
+
+    def _request(self, texts: list[str], config: Any, timeout_seconds: float) -> list[list[float]]:
+        embed = partial(self._client.models.embed_content, model=self._model, config=config)
+        vectors: list[list[float]] = []
+        with _call(self._service, timeout_seconds) as deadline:
+            for start in range(0, len(texts), _BATCH_TEXTS):
+                # Given bare strings, newer models answer with one vector for them all.
+                batch: Any = [
+                    types.Content.model_validate({"parts": [{"text": text}]})
+                    for text in texts[start : start + _BATCH_TEXTS]
+                ]
+                embeddings = deadline.run(partial(embed, contents=batch)).embeddings or []
+                if len(embeddings) != len(batch):
+                    raise self._service.unreadable()
+                vectors += (embedding.values or [] for embedding in embeddings)
+        return vectors
 
     def _unit(self, vector: list[float]) -> Vector:
         if len(vector) != self._dimensions:
@@ -143,12 +188,61 @@ def _service(model: str, model_setting: str, option_setting: str) -> Service:
     )
 
 
-def _sdk_on_first_use(settings: Settings, service: Service) -> "OnFirstUse[GeminiSdk]":
-    settings.require("gemini_api_key")
+@contextmanager
+def _call(service: Service, timeout_seconds: float) -> Generator[Deadline]:
+    """The SDK's errors can quote the conversation or the key, so they are not chained."""
+    try:
+        with Deadline(timeout_seconds) as deadline:
+            yield deadline
+    except errors.APIError as error:
+        raise service.rejected(error.code, str(error)) from None
+    except httpx2.TimeoutException:
+        raise service.timed_out(timeout_seconds) from None
+    except httpx2.HTTPError:
+        raise service.unreachable() from None
+    except ValueError:
+        raise service.unreadable() from None
 
-    def load() -> "GeminiSdk":
-        from twotier.adapters.providers.gemini_sdk import GeminiSdk
 
-        return GeminiSdk(settings, service)
+def _client(settings: Settings) -> genai.Client:
+    """Every argument that the SDK would otherwise take from the environment is given."""
+    url = settings.google_gemini_base_url or "https://generativelanguage.googleapis.com/"
+    return genai.Client(
+        vertexai=False,
+        api_key=settings.require("gemini_api_key"),
+        debug_config=DebugConfig(client_mode=None),
+        # No timeout: the SDK would send it as X-Server-Timeout, which may not be under 10 s.
+        http_options=types.HttpOptions(
+            base_url=url,
+            api_version=settings.gemini_api_version,
+            httpx_client=client_for(url),
+            # Never used. Left out, they would have the SDK load the root certificates twice more.
+            httpx_async_client=httpx2.AsyncClient(
+                transport=httpx2.AsyncBaseTransport(), trust_env=False
+            ),
+            async_client_args={"ssl": tls_context(url)},
+        ),
+    )
 
-    return OnFirstUse(load)
+
+def _text(response: types.GenerateContentResponse) -> str:
+    content = response.candidates[0].content if response.candidates else None
+    parts = content.parts if content and content.parts else []
+    return "".join(part.text for part in parts if part.text and not part.thought)
+
+
+def _ending(response: types.GenerateContentResponse) -> Ending | None:
+    if response.prompt_feedback and response.prompt_feedback.block_reason:
+        return "refused"
+    reason = response.candidates[0].finish_reason if response.candidates else None
+    return _ENDINGS.get(reason.value, "unknown") if reason else None
+
+
+def _usage(response: types.GenerateContentResponse) -> Usage:
+    counts = response.usage_metadata
+    if counts is None:
+        return Usage()
+    return Usage(
+        input_tokens=counts.prompt_token_count or 0,
+        output_tokens=(counts.candidates_token_count or 0) + (counts.thoughts_token_count or 0),
+    )
