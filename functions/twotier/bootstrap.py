@@ -84,7 +84,7 @@ class Services:
 
     @cached_property
     def contexts(self) -> Contexts:
-        return Contexts(self.recall, self.search, self.snapshots, self.cache)
+        return Contexts(self.recall, self.snapshots, self.cache)
 
     @cached_property
     def chat(self) -> Chat:

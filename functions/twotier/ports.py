@@ -10,7 +10,7 @@ from twotier.models.basics import UserKey
 from twotier.models.chat import Completion, Prompt
 from twotier.models.extraction import Extraction, ExtractionRequest
 from twotier.models.jobs import Job
-from twotier.models.recall import Hit, Query, Survey, Vector
+from twotier.models.recall import Query, SearchResult, Vector
 
 
 class Embedder(Protocol):
@@ -68,12 +68,4 @@ class Queue(Protocol):
 
 
 class Search(Protocol):
-    def search(self, user: UserKey, query: Query) -> list[Hit]:
-        """The best hits, as many as exist up to `top_k`, in one round trip."""
-
-    def survey(self, user: UserKey, query: Query, session_id: str | None) -> Survey:
-        """Searches for a context, in one round trip.
-
-        Leaves out the session's window and whatever is plainly irrelevant. The session's latest
-        messages fill in for a vague or empty query.
-        """
+    def search(self, user: UserKey, query: Query) -> SearchResult: ...

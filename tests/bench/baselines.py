@@ -7,9 +7,10 @@ import sys
 from pathlib import Path
 
 import psycopg
+from pgvector import Vector
+from pgvector.psycopg import register_vector
 
 from tests.support.loopback import LoopbackServer
-from twotier.adapters.postgres.search.vectors import vector_literal
 
 _PACKAGES = ("mem0ai==2.2.1", "psycopg[binary,pool]", "matplotlib")
 PEER = Path(__file__).with_name("peer.py")
@@ -21,6 +22,7 @@ class Cosine:
     def __init__(self, url, embed):
         self._embed = embed
         self.db = psycopg.connect(url, autocommit=True, prepare_threshold=None)
+        register_vector(self.db)
         self.db.execute(
             """
             CREATE TABLE cosine (
@@ -34,7 +36,7 @@ class Cosine:
         with self.db.cursor().copy("COPY cosine FROM STDIN") as copy:
             for user_id, rows in writes:
                 for row in rows:
-                    vector = vector_literal(self._embed(row.embedded_text).tolist())
+                    vector = Vector(self._embed(row.embedded_text)).to_text()
                     sources = [name for _, name in row.sources]
                     copy.write_row((user_id, row.embedded_text, sources, vector))
 
@@ -43,7 +45,7 @@ class Cosine:
         return self.db.execute(
             """SELECT text, sources FROM cosine WHERE user_id = %s
                ORDER BY embedding <=> %s::vector LIMIT 10""",
-            [user_id, vector_literal(vector)],
+            [user_id, Vector(vector)],
         ).fetchall()
 
     def close(self):

@@ -68,7 +68,7 @@ class Product:
         search = PostgresSearch(
             self.database, min_similarity=None, timeout_seconds=120, ranking=Ranking(**weights)
         )
-        return search.search(user_key(user_id), query)
+        return search.search(user_key(user_id), query).hits
 
     def close(self):
         self.database.close()

@@ -23,10 +23,10 @@ from tests.support.app import App
 from tests.support.notation import notation_extractor
 from tests.support.s3 import run_s3
 from tests.support.transfer import export_pages
-from twotier.core.shift import Shift
+from twotier.core.extraction.job_run import JobRun
 from twotier.errors import BadModelOutput, StoreUnavailable
-from twotier.local.postgres import run_postgres
-from twotier.local.upstash import run_upstash
+from twotier.local.stores.postgres import run_postgres
+from twotier.local.stores.upstash import run_upstash
 
 # The window and its state never expire, so the fixtures read the same on any date.
 SETTINGS = {"window_messages": 4, "window_ttl_seconds": 50 * 365 * 86_400}
@@ -118,7 +118,7 @@ def say_while_postgres_is_down(user, text, session, message_id):
 
 def play(app, ada, bo, cy):
     """Gives ada's export from before her deletes. Bo is forgotten, and cy has jobs waiting."""
-    sweep = partial(app.services.sweep.run, Shift.lasting(600))
+    sweep = partial(app.services.sweep.run, JobRun.lasting(600))
     build_history(ada)
     tell(bo, "s", b1="hobby=falconry")
     sweep()

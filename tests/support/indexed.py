@@ -73,16 +73,17 @@ class Indexed:
         return Query(text=text, **usual | {"vector": vector} | fields)
 
     def hits(self, text, **fields):
-        return self.services.search.search(self.key, self.query(text, **fields))
+        return self.services.search.search(self.key, self.query(text, **fields)).hits
 
     def found(self, text, **fields):
         return [hit.text for hit in self.hits(text, **fields)]
 
-    def survey(self, text, session=None, **fields):
-        return self.services.search.survey(self.key, self.query(text, **fields), session)
+    def search_for_context(self, text, session=None, **fields):
+        query = self.query(text, for_context=True, session_id=session, **fields)
+        return self.services.search.search(self.key, query)
 
-    def surveyed(self, text, session=None, **fields):
-        return [hit.text for hit in self.survey(text, session, **fields).hits]
+    def found_for_context(self, text, session=None, **fields):
+        return [hit.text for hit in self.search_for_context(text, session, **fields).hits]
 
     def run(self, function, *arguments):
         """Calls `function(db, user_id, *arguments)`."""

@@ -32,20 +32,24 @@ class Query:
     text: str
     asked_at: datetime
     """Now, in the user's time zone: "yesterday" is counted from here."""
-    model: str
-    vector: Vector | None
+    model: str = ""
+    vector: Vector | None = None
     """None when the embedder is down: keywords and dates alone then decide."""
     top_k: int = 10
     kinds: Sequence[Kind] = ("memory", "message")
     since: datetime | None = None
     until: datetime | None = None
+    for_context: bool = False
+    """Leaves out what is plainly irrelevant, and brings what the worker has yet to read."""
+    session_id: str | None = None
+    """Its window is left out, and its latest messages fill in for a vague or empty query."""
     window_bytes: int = 2**31 - 1
-    """For a context: how much of the window's newest text is sure to be shown, and so is no hit."""
+    """How much of the window's newest text is sure to be shown, and so is no hit."""
 
 
 @dataclass(frozen=True)
-class Survey:
-    """All that a context needs from Postgres, read in one round trip."""
+class SearchResult:
+    """The hits, and all else that a context needs from Postgres."""
 
     hits: list[Hit]
     unextracted: list[Hit]

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from twotier.models.basics import UserKey
 from twotier.models.chat import Completion, Prompt, Usage
-from twotier.models.recall import Hit, Query, Survey
+from twotier.models.recall import Query, SearchResult
 from twotier.ports import Search
 
 _REPLY = (
@@ -35,13 +35,6 @@ class WithoutOfflineReplies:
     def __init__(self, search: Search) -> None:
         self._search = search
 
-    def search(self, user: UserKey, query: Query) -> list[Hit]:
-        return _real(self._search.search(user, query))
-
-    def survey(self, user: UserKey, query: Query, session_id: str | None) -> Survey:
-        survey = self._search.survey(user, query, session_id)
-        return replace(survey, hits=_real(survey.hits))
-
-
-def _real(hits: list[Hit]) -> list[Hit]:
-    return [hit for hit in hits if hit.text != _REPLY]
+    def search(self, user: UserKey, query: Query) -> SearchResult:
+        found = self._search.search(user, query)
+        return replace(found, hits=[hit for hit in found.hits if hit.text != _REPLY])

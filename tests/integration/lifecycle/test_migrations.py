@@ -9,6 +9,7 @@ import pytest
 
 from twotier.adapters.postgres import migrate as migrations
 from twotier.adapters.postgres.database import Database
+from twotier.adapters.postgres.search import functions
 
 PACKAGED = migrations.packaged()
 
@@ -59,8 +60,23 @@ def test_running_code_carries_on_through_a_later_releases_migration(app, databas
     assert ada.delete("/v1/me")["messages"] == 2
 
 
+def test_edited_search_functions_are_installed_beside_those_in_use(app, database_url, monkeypatch):
+    migrate(database_url)
+    ada = app.user()
+    ada.say("I like tea.")
+    edited = functions.source().replace("'hits', search.hits(q)", "'hits', '[]'::json")
+
+    with monkeypatch.context() as next_release:
+        next_release.setattr(functions, "source", lambda: edited)
+        assert ada.call("POST", "/v1/recall", {"query": "tea"}).status == 503
+        assert migrate(database_url) == [f"search_{functions.version(edited)}"]
+        assert ada.recall("tea") == []
+
+    assert [hit["text"] for hit in ada.recall("tea")] == ["I like tea."]
+
+
 def test_they_are_numbered_without_gaps_and_take_nothing_away():
-    assert [int(name[:4]) for name in PACKAGED] == list(range(1, len(PACKAGED) + 1))
+    assert [int(name[:4]) for name in list(PACKAGED)[:-1]] == list(range(1, len(PACKAGED)))
     for name, sql in PACKAGED.items():
         statements = re.sub(r"--.*", "", sql)
         assert not re.search(r"(?i)\b(DROP|RENAME|TRUNCATE|SET NOT NULL)\b", statements), name

@@ -7,7 +7,7 @@ import pytest
 from tests.support.indexed import SMALL_TALK, Indexed, services_on
 from twotier.adapters.postgres.search.queries import PostgresSearch
 from twotier.models.basics import now
-from twotier.models.recall import Survey
+from twotier.models.recall import SearchResult
 
 
 @pytest.fixture(scope="module")
@@ -20,14 +20,16 @@ def ada(services):
     return Indexed(services)
 
 
-def test_an_unknown_user_has_an_empty_survey(ada):
-    assert ada.survey("tea", "s") == Survey([], [], facts_version=0, window_version=0)
+def test_an_unknown_user_has_an_empty_result(ada):
+    assert ada.search_for_context("tea", "s") == SearchResult(
+        [], [], facts_version=0, window_version=0
+    )
 
 
 def test_the_window_is_left_out_and_what_has_left_it_is_not(ada):
     ada.say(*(f"tea {n}" for n in range(6)), session="s")
-    assert sorted(ada.surveyed("tea", "s")) == ["tea 0", "tea 1"]
-    assert len(ada.surveyed("tea", "another")) == 6
+    assert sorted(ada.found_for_context("tea", "s")) == ["tea 0", "tea 1"]
+    assert len(ada.found_for_context("tea", "another")) == 6
 
 
 def test_a_memory_is_left_out_only_if_the_window_says_it_all(ada):
@@ -36,7 +38,7 @@ def test_a_memory_is_left_out_only_if_the_window_says_it_all(ada):
     ada.remember("Tea from two places.", sources=here + ada.say("Hi."))
     ada.remember("Tea that has ended.", sources=here, ends_at=now() - timedelta(days=1))
     ada.remember("Tea saved directly.")
-    assert sorted(ada.surveyed("tea", "s", kinds=["memory"])) == [
+    assert sorted(ada.found_for_context("tea", "s", kinds=["memory"])) == [
         "Tea from two places.",
         "Tea saved directly.",
         "Tea that has ended.",
@@ -46,17 +48,17 @@ def test_a_memory_is_left_out_only_if_the_window_says_it_all(ada):
 def test_what_is_plainly_irrelevant_is_left_out(ada):
     ada.say("I'm vegetarian.", *SMALL_TALK)
     ada.embed()
-    kept = ada.surveyed("Suggest a dinner place for me.")
+    kept = ada.found_for_context("Suggest a dinner place for me.")
     assert kept[0] == "I'm vegetarian."
     assert len(kept) <= 3
-    assert ada.surveyed("How do volcanoes erupt?") == []
+    assert ada.found_for_context("How do volcanoes erupt?") == []
 
 
 def test_a_model_that_finds_everything_similar_is_judged_by_the_users_mean(ada):
     ada.say("near", *["far", "farther"] * 5)
     vectors = {"near": [0.95, 0.31], "far": [0.55, 0.84], "farther": [0.54, 0.84]}
     ada.embed(vectors.get, "high")
-    assert ada.surveyed("query", model="high", vector=[1, 0]) == ["near"]
+    assert ada.found_for_context("query", model="high", vector=[1, 0]) == ["near"]
 
 
 def test_a_set_floor_replaces_the_default(ada, services):
@@ -65,7 +67,9 @@ def test_a_set_floor_replaces_the_default(ada, services):
 
     def count(floor):
         search = PostgresSearch(services.database, min_similarity=floor, timeout_seconds=30)
-        return len(search.survey(ada.key, ada.query("Suggest a dinner place."), None).hits)
+        return len(
+            search.search(ada.key, ada.query("Suggest a dinner place.", for_context=True)).hits
+        )
 
     assert [count(-1), count(None), count(0.9)] == [2, 1, 0]
 
@@ -79,17 +83,17 @@ def test_the_conversation_speaks_for_a_vague_query_but_not_for_a_specific_one(ad
     if embedded:
         ada.embed()
     for vague in ("what about that one?", "", "is it safe?"):
-        assert ada.surveyed(vague, "s")[0] == "My kayak has a cracked hull."
-    assert ada.surveyed("Where does my sister live?", "s") == ["My sister lives in Oslo."]
+        assert ada.found_for_context(vague, "s")[0] == "My kayak has a cracked hull."
+    assert ada.found_for_context("Where does my sister live?", "s") == ["My sister lives in Oslo."]
 
 
 def test_it_brings_the_users_latest_unread_words_from_other_sessions(ada):
     ada.say(*(f"note {n}" for n in range(11)), "long " * 500)
     ada.say("Noted.", role="assistant")
     ada.say("Here.", session="s")
-    survey = ada.survey("", "s")
-    assert [hit.text for hit in survey.unextracted] == [
+    found = ada.search_for_context("", "s")
+    assert [hit.text for hit in found.unextracted] == [
         "long " * 120,
         *(f"note {n}" for n in range(10, -1, -1)),
     ]
-    assert survey.window_version > 0
+    assert found.window_version > 0

@@ -215,14 +215,14 @@ def test_a_memory_that_is_said_again_moves_to_its_new_time(ada):
     assert ada.found("tea", since=MAY_8 + timedelta(days=1)) == ["Likes tea."]
 
 
-def test_a_search_and_a_survey_are_one_statement_each(ada, monkeypatch):
+def test_a_recall_and_a_contexts_search_are_one_statement_each(ada, monkeypatch):
     ada.say("I like tea.", session="s")
     sent, execute = [], psycopg.Cursor.execute
     monkeypatch.setattr(
         psycopg.Cursor, "execute", lambda *args, **kw: sent.append(args[1]) or execute(*args, **kw)
     )
     ada.hits("tea yesterday")
-    ada.survey("what about that?", "s")
+    ada.search_for_context("what about that?", "s")
     assert len(sent) == 2
 
 

@@ -3,9 +3,9 @@
 import pytest
 
 from tests.support.indexed import SMALL_TALK, Indexed, services_on
+from twotier.adapters.postgres.search.queries import nearest_memories
 from twotier.adapters.postgres.search.vectors import (
     count_unembedded,
-    nearest_memories,
     prune_vectors,
     users_with_unembedded,
 )
@@ -98,7 +98,7 @@ def test_each_message_gets_its_nearest_current_memory(ada, services, embedded):
 
     def nearest(db, user_id):
         said = db.execute("SELECT id FROM twotier.messages WHERE user_id = %s", [user_id])
-        ids = nearest_memories(db, user_id, [row.id for row in said], services.embedder.name, 2)
+        ids = nearest_memories(db, ada.key, [row.id for row in said], services.embedder.name, 2)
         return db.execute("SELECT text FROM twotier.claims WHERE id = ANY(%s)", [ids]).fetchall()
 
     assert {row.text for row in ada.run(nearest)} == {"Owns a kayak.", "Lives in Lisbon."}

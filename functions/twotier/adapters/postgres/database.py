@@ -9,6 +9,8 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 import psycopg
+from pgvector import HalfVector
+from pgvector.psycopg.halfvec import HalfVectorBinaryDumper
 from psycopg.abc import PQGen
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.rows import namedtuple_row
@@ -34,6 +36,9 @@ _NOT_NOW = (
     psycopg.errors.ReadOnlySqlTransaction,
     TimeoutError,
 )
+
+# Sent without a type, which Postgres infers. `register_vector` would take four round trips for it.
+psycopg.adapters.register_dumper(HalfVector, HalfVectorBinaryDumper)
 
 
 class Connection(psycopg.Connection[Any]):

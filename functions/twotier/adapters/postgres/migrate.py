@@ -1,21 +1,23 @@
-"""Applies the packaged migrations."""
+"""Applies the packaged migrations, and installs the search functions."""
 
 from importlib import resources
 
 from twotier.adapters.postgres.database import Connection, Database
+from twotier.adapters.postgres.search import functions
 
 _TIMEOUT_SECONDS = 240
 _LOCK = 0x74776F74696572  # "twotier"
 
 
 def packaged() -> dict[str, str]:
-    """Each migration's SQL by name, in order."""
+    """Each migration's SQL by name, in order. The search functions count as the last."""
     files = sorted(resources.files("twotier.migrations").iterdir(), key=lambda file: file.name)
-    return {
+    numbered = {
         file.name.removesuffix(".sql"): file.read_text(encoding="utf-8")
         for file in files
         if file.name.endswith(".sql")
     }
+    return numbered | functions.as_migration()
 
 
 def outstanding(db: Connection) -> list[str]:

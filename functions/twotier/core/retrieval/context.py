@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
-import time
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, tzinfo
 from typing import TYPE_CHECKING
 
 from twotier.core.retrieval.budget import Material, fit, sure_window_bytes
-from twotier.core.retrieval.recall import Recall
+from twotier.core.retrieval.recall import Notes, Recall
 from twotier.errors import CacheUnavailable, StoreUnavailable
-from twotier.models.basics import Caller, Degraded, UserKey, now
+from twotier.models.basics import Caller, UserKey, now
 from twotier.models.memories import Profile, Source
 from twotier.models.mirror import Mirrored, Window
-from twotier.models.recall import Context, Survey
-from twotier.ports import Search
+from twotier.models.recall import Context, Query, SearchResult
 
 if TYPE_CHECKING:
     from twotier.adapters.postgres.transcript.snapshots import PostgresSnapshots
@@ -35,35 +32,18 @@ class ContextRequest:
     """A message id at which the window stops: the question that is being answered."""
 
 
-@dataclass
-class _Notes:
-    degraded: set[Degraded] = field(default_factory=set)
-    timings_ms: dict[str, float] = field(default_factory=dict)
-
-    @contextmanager
-    def timed(self, tier: str) -> Iterator[None]:
-        start = time.perf_counter()
-        try:
-            yield
-        finally:
-            self.timings_ms[tier] = round((time.perf_counter() - start) * 1000, 1)
-
-
 class Contexts:
-    def __init__(
-        self, recall: Recall, search: Search, snapshots: PostgresSnapshots, cache: UpstashCache
-    ) -> None:
+    def __init__(self, recall: Recall, snapshots: PostgresSnapshots, cache: UpstashCache) -> None:
         self._recall = recall
-        self._search = search
         self._snapshots = snapshots
         self._cache = cache
         self._threads = ThreadPoolExecutor(thread_name_prefix="redis-read")
 
     def build(self, caller: Caller, request: ContextRequest) -> Context:
-        notes = _Notes()
+        notes = Notes()
         reading = self._threads.submit(self._read_cache, caller.user, request.session_id, notes)
-        survey = self._survey(caller.user, request, notes)
-        window, profile = self._verified(caller.user, request, reading.result(), survey, notes)
+        found = self._search(caller.user, request, notes)
+        window, profile = self._verified(caller.user, request, reading.result(), found, notes)
         messages = [m for m in window.messages if caller.trusted or m.role != "system"]
         ids = [message.id for message in messages]
         end = ids.index(request.before) if request.before in ids else len(ids)
@@ -72,8 +52,8 @@ class Contexts:
             facts=profile.at(now()),
             messages=messages[:end],
             summary=window.summary,
-            hits=[h for h in survey.hits if not unsaid.intersection(h.sources)] if survey else [],
-            unextracted=survey.unextracted if survey else [],
+            hits=[h for h in found.hits if not unsaid.intersection(h.sources)] if found else [],
+            unextracted=found.unextracted if found else [],
             today=now().astimezone(request.zone).date(),
             top_k=request.top_k,
             session_id=request.session_id,
@@ -86,7 +66,7 @@ class Contexts:
             degraded=sorted(notes.degraded),
         )
 
-    def _read_cache(self, user: UserKey, session_id: str | None, notes: _Notes) -> Mirrored | None:
+    def _read_cache(self, user: UserKey, session_id: str | None, notes: Notes) -> Mirrored | None:
         try:
             with notes.timed("redis"):
                 return self._cache.read(user, session_id)
@@ -94,14 +74,17 @@ class Contexts:
             notes.degraded.update(["window", "facts"] if session_id else ["facts"])
             return None
 
-    def _survey(self, user: UserKey, request: ContextRequest, notes: _Notes) -> Survey | None:
-        with notes.timed("embedding"):
-            query, degraded = self._recall.prepare(request.query, request.top_k, request.zone)
-        notes.degraded.update(degraded)
-        query = replace(query, window_bytes=sure_window_bytes(request.max_tokens))
+    def _search(self, user: UserKey, request: ContextRequest, notes: Notes) -> SearchResult | None:
+        query = Query(
+            request.query,
+            now().astimezone(request.zone),
+            top_k=request.top_k,
+            for_context=True,
+            session_id=request.session_id,
+            window_bytes=sure_window_bytes(request.max_tokens),
+        )
         try:
-            with notes.timed("postgres"):
-                return self._search.survey(user, query, request.session_id)
+            return self._recall.search(user, query, notes)
         except StoreUnavailable:
             notes.degraded.add("recall")
             return None
@@ -111,20 +94,20 @@ class Contexts:
         user: UserKey,
         request: ContextRequest,
         held: Mirrored | None,
-        survey: Survey | None,
-        notes: _Notes,
+        found: SearchResult | None,
+        notes: Notes,
     ) -> tuple[Window, Profile]:
         """What Redis holds if Postgres agrees with it, or cannot be asked. Else Postgres's own."""
         session_id = request.session_id
         window = (held and held.window) or Window(session_id or "")
         profile = (held and held.profile) or Profile()
-        if survey is None:
+        if found is None:
             # Nothing in Redis may mean nothing to know, but there is no telling.
             notes.degraded.update([] if profile.version else ["facts"])
             notes.degraded.update([] if window.version or not session_id else ["window"])
             return window, profile
-        window_agrees = session_id is None or window.version == survey.window_version
-        facts_agree = profile.version == survey.facts_version
+        window_agrees = session_id is None or window.version == found.window_version
+        facts_agree = profile.version == found.facts_version
         if window_agrees and facts_agree:
             return window, profile
         try:

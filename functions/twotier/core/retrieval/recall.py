@@ -2,18 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import replace
-from datetime import UTC, datetime, tzinfo
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from twotier.errors import EmbedderUnavailable
-from twotier.models.basics import Degraded, UserKey, now
-from twotier.models.recall import Hit, Kind, Query
+from twotier.models.basics import Degraded, UserKey
+from twotier.models.recall import Query, SearchResult
 from twotier.ports import Embedder, Search
 
 if TYPE_CHECKING:
     from twotier.adapters.postgres.transcript.snapshots import PostgresSnapshots
+
+
+@dataclass
+class Notes:
+    """What a reply says about how it was made."""
+
+    degraded: set[Degraded] = field(default_factory=set)
+    timings_ms: dict[str, float] = field(default_factory=dict)
+
+    @contextmanager
+    def timed(self, tier: str) -> Iterator[None]:
+        start = time.perf_counter()
+        try:
+            yield
+        finally:
+            self.timings_ms[tier] = round((time.perf_counter() - start) * 1000, 1)
 
 
 class Recall:
@@ -29,29 +46,17 @@ class Recall:
         self._embedder = embedder
         self._timeout_seconds = timeout_seconds
 
-    def find(
-        self,
-        user: UserKey,
-        text: str,
-        *,
-        top_k: int = 10,
-        zone: tzinfo = UTC,
-        kinds: Sequence[Kind] = ("memory", "message"),
-        since: datetime | None = None,
-        until: datetime | None = None,
-    ) -> tuple[list[Hit], list[Degraded]]:
-        query, degraded = self.prepare(text, top_k, zone)
-        narrowed = replace(query, kinds=kinds, since=since, until=until)
-        return self._search.search(user, narrowed), degraded
-
-    def prepare(self, text: str, top_k: int, zone: tzinfo) -> tuple[Query, list[Degraded]]:
+    def search(self, user: UserKey, query: Query, notes: Notes) -> SearchResult:
         """Embeds the text, while the database wakes. Without the embedder, keywords will do."""
         self._snapshots.wake()
-        query = Query(text, now().astimezone(zone), self._embedder.name, None, top_k)
-        if not text.strip():
-            return query, []
-        try:
-            vector = self._embedder.embed_query(text, self._timeout_seconds)
-        except EmbedderUnavailable:
-            return query, ["embedding"]
-        return replace(query, vector=vector), []
+        vector = None
+        with notes.timed("embedding"):
+            try:
+                if query.text.strip():
+                    vector = self._embedder.embed_query(query.text, self._timeout_seconds)
+            except EmbedderUnavailable:
+                notes.degraded.add("embedding")
+        with notes.timed("postgres"):
+            return self._search.search(
+                user, replace(query, model=self._embedder.name, vector=vector)
+            )

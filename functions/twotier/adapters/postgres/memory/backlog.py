@@ -6,7 +6,8 @@ from twotier.adapters.postgres import rows
 from twotier.adapters.postgres.database import Connection, Database
 from twotier.adapters.postgres.memory import results
 from twotier.adapters.postgres.memory.claims import read_profile
-from twotier.adapters.postgres.search.vectors import nearest_memories, users_with_unembedded
+from twotier.adapters.postgres.search.queries import nearest_memories
+from twotier.adapters.postgres.search.vectors import users_with_unembedded
 from twotier.adapters.postgres.transcript.sessions import WindowRules
 from twotier.adapters.postgres.users import USER_ID, lock_user
 from twotier.models.basics import UserKey, now
@@ -65,7 +66,7 @@ class PostgresBacklog:
             [owner] = db.execute(f"SELECT {USER_ID} AS id", {"user": batch.user})
             ids = [stored.row for stored in batch.messages]
             neighbours = db.execute(_NEIGHBOURS, {"ids": ids}).fetchall()
-            nearest = nearest_memories(db, owner.id, ids, embedding_model, _NEAREST_MEMORIES)
+            nearest = nearest_memories(db, batch.user, ids, embedding_model, _NEAREST_MEMORIES)
             memories = db.execute(
                 "SELECT * FROM twotier.claims WHERE id = ANY(%s) ORDER BY said_at, seq", [nearest]
             ).fetchall()

@@ -10,6 +10,7 @@ from datetime import date, datetime
 from typing import Any
 
 from twotier.adapters.postgres.database import Connection
+from twotier.adapters.postgres.search.functions import versioned
 from twotier.text.dates import Days, named_days
 from twotier.text.passages import passages
 from twotier.text.questions import asking_share, fingerprint
@@ -23,10 +24,10 @@ _DATED_PASSAGES = 4
 
 _INSERT = """
     WITH document AS MATERIALIZED (
-        SELECT nextval('twotier.passage_ids') AS first_id, d.id, d.passages, standing.*
+        SELECT nextval('twotier.passage_ids') AS first_id, d.id, d.passages, copied.*
         FROM json_to_recordset(%(documents)s::json)
                 AS d (id bigint, n integer, speaker text, passages json),
-            LATERAL ({standing}) standing
+            LATERAL ({copied}) copied
         ORDER BY d.n
     )
     INSERT INTO twotier.passages (
@@ -41,11 +42,11 @@ _INSERT = """
     )
 """
 _INSERT_MEMORIES = _INSERT.format(
-    column="claim_id", standing="SELECT * FROM twotier.standing(d.id)"
+    column="claim_id", copied="SELECT * FROM search.memory_columns(d.id)"
 )
 _INSERT_MESSAGES = _INSERT.format(
     column="message_id",
-    standing="""
+    copied="""
         SELECT said_at, utc_offset, false AS replaced, session_id, d.n + coalesce((
             SELECT turn FROM twotier.passages WHERE session_id = m.session_id AND id %% 1024 = 0
             ORDER BY turn DESC LIMIT 1
@@ -84,7 +85,9 @@ def _add(db: Connection, sql: str, user_id: int, documents: Sequence[Document]) 
         for n, d in enumerate((d for d in documents if d.text.strip()), start=1)
     ]
     if rows:
-        db.execute(sql, {"user_id": user_id, "documents": json.dumps(rows, ensure_ascii=False)})
+        db.execute(
+            versioned(sql), {"user_id": user_id, "documents": json.dumps(rows, ensure_ascii=False)}
+        )
 
 
 def _passages(document: Document) -> Iterator[dict[str, Any]]:

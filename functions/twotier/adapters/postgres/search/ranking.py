@@ -21,3 +21,25 @@ class Ranking:
     """The loss for being a question."""
     repeat: float = 0.7
     """The loss for sharing a source with a better hit."""
+    memory: float = 0.15
+    """How far a memory may be behind its source message and still be the better of the two."""
+    outdated: float = 0.25
+    """The loss for saying something that was replaced or has ended."""
+    echo: float = 0.7
+    """The query itself, asked before, scores at most this share of the best other match."""
+    prefix: float = 0.6
+    """What a word that only starts like a keyword counts for."""
+    week_after: float = 0.5
+    """What being said in the week after a named day counts for."""
+    distance: float = 0.02
+    """The loss of `context` for each turn of distance."""
+    long_terms: int = 30
+    length: float = 1 / 150
+    """The loss for each keyword past `long_terms`: long passages match by chance."""
+    floor: float = 0.15
+    below_mean: float = 0.02
+    """A context leaves out a similarity under `floor`, or this far under the user's mean."""
+
+
+# The extractor is shown the memories that are closest, whoever said them and when.
+CLOSEST = Ranking(meaning=0.6, date=0, speaker=0, context=0, substance=0, asking=0, repeat=0)

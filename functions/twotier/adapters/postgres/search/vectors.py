@@ -1,7 +1,8 @@
 """The passages' vectors. A passage can hold one from each model; they are never compared."""
 
-import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+
+from pgvector import HalfVector
 
 from twotier.adapters.postgres.database import Connection, Database
 from twotier.adapters.postgres.users import lock_user
@@ -36,11 +37,11 @@ _MISSING = f"""
 
 _SAVE = """
     WITH new AS MATERIALIZED (
-        SELECT given.key::bigint AS id, l2_normalize(given.value::halfvec) AS embedding
-        FROM json_each_text(%(vectors)s::json) given
-        WHERE (SELECT user_id FROM twotier.passages WHERE id = given.key::bigint) = %(user_id)s
+        SELECT given.id, l2_normalize(given.embedding) AS embedding
+        FROM (VALUES {rows}) given (id, embedding)
+        WHERE (SELECT user_id FROM twotier.passages WHERE id = given.id) = %(user_id)s
             AND NOT EXISTS (
-                SELECT FROM twotier.vectors WHERE passage_id = given.key::bigint AND space_id = (
+                SELECT FROM twotier.vectors WHERE passage_id = given.id AND space_id = (
                     SELECT id FROM twotier.spaces WHERE user_id = %(user_id)s AND model = %(model)s
                 ) OFFSET 0
             )
@@ -68,13 +69,19 @@ class PostgresVectors:
 
     def save(self, user: UserKey, model: str, vectors: Mapping[int, Vector]) -> None:
         """Safe to repeat. A passage that was deleted meanwhile is passed over."""
-        literals = json.dumps({id_: vector_literal(vector) for id_, vector in vectors.items()})
+        if not vectors:
+            return
+        # A row each, since an array of vectors could only be sent knowing the type's oid.
+        sql = _SAVE.format(
+            rows=",".join(f"({id_:d}::bigint, %({id_})s::halfvec)" for id_ in vectors)
+        )
+        values = {str(id_): HalfVector(list(vector)) for id_, vector in vectors.items()}
 
         def write(db: Connection) -> None:
             # Deletes hold the same lock, so a passage that is found stays until the commit.
             lock = "SELECT id FROM twotier.users WHERE key = %s FOR NO KEY UPDATE"
             if owner := db.execute(lock, [user]).fetchone():
-                db.execute(_SAVE, {"user_id": owner.id, "model": model, "vectors": literals})
+                db.execute(sql, {"user_id": owner.id, "model": model, **values})
 
         self._database.transact(write)
 
@@ -108,11 +115,6 @@ class PostgresVectors:
         return self._database.transact(write, _REINDEX_TIMEOUT_SECONDS)
 
 
-def vector_literal(vector: Vector) -> str:
-    """With as many digits as half precision keeps."""
-    return "[" + ("%.5f," * len(vector) % tuple(vector))[:-1] + "]"
-
-
 def count_unembedded(db: Connection, user_id: int, model: str) -> int:
     """How many of the user's messages and memories still lack a vector from `model`."""
     sql = f"SELECT count(DISTINCT id / 1024) FROM ({_UNEMBEDDED.format(user_id='%(user_id)s')}) u"
@@ -142,14 +144,3 @@ def prune_vectors(db: Connection, user_id: int, keep_model: str) -> int:
         """,
         [user_id, keep_model],
     ).rowcount
-
-
-def nearest_memories(
-    db: Connection, user_id: int, message_ids: Sequence[int], model: str, limit: int
-) -> list[int]:
-    """The current memories closest to these messages: each message's best, then its second..."""
-    [[claim_ids]] = db.execute(
-        "SELECT twotier.nearest_memories(%s, %s::bigint[], %s, %s)",
-        [user_id, list(message_ids), model, limit],
-    )
-    return list(claim_ids)

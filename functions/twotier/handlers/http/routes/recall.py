@@ -4,12 +4,13 @@ from aws_lambda_powertools.event_handler.api_gateway import Router
 from pydantic import Field
 
 from twotier.core.retrieval.context import ContextRequest as Wanted
+from twotier.core.retrieval.recall import Notes
 from twotier.errors import InvalidInput
 from twotier.handlers.http.request import caller, log_degraded, measure, services, user
 from twotier.handlers.http.routes.fields import MaxTokens, Timezone, TopK, zone
-from twotier.models.basics import MAX_TEXT_CHARS, Degraded, FrozenModel, Id, Input, Time
+from twotier.models.basics import MAX_TEXT_CHARS, Degraded, FrozenModel, Id, Input, Time, now
 from twotier.models.memories import Text
-from twotier.models.recall import Context, Hit, Kind
+from twotier.models.recall import Context, Hit, Kind, Query
 
 router = Router()
 
@@ -51,13 +52,14 @@ def context(body: ContextRequest) -> Context:
 def recall(body: RecallRequest) -> Recalled:
     if body.since and body.until and body.since > body.until:
         raise InvalidInput("since: is after `until`. Swap them.")
-    hits, degraded = services().recall.find(
-        user(),
+    query = Query(
         body.query,
+        now().astimezone(zone(body.timezone)),
         top_k=body.top_k,
-        zone=zone(body.timezone),
         kinds=body.kinds or ("memory", "message"),
         since=body.since,
         until=body.until,
     )
-    return Recalled(results=hits, degraded=log_degraded(degraded))
+    notes = Notes()
+    hits = services().recall.search(user(), query, notes).hits
+    return Recalled(results=hits, degraded=log_degraded(notes.degraded))

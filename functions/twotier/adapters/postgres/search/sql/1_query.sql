@@ -1,0 +1,125 @@
+-- A query, and what is looked up once for all later steps. docs/recall.md explains the whole.
+--
+-- These files are edited in place. `twotier migrate` installs each `search.NAME` as
+-- `twotier.NAME_HASH`, so a release that is still running keeps its own functions.
+--
+-- All of them run under the settings of `search`: plans are made once a connection, and are the
+-- same whatever the statistics say. Joins are spelt as LATERAL lookups for the same reason.
+
+CREATE TYPE search.query AS (
+    -- From the caller, as JSON: see queries.py.
+    user_key text, model text, words text, question integer, vagueness float8,
+    days datemultirange, utc_offset smallint, kinds text[], since timestamptz, until timestamptz,
+    top_k integer, min_similarity float8, for_context boolean, session_name text,
+    window_bytes integer,
+    -- The weights, which come with them: see ranking.py.
+    pool integer, meaning float8, date float8, speaker float8, context float8, substance float8,
+    asking float8, repeat float8, outdated float8, memory float8, echo float8, prefix float8,
+    week_after float8, distance float8, long_terms integer, length float8, floor float8,
+    below_mean float8,
+    -- Filled in here.
+    user_id bigint, passages integer, terms text[], hints text[], space_id bigint,
+    embedding halfvec, mean_similarity float8,
+    excluded bigint[],  -- never hits
+    skipped bigint[],    -- those, and the ones that can only make up the number
+    allowed bigint[]    -- null if the query has no filter
+);
+
+CREATE FUNCTION search.open_query(request jsonb, embedding halfvec) RETURNS search.query
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    q search.query := jsonb_populate_record(NULL::search.query, request);
+BEGIN
+    q.user_id := (SELECT id FROM twotier.users WHERE key = q.user_key);
+    q.passages := (SELECT passages FROM twotier.collections WHERE user_id = q.user_id);
+    q.space_id := (SELECT id FROM twotier.spaces WHERE user_id = q.user_id AND model = q.model);
+    q.terms := twotier.terms(q.words);
+    q.embedding := l2_normalize(embedding);
+    q.excluded := ARRAY(SELECT id FROM twotier.passages WHERE user_id = q.user_id AND replaced);
+    RETURN q;
+END $$;
+
+-- The passages that the query's kinds and times allow.
+CREATE FUNCTION search.in_range(q search.query) RETURNS TABLE (id bigint, said_at timestamptz)
+LANGUAGE sql STABLE AS $$
+    SELECT id, said_at FROM twotier.passages
+    WHERE user_id = q.user_id AND said_at BETWEEN q.since AND q.until
+        AND CASE WHEN claim_id IS NULL THEN 'message' ELSE 'memory' END = ANY (q.kinds)
+$$;
+
+-- Completes the query with what every later step needs.
+CREATE FUNCTION search.complete_query(q search.query) RETURNS search.query
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    q.mean_similarity := least(0.7, coalesce((
+        SELECT -(total <#> q.embedding::vector) / vectors FROM twotier.spaces WHERE id = q.space_id
+    ), 0));
+    q.min_similarity := coalesce(q.min_similarity,
+        greatest(q.floor, CASE WHEN q.passages >= 10 THEN q.mean_similarity - q.below_mean END));
+    -- Of a question that was asked again and again, only the last time competes.
+    q.skipped := q.excluded || ARRAY(
+        SELECT id FROM twotier.passages WHERE user_id = q.user_id AND question = q.question
+        ORDER BY id DESC OFFSET 1
+    );
+    IF q.since > '-infinity' OR q.until < 'infinity' OR NOT q.kinds @> '{memory,message}' THEN
+        q.allowed := ARRAY(
+            SELECT id FROM search.in_range(q) WHERE id NOT IN (SELECT unnest(q.skipped))
+        );
+    END IF;
+    RETURN q;
+END $$;
+
+-- The passages that would only repeat a session's messages from `first_seq` on.
+CREATE FUNCTION search.in_window(session twotier.sessions, first_seq bigint) RETURNS bigint[]
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN ARRAY(
+        WITH shown AS MATERIALIZED (
+            SELECT id, name FROM twotier.messages
+            WHERE session_id = session.id AND seq >= first_seq ORDER BY seq
+        )
+        SELECT unnest(ARRAY(SELECT id FROM twotier.passages WHERE message_id = m.id)) FROM shown m
+        UNION ALL
+        SELECT unnest(ARRAY(SELECT id FROM twotier.passages WHERE claim_id = t.claim_id))
+        FROM (
+            SELECT DISTINCT unnest(ARRAY(
+                SELECT claim_id FROM twotier.statements WHERE user_id = session.user_id
+                    AND session_name = session.name AND message_name = m.name
+            )) AS claim_id FROM shown m
+        ) t
+        WHERE (SELECT ends_at <= now() FROM twotier.claims WHERE id = t.claim_id) IS NOT TRUE AND (
+            SELECT bool_and(
+                session_name = session.name AND message_name IN (SELECT name FROM shown))
+            FROM twotier.statements WHERE claim_id = t.claim_id
+        )
+    );
+END $$;
+
+-- Lets the session's last four messages speak for a query, as far as it is vague.
+CREATE FUNCTION search.borrow_from_session(q search.query, session bigint) RETURNS search.query
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    latest twotier.passages[] := ARRAY(
+        SELECT p FROM twotier.passages p
+        WHERE session_id = session AND id % 1024 = 0 AND claim_id IS NULL ORDER BY turn DESC LIMIT 4
+    );
+    topic halfvec := (
+        SELECT l2_normalize(sum((
+            SELECT embedding FROM twotier.vectors
+            WHERE passage_id = p.id AND space_id + 0 = q.space_id
+        ))) FROM unnest(latest) p
+    );
+BEGIN
+    q.hints := ARRAY(
+        SELECT term FROM unnest(latest) p, unnest(p.terms) term
+        WHERE term <> ALL (q.terms || p.speaker)
+        GROUP BY term ORDER BY count(*) DESC, max(p.turn) DESC, length(term) DESC LIMIT 24
+    );
+    IF topic IS NOT NULL THEN
+        q.embedding := coalesce(l2_normalize(
+            topic * array_fill(q.vagueness, ARRAY[vector_dims(topic)])::halfvec
+            + q.embedding * array_fill(1 - q.vagueness, ARRAY[vector_dims(topic)])::halfvec
+        ), topic);
+    END IF;
+    RETURN q;
+END $$;

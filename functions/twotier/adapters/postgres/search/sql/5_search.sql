@@ -1,0 +1,70 @@
+-- What the adapter calls.
+
+-- The one statement behind a recall or a context.
+CREATE FUNCTION search.search(request jsonb, embedding halfvec) RETURNS json
+LANGUAGE plpgsql STABLE
+SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bitmapscan = off
+SET jit = off SET max_parallel_workers_per_gather = 0 SET work_mem = '32MB' AS $$
+DECLARE
+    q search.query := search.open_query(request, embedding);
+    session twotier.sessions;
+    first_sure bigint;
+    unsure integer;
+BEGIN
+    SELECT * INTO session FROM twotier.sessions WHERE user_id = q.user_id AND name = q.session_name;
+    IF FOUND THEN
+        -- Only the window's newest bytes are sure to fit the budget. The rest can be recalled, with
+        -- hits to spare in case the caller does show it.
+        SELECT min(seq) FILTER (WHERE fits), count(*) FILTER (WHERE NOT fits)
+        INTO first_sure, unsure FROM (
+            SELECT seq,
+                sum(octet_length(text) + 16) OVER (ORDER BY seq DESC) <= q.window_bytes AS fits
+            FROM twotier.messages WHERE session_id = session.id AND seq >= session.window_seq
+        ) window_messages;
+        q.excluded := q.excluded || search.in_window(session, first_sure);
+        q.top_k := q.top_k + least(unsure, 10);
+        IF q.vagueness > 0 THEN
+            q := search.borrow_from_session(q, session.id);
+        END IF;
+    END IF;
+    RETURN json_build_object(
+        'hits', search.hits(q),
+        'unextracted',
+            CASE WHEN q.for_context THEN search.unextracted(q.user_id, session.id) ELSE '[]' END,
+        'facts_version',
+            coalesce((SELECT facts_version FROM twotier.users WHERE id = q.user_id), 0),
+        'window_version', coalesce(session.version, 0)
+    );
+END $$;
+
+-- The current memories closest to some stored messages: each message's best, then its second...
+CREATE FUNCTION search.nearest_memories(request jsonb, messages bigint[])
+RETURNS bigint[] LANGUAGE plpgsql STABLE
+SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bitmapscan = off
+SET jit = off SET max_parallel_workers_per_gather = 0 SET work_mem = '32MB' AS $$
+DECLARE
+    q search.query := search.open_query(request, NULL);
+    passage record;
+    ranked bigint[] := '{}';
+    places bigint[] := '{}';
+BEGIN
+    FOR passage IN
+        -- Every message's first passage comes before any message's second.
+        SELECT p.* FROM unnest(messages) m, LATERAL (
+            SELECT id, terms FROM twotier.passages WHERE message_id = m
+                AND user_id + 0 = q.user_id OFFSET 0
+        ) p ORDER BY p.id % 1024, p.id DESC LIMIT cardinality(messages) + 16
+    LOOP
+        q.terms := passage.terms;
+        q.embedding := (
+            SELECT embedding FROM twotier.vectors
+            WHERE passage_id = passage.id AND space_id + 0 = q.space_id
+        );
+        SELECT ranked || array_agg(claim_id), places || array_agg(ordinality) INTO ranked, places
+        FROM search.rank(q) WITH ORDINALITY;
+    END LOOP;
+    RETURN ARRAY(
+        SELECT claim FROM unnest(ranked, places) r (claim, place)
+        GROUP BY claim ORDER BY min(place), claim DESC LIMIT q.top_k
+    );
+END $$;
