@@ -1,162 +1,184 @@
-"""Cuts an English sentence into first-person clauses."""
+"""Cuts a message into the speaker's own clauses, each of which can be read alone."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
+from dataclasses import dataclass
 
-from .dates import OPENING_PHRASE
-from .sentences import OMITTED
-from .words import (
-    ADVERB,
-    DIET,
-    MOOD,
-    NOT_A_NAME,
-    PAST_VERB,
-    PRESENT_VERB,
-    RESTRICTION,
-    one_of,
+from twotier.models.extraction import ShownMessage
+from twotier.text.secrets import MARK
+
+from .dates import RELATIVE_TIME, with_dates
+from .english import ADVERB, NOT_A_NAME, PAST_VERB, PET, PRESENT_VERB, RELATIVE, one_of, rewrite
+from .facts import changes
+from .languages import foreign_clauses
+
+OMITTED = "\ufffc"
+"""Stands where a secret or someone else's words were."""
+# A longer run without a full stop is pasted data. The bound also keeps the time linear.
+_MAX_SENTENCE_CHARS = 600
+
+_PASTED = re.compile(r"```.*?(?:```|\Z)|^>[^\n]*", re.S | re.M)
+_QUOTED = re.compile(
+    r"""\"[^"]{0,600}"|“[^“”]*”|«[^«»]*»|「[^「」]*」|(?<!\S)'I\b.{0,300}?'(?!\w)"""
 )
-
-_CONDITION = re.compile(r"(?i)(?:what |even )?(?:if|unless|say|assuming|in case)\b")
-_REPORTING = re.compile(
-    r"(?i)(?<!\bI )\b(?:said|says|wrote|writes|(?:told|tells) me|thinks|claims|was like)\b"
+_SENTENCE_END = re.compile(
+    r"(?<=[.!?…؟।])(?<!\b[A-Z]\.)(?<!\b(?:Dr|Mr|Ms|St|Mt|vs)\.)(?<!\b(?:Mrs|e\.g|i\.e)\.) "
+    r"|(?<=\b[A-Z]\.) (?=I\b|My\b)|(?<=[。！？])|\n"
 )
-
+# Whatever follows is make-believe, or a text to work on.
+_PRETENCE = re.compile(
+    r"(?i)(?:^|[,:] |please |can you |could you |let's )(?:pretend|imagine|suppose|role-?play"
+    r"|act as|hypothetically|translate|proofread|rewrite|rephrase|summari[sz]e th)"
+    r"|\b(?:story|poem|scene|game|world) (?:where|in which)\b|\blet's (?:say|play)"
+    r"|\b(?:(?<!member )(?<!note )this|following|wrote|sa(?:id|ys)|e-?mail|message|text|sentence):"
+)
+_SPELLINGS = [
+    (r"\bi'?(m|ve)\b", r"I'\1"),
+    (r"\bi\b(?!\.\w)", "I"),
+    (r"\b(do|does|did|ca|is|wo|have)nt\b", r"\1n't"),
+    (r"\b(my \w+|s?he)'s (?=been |got )", r"\1 has "),
+    (r"\b(s?he|name)'s |\b(my \w+)'s (?=an? |(?-i:[A-Z]))", r"\1\2 is "),
+    (r"\b(?:(?:you can|just|everyone|people|friends) )?calls? me (?=(?-i:[A-Z]))", "I go by "),
+    (r"^(?:as|being) (an? [\w -]{3,40}),", r"I'm \1,"),
+]
+_GREETED_NAME = re.compile(
+    rf"(?i)^((?:hi|hello|hey)\W+(?:there\W+)?)(?:I'm|I am|this is) (?!{NOT_A_NAME}\b)"
+    r"([a-z]+)(?<!ed)(?<!ing)(?<!ous)(?<!ful)(?=[,.!]| and |$)"
+)
 _FILLER = one_of(r"""
     hi hello hey hiya good_(?:morning|afternoon|evening) there oh ah well ok okay yes yeah yep yup
     no nope wait sorry thanks thank_you actually also and but so plus anyway btw fyi ps lol haha
     by_the_way just_so_you_know for_context for_the_record honestly personally unfortunately sadly
-    luckily since because as_I_said as_you_know as(?=_I) now then update correction guess_what
-    (?:big|good|bad)_news please remember note keep_in_mind don't_forget that(?=_(?:I|my|we)\b)
-    I_(?:think|guess|mean|told_you|should_mention|forgot_to_(?:say|mention)) turns_out these_days
+    luckily since because (?:as|like)_I_said as_you_know as(?=_I) now then these_days turns_out
+    please remember note keep_in_mind don't_forget that(?=_(?:I|my|we)\b)
+    I_(?:think|guess|mean|told_you|should_mention|forgot_to_(?:say|mention))
 """)
-_FILLERS = re.compile(rf"(?i)^(?:\W*{_FILLER}(?![\w']))*\W*")
-_SUBJECT = (
-    r"(?:now |then )?(?:I|we|s?he)\b|(?:his|her) name"
-    r"|(?:my|our) (?:[\w'-]+ ){1,3}?"
-    rf"(?:(?:is|are|has|{PAST_VERB})\b|\w+s (?:in|at|as) )"
-)
-_PREDICATE = (
-    rf"(?:{ADVERB} )?(?:(?:{DIET}|{RESTRICTION})(?=$|[,.]| and)|allergic|based in|living in"
-    r"|from (?-i:[A-Z])|working (?:at|as|for)|\d\d(?: years old)?(?=$|[,.]| and))"
+_FILLERS = re.compile(rf"(?i)^(?:\W*{_FILLER}(?![\w']))*[^\w{OMITTED}]*")
+_CLOSING = re.compile(rf"(?i)(?:[, ]+(?:please|btw|lol|haha|by the way))?[^\w)\"”%+#{OMITTED}]*+$")
+_JOINT = re.compile(
+    r"(?i)((?:[,;:]| ?[—–]| -)? (?:and|but|so|though|plus) |[,;:] | ?[—–] ?| - "
+    r"| (?=(?:what|where|how) (?:should|can|do) I\b|(?:can|could) you\b))"
 )
 _VERB = rf"(?:{ADVERB} )?(?:{PRESENT_VERB}|{PAST_VERB}) (?!(?:is|are|and)\b)"
-_ASKING = (
-    r"(?:what|which|where|how|who|why)(?:'s| \w+ (?:I|you)| is| are| do| should)|any \w+"
-    r"|(?:can|could|would|will|do|should) (?:you|I)|please|suggest|recommend|(?:tell|give) me"
+# "Been learning Greek", "Just moved to Bonn". A bare "Failed to connect" is not the speaker's.
+_DIARY = re.compile(rf"(?i)(?:(?P<been>been \w+ing)|{ADVERB} {PAST_VERB}|moved|bought|went) ")
+_NEW_CLAUSE = re.compile(
+    r"(?i)(?:I|we|s?he|it|that|which|what|where|how|who|why|if|any|thanks|suggest|recommend"
+    r"|(?:can|could|would|will|do|should) (?:you|I)|(?:tell|give) me|(?:his|her) name"
+    rf"|(?:my|our) (?:[\w'-]+ ){{1,3}}?(?:is|are|has|{PAST_VERB}|\w+s (?:in|at|as)))\b"
 )
-_BREAK = re.compile(
-    rf"(?i)(?:[,;:]| ?[—–]| -)? (?:and|but|so|though|plus) (?={_SUBJECT}|{_ASKING}|it\b|that\b)"
-    rf"|(?:[,;:] | ?[—–] ?| - )(?={_SUBJECT}|{_ASKING}|(?:it|that|which|what|how|so|if|thanks)\b)"
-    r"| (?=(?:what|where|how) (?:should|can|do) I\b|(?:can|could) you\b)"
-    rf"|(?:,? (?:and|but)|,(?! like )) (?={_VERB}|{_PREDICATE})|(?<=\w), (?=an? \w)"
+_OPENING = re.compile(
+    rf"(?i)(?:{RELATIVE_TIME}|(?:in|on|at|after|before|during|every|most|when I was)"
+    r"(?: [\w'-]+){1,4}?)(?=$| (?:I|we|my)\b)"
 )
-_KEPT = rf"\w)\"”%+#{OMITTED}"
-_CLOSING = re.compile(
-    rf"(?i)(?<=[{_KEPT}])(?:[, ]+(?:please|btw|lol|haha|by the way))?[^{_KEPT}]*+$"
-)
-_COMPANION = re.compile(r"(?i:my|our) [\w'-]+(?: [\w'-]+)?|[A-Z]\w+")
-_OWN_SUBJECT = re.compile(r"(?i)(?:I|we|my|our|s?he|me and|(?:his|her) name)\b|[\w'-]+ and I\b")
-_NICKNAME = r"(?!later|soon|maybe|\w+time|crazy|tomorrow|tonight|\w+day)\w+(?:[,.!]| please|$)"
-_REWRITES = [
-    (re.compile(pattern), replacement)
-    for pattern, replacement in [
-        (r"\b[Ii]m\b", "I'm"),
-        (r"\b[Ii]ve\b", "I've"),
-        (r"\bi\b(?!\.\w)", "I"),
-        (r"\b(do|does|did|ca|is|wo|have)nt\b", r"\1n't"),
-        (r"(?i)\b(my \w+)'s (?=an? |(?-i:[A-Z]))", r"\1 is "),
-        (r"\bname's ", "name is "),
-        (rf"(?i)^({DIET}) here\b", r"I'm \1"),
-        (r"(?i)^(?:as|being) (an? [\w -]{3,40}),", r"I'm \1,"),
-        (r"^((?i:hi|hello|hey)\W+)(?i:this is|it's) (?=[A-Z])", r"\1I'm "),
-        (r"^((?i:hi|hello|hey)\W+)([A-Z][a-z]+) here(?=[,.!]|$)", r"\1I'm \2"),
-        (
-            rf"(?i)(^|, |but |please |just |you can )call me (?={_NICKNAME})",
-            r"\1I go by ",
-        ),
-    ]
-]
-_LOWER_CASE_NAME = re.compile(
-    rf"^((?i:hi|hello|hey)\W+(?:there\W+)?I(?:'m| am) )(?!{NOT_A_NAME}\b)"
-    r"([a-z]+)(?<!ed)(?<!ing)(?<!ous)(?<!ful)(?=[,.!]| and |$)"
-)
-_LASTING_WISH = re.compile(
-    r"(?i)(?:from now on|going forward|in (?:the )?future)\b,? \w+ \w"
-    r"|(?:always|never) (?:answer|reply|respond|use|write|suggest|recommend|include|\w+ me) \w"
-)
-_SMALL_TALK = re.compile(
-    rf"(?i)(?:I|we)(?:'m|'re| am| are| was|'ve been)(?: (?:{ADVERB}|not|so|doing|feeling|a bit))*"
-    rf" (?:{MOOD}(?<! in)(?<! off)(?<! out)(?<! afraid)(?<! good)(?<! back)\b|{MOOD}$"
-    r"|wondering|looking for|asking|testing|getting an? error)"
-    rf"|(?:I|we)(?: (?:{ADVERB}|do|don't|didn't|can|can't))* (?:see|know|agree|hope|wonder|wish|bet"
-    r"|think|thought|understand|appreciate|suppose|mean|meant|forgot|remember|asked|said|get it"
-    r"|wait|(?:need|want) (?:an?|some|help|to (?:know|ask|see))|have \w+ (?:\w+ )?question"
-    r"|have no idea|(?:have|got) to go|gotta|feel)\b"
-    r"|(?:I|we)(?:'d(?! (?:rather|prefer))| would(?! (?:rather|prefer))| could| should| might)\b"
-    r"|I(?:'ll| will| won't) (?:check|keep|try|look|let|make sure|have to|see|think|never)"
-    r"|my (?:question|bad|mistake|pleasure|apologies|point|god|goodness)\b|.*\byour?\b"
-)
+_CONDITION = re.compile(r"(?i)(?:what |even )?(?:if|unless|say|assuming|in case)\b")
+_REPORTING = re.compile(r"(?i)(?<!\bI )\b(?:said|says|wrote|(?:told|tells) me|thinks|claims)\b")
+_SOMEONE = re.compile(rf"(?i)\b(?:my|our|an?) (?:[\w-]+ )??({RELATIVE}|{PET})\b(?!'s (?!name))")
 
 
-def clauses(sentence: str) -> Iterator[str]:
-    """Each statement in a sentence, with its subject put back and any opening phrase last."""
-    subject, when = "", ""
-    for piece in _pieces(_tidy(sentence)):
-        clause = _FILLERS.sub("", piece)
-        if _CONDITION.match(clause):
-            return
-        if opening := OPENING_PHRASE.match(clause):
-            when = f" {opening[0][0].lower()}{opening[0][1:]}"
-            clause = _FILLERS.sub("", clause[opening.end() :])
-        if not clause:
+@dataclass(frozen=True)
+class Clause:
+    """With its subject put back and its dates absolute. Never a question or a condition."""
+
+    text: str
+    message: ShownMessage
+    is_english: bool = True
+
+
+def sentences(text: str) -> Iterator[str]:
+    """The speaker's own sentences: no code, no quoted speech, nothing after "pretend"."""
+    text = unicodedata.normalize("NFC", text).replace("’", "'").replace(MARK, OMITTED)
+    text = _QUOTED.sub(_hide_speech, re.sub(r"[^\S\n]+", " ", _PASTED.sub("\n", text)))
+    for sentence in map(str.strip, _SENTENCE_END.split(text)):
+        if not 0 < len(sentence) <= _MAX_SENTENCE_CHARS:
             continue
-        is_question = "?" in clause
-        clause = _with_subject(_CLOSING.sub("", clause), subject)
-        subject = own[0] if (own := re.match(r"(?i)(?:I|we)\b(?:'m| am)?", clause)) else ""
-        reporting = _REPORTING.search(clause)
-        is_lead_in = reporting is not None and reporting.end() == len(clause)
-        if not is_question and not is_lead_in and _is_statement(clause):
-            yield clause[0].upper() + clause[1:] + when
+        if pretence := _PRETENCE.search(sentence):
+            yield sentence[: pretence.start()]
+            return
+        yield sentence
+
+
+def _hide_speech(quoted: re.Match[str]) -> str:
+    is_speech = quoted[0].count(" ") > 5 or re.search(r"(?i)\b(?:I|my)\b|[.!?。我私]", quoted[0])
+    return OMITTED if is_speech else quoted[0]
+
+
+def clauses(text: str, message: ShownMessage, said_before: str) -> Iterator[Clause]:
+    """`said_before` is the speaker's last message, where a "he" or "she" may be named."""
+    today = message.said_at.date()
+    mentioned = _SOMEONE.findall(said_before)
+    for sentence in sentences(text):
+        mentioned = _SOMEONE.findall(sentence) or mentioned
+        foreign = list(foreign_clauses(sentence, today))
+        for clause in foreign or _english_clauses(sentence):
+            if not foreign:
+                clause = with_dates(_without_pronoun(clause, mentioned), today)
+            if OMITTED not in clause:
+                yield Clause(clause[0].upper() + clause[1:], message, is_english=not foreign)
+
+
+def _without_pronoun(clause: str, mentioned: list[str]) -> str:
+    if len({kind.lower() for kind in mentioned}) != 1:
+        return clause
+    meant = f"My {mentioned[0].lower()}"
+    return rewrite(clause, [(r"^s?he\b", meant), (r"^(?:his|her)\b", f"{meant}'s")])
+
+
+def _english_clauses(sentence: str) -> Iterator[str]:
+    sentence = rewrite(sentence, _SPELLINGS)
+    sentence = _GREETED_NAME.sub(lambda found: f"{found[1]}I'm {found[2].title()}", sentence)
+    when = ""
+    for piece in _split(sentence):
+        if opening := _OPENING.match(piece):
+            when = f" {opening[0][0].lower()}{opening[0][1:]}"
+            piece = piece[opening.end() :].strip()
+        reporting = _REPORTING.search(piece)
+        if _CONDITION.match(piece) or (reporting and reporting.end() == len(piece)):
+            return
+        if clause := _CLOSING.sub("", piece):
+            if "?" not in piece:
+                yield clause + when
+            when = ""
         if reporting:
             return
-        when = ""
 
 
-def _tidy(sentence: str) -> str:
-    for pattern, replacement in _REWRITES:
-        sentence = pattern.sub(replacement, sentence)
-    return _LOWER_CASE_NAME.sub(lambda found: found[1] + found[2].title(), sentence)
+def _split(sentence: str) -> list[str]:
+    """Cuts at each comma or conjunction, unless what follows only continues what came before."""
+    first, *rest = _JOINT.split(sentence)
+    found = [_alone(_FILLERS.sub("", first), "") or _FILLERS.sub("", first)]
+    for joint, piece in zip(rest[::2], rest[1::2], strict=True):
+        bare = _FILLERS.sub("", piece)
+        is_pair = joint == " and " and re.fullmatch(r"(?i:my|our)( \S+){1,2}|[A-Z]\w+", found[-1])
+        if not is_pair and (whole := _alone(bare, found[-1])):
+            found.append(whole)
+        elif bare or "?" in piece:
+            found[-1] += joint + piece if found[-1] else bare
+    return found
 
 
-def _pieces(sentence: str) -> Iterator[str]:
-    start = 0
-    for gap in _BREAK.finditer(sentence):
-        left, right = sentence[start : gap.start()], sentence[gap.end() :]
-        bare = _FILLERS.sub("", left)
-        is_pair = gap[0] == " and " and right.startswith("I ") and _COMPANION.fullmatch(bare)
-        # "I'm Ada, a nurse" says two things; "I have a cat, a dog" goes on with a list.
-        is_list = re.match(r"an? ", right) and not re.fullmatch(r"(?i)(?:I'm|.* is) \w+", bare)
-        if not is_pair and not is_list:
-            yield left
-            start = gap.end()
-    yield sentence[start:]
-
-
-def _with_subject(clause: str, previous: str) -> str:
-    if _OWN_SUBJECT.match(clause):
-        return clause
-    lowered = clause[:1].lower() + clause[1:]
-    if re.match(rf"(?i){_PREDICATE}|an? " if previous else "(?i)allergic to |based in ", clause):
+def _alone(piece: str, previous: str) -> str | None:
+    """The piece as a whole clause, with the words that it leaves out, if it can be one."""
+    if _NEW_CLAUSE.match(piece) or _OPENING.match(piece):
+        return piece
+    subject = re.match(r"(?i)(?:I|we)\b", previous)
+    lowered = piece[:1].lower() + piece[1:]
+    if subject and re.match(_VERB, piece):
+        return f"{subject[0]} {piece}"
+    if not previous and (diary := _DIARY.match(piece)):
+        return f"I've {lowered}" if diary["been"] else f"I {lowered}"
+    is_about_me = (
+        subject or previous.lower().startswith("my name") or lowered.startswith("allergic")
+    )
+    if is_about_me and _keys(f"I'm {piece}") - {"name"}:
         return f"I'm {lowered}"
-    if previous and re.match(rf"(?i){_VERB}", clause):
-        return f"{'We' if previous.lower() == 'we' else 'I'} {lowered}"
-    is_diary = re.match(rf"(?i)(?:{ADVERB} )?(?!was|left|made|used){PAST_VERB} ", clause)
-    return f"I {lowered}" if is_diary else clause
+    # Each item of a list gets a clause of its own, so that one can end while the others stay.
+    listing = re.match(r"(?i).* allergic to |(?:I|we)(?:'ve got| have| own) ", previous)
+    if listing and _keys(previous) and _keys(listing[0] + piece) and not piece.startswith("to "):
+        return listing[0] + piece
+    return None
 
 
-def _is_statement(clause: str) -> bool:
-    if OMITTED in clause:
-        return False
-    if _LASTING_WISH.match(clause):
-        return True
-    return bool(_OWN_SUBJECT.match(clause)) and not _SMALL_TALK.match(clause)
+def _keys(piece: str) -> set[str]:
+    return {change.key for change in changes(_CLOSING.sub("", piece))}

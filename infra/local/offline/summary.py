@@ -1,11 +1,9 @@
 """A summary made of the conversation's own sentences."""
 
-import re
-
 from twotier.models.extraction import SummaryRequest
+from twotier.text.questions import subjects
 
-from .meaning import stems
-from .sentences import OMITTED, sentences
+from .clauses import OMITTED, sentences
 
 _MAX_CHARS = 1_200
 _MAX_LINE_CHARS = 200
@@ -35,15 +33,9 @@ def summarise(request: SummaryRequest) -> str:
 
 
 def _gist(text: str) -> str | None:
-    """The sentence with the most in it."""
-    usable = [s for s in sentences(text) if OMITTED not in s]
-    best = max(usable, key=_weight, default="")
-    return best if _weight(best) >= 2 else None
-
-
-def _weight(sentence: str) -> int:
-    # Chinese and Japanese put no spaces between words, which run to about two characters.
-    return len(set(stems(sentence))) + len(re.findall(r"[\u3040-\u9fff]{2}", sentence)) // 2
+    """The sentence that names the most things."""
+    usable = [s for s in sentences(text) if OMITTED not in s and len(subjects(s)) >= 2]
+    return max(usable, key=lambda sentence: len(subjects(sentence)), default=None)
 
 
 def _cut(line: str) -> str:

@@ -1,0 +1,81 @@
+"""Enough of a statement's meaning to tell a repeat from a correction."""
+
+import re
+from dataclasses import dataclass, replace
+
+from .english import RELATIVE, covers, one_of, plain, rewrite, stems
+from .facts import LISTS, Change, changes
+
+_NEGATION = re.compile(r"(?i)\b(?:not?|never)\b|n't\b")
+_ASIDE = re.compile(r"(?i)(?:,| because| since| any ?more| these days| (?:on|in) \D{0,20}\d{4}).*")
+_AFTER_OBJECT = re.compile(r"(?i) (?:to|for|from|at|in|on|with|named|called|last)\b.*")
+_FACT_WORDS = frozenset(stems("name called live reside work years old"))
+_SINGLE = one_of("name number address budget deadline size goal birthday major manager boss")
+_ATTRIBUTE = re.compile(rf"(?i)(my (?:favou?rite [\w ]+?|[\w' ]*?{_SINGLE})) (?:is|are) (.+)")
+_AS_FIRST_PERSON = [(r"^is\b", "am"), (r"^has\b", "have"), (r"^(\w+)s\b", r"\1"), ("^", "I ")]
+
+
+@dataclass(frozen=True)
+class Meaning:
+    changes: frozenset[Change]
+    """To the user's facts, and to anything else that has one value at a time."""
+    words: tuple[str, ...]
+    is_negative: bool
+    is_denied: bool
+    """The claim has stopped being true. "I didn't run" is negative, but denies no habit."""
+    verb: str
+    topic: frozenset[str]
+    """What is affirmed or denied, without reasons and dates."""
+
+    @classmethod
+    def of(cls, text: str, stated: list[Change]) -> "Meaning":
+        claim, is_denied = plain(text)
+        core = _ASIDE.sub("", claim)
+        verb = " ".join(core.split()[:2]).lower()
+        if is_denied and verb == "i have":
+            core = _AFTER_OBJECT.sub("", core)
+        found = stated or [replace(c, holds=not is_denied) for c in _other_values(claim)]
+        return cls(
+            changes=frozenset(replace(c, value=c.value.casefold()) for c in found),
+            words=tuple(stems(claim)),
+            is_negative=is_denied or _NEGATION.search(claim) is not None,
+            is_denied=is_denied,
+            verb=" ".join(stems(verb)) or verb,
+            topic=frozenset(stems(core)),
+        )
+
+    def repeats(self, other: "Meaning") -> bool:
+        if self.is_negative != other.is_negative or self.changes != other.changes:
+            return False
+        differing = set(self.words) ^ set(other.words)
+        return self.words == other.words or (bool(self.changes) and differing <= _FACT_WORDS)
+
+    def contradicts(self, other: "Meaning") -> bool:
+        if any(_clash(ours, theirs) for ours in self.changes for theirs in other.changes):
+            return True
+        denial, claim = (self, other) if self.is_denied else (other, self)
+        if not denial.is_denied or claim.is_negative or not denial.topic - {"lik"}:
+            return False
+        # "I gave up squash" names no verb, so it ends whatever was done with squash.
+        has_no_verb = denial.topic == {denial.verb}
+        return (denial.verb == claim.verb or has_no_verb) and denial.topic <= claim.topic
+
+
+def _other_values(claim: str) -> list[Change]:
+    """A favourite or the like, or a relative's facts, which the user's own rules read."""
+    if found := _ATTRIBUTE.match(claim):
+        is_value = "favo" in found[1].lower() or not found[2].islower() or found[2][0].isdigit()
+        return [Change(" ".join(stems(found[1])), found[2])] if is_value else []
+    if found := re.match(rf"(?i)my ({RELATIVE}) (.+)", claim):
+        theirs = changes(rewrite(found[2], _AS_FIRST_PERSON))
+        return [replace(c, key=f"{found[1].lower()} {c.key}") for c in theirs if c.key not in LISTS]
+    return []
+
+
+def _clash(one: Change, other: Change) -> bool:
+    if one.key != other.key or not (one.holds or other.holds):
+        return False
+    if one.holds and other.holds:
+        return one.key not in LISTS and one.value != other.value
+    denied, held = (other, one) if one.holds else (one, other)
+    return covers(denied.value, held.value)

@@ -1,0 +1,101 @@
+"""The proposals so far, and what each further statement adds to them or replaces."""
+
+import re
+from dataclasses import dataclass
+from datetime import date
+
+from twotier.models.basics import MAX_FACT_CHARS
+from twotier.models.extraction import ExtractionRequest, FactProposal, MemoryProposal, ShownMemory
+
+from .clauses import Clause
+from .corrections import Meaning
+from .facts import LISTS, Change, changes, next_value
+from .languages import foreign_changes
+
+_RECENT_MEMORIES = 200
+_LONG_AGO = re.compile(r"(?i)\bin \d{4}\b(?!-)|\bago\b|\bwhen I was\b|\bas a (?:child|kid)\b")
+_HAS_ENDED = re.compile(r"(?i)\b(?:any ?more|no longer)\b")
+
+
+@dataclass(frozen=True)
+class _Memory:
+    """One that was shown, under `number`, or one that this draft proposes, under `proposal`."""
+
+    text: str
+    speaker: str | None
+    meaning: Meaning
+    number: int | None = None
+    proposal: int | None = None
+
+
+class Draft:
+    def __init__(self, request: ExtractionRequest) -> None:
+        self.facts: dict[tuple[str, int], FactProposal] = {}
+        self.memories: dict[int, MemoryProposal] = {}
+        self._profile = dict(request.facts)
+        self._speakers = {m.name for m in request.messages if m.role == "user" and m.name}
+        self._shown = [_reread(memory) for memory in request.memories]
+        self._proposed: list[_Memory] = []
+
+    def remember(self, clause: Clause, stated: list[Change], ends_on: date | None = None) -> None:
+        """Call it in the order in which the clauses were said."""
+        speaker, source = clause.message.name, clause.message.number
+        is_the_user = len(self._speakers) <= 1 or speaker in (None, self._profile.get("name"))
+        changed = [c for c in stated if is_the_user and self._change_fact(c, clause, ends_on)]
+        meaning = Meaning.of(clause.text, stated)
+        known = (*self._shown, *self._proposed[-_RECENT_MEMORIES:])
+        others = [memory for memory in known if memory.speaker == speaker]
+        same = next((memory for memory in others if meaning.repeats(memory.meaning)), None)
+        rivals = [m for m in others if m is not same and meaning.contradicts(m.meaning)]
+        proposed = self.memories.keys() & {rival.proposal for rival in rivals}
+        # A message that corrects itself leaves no history.
+        for slip in [p for p in proposed if self.memories[p].sources == [source]]:
+            del self.memories[slip]
+        text = same.text if same else _written(clause.text, speaker)
+        position = len(self._proposed) + 1
+        self.memories[position] = MemoryProposal(
+            text=text,
+            sources=[source],
+            replaces=next((rival.number for rival in rivals if rival.number is not None), None),
+            replaces_proposal=max(proposed & self.memories.keys(), default=None),
+            # That one item has left a list stays true, whatever becomes of the others.
+            fact=next((c.key for c in reversed(changed) if c.holds or c.key not in LISTS), None),
+            ends_on=ends_on,
+        )
+        self._proposed.append(_Memory(text, speaker, meaning, proposal=position))
+
+    def _change_fact(self, change: Change, clause: Clause, ends_on: date | None) -> bool:
+        current = self._profile.get(change.key)
+        value = next_value(change, current)
+        if value == current:
+            # An ending is recorded even with nothing to end: its beginning may arrive late.
+            takes_effect = change.holds or (not current and bool(_HAS_ENDED.search(clause.text)))
+        elif current and change.holds and change.key not in LISTS:
+            # A short stay or an old story does not displace what is known.
+            takes_effect = not ends_on and not _LONG_AGO.search(clause.text)
+        else:
+            takes_effect = True
+        if not takes_effect or len(value or "") > MAX_FACT_CHARS:
+            return False
+        self._profile.pop(change.key, None)
+        self._profile.update({change.key: value} if value else {})
+        source = clause.message.number
+        self.facts[change.key, source] = FactProposal(
+            key=change.key, value=value, sources=[source], ends_on=None if current else ends_on
+        )
+        return True
+
+
+def _written(statement: str, speaker: str | None) -> str:
+    stop = "。" if "\u3040" <= statement[-1] <= "\u9fff" else "."
+    return f"{speaker}: {statement}{stop}" if speaker else statement + stop
+
+
+def _reread(memory: ShownMemory) -> _Memory:
+    """A stored memory keeps the speaker's words, so the same rules can read it again."""
+    speaker, colon, said = memory.text.partition(": ")
+    if not colon or re.match(r"(?:I|My|We|Our)\b", speaker):
+        speaker, said = "", memory.text
+    said = said.rstrip(".。")
+    meaning = Meaning.of(said, changes(said) or foreign_changes(said))
+    return _Memory(memory.text, speaker or None, meaning, number=memory.number)
