@@ -76,6 +76,7 @@ def test_common_statements_set_facts(text, facts):
         "I'm a runner. I'm Canadian. I'm 6 feet tall.",
         "I'm moving to Rome next month.",
         "I used to live in Peru. I'm not vegan.",
+        "I have walked the dog. I have outgrown one allergy.",
         "No vivo en Madrid.",
     ],
 )

@@ -25,7 +25,9 @@ _PLACED = re.compile(
     rf"(?P<time>{RELATIVE_TIME})"
 )
 _PAST = re.compile(rf"(?i)^(?:\S+ ){{1,3}}?(?<!'m )(?<!am )(?<!'ve ){PAST_VERB}\b|\bsince\b")
-_UNTIL = re.compile(r"(?i)\b(?:until|till|through|for the rest of|^I'm .* (?=in the week of))(.+)")
+_UNTIL = re.compile(
+    r"(?i)\b(?:until|till|through|for the rest of|^I(?:'m| am) .* (?=in the week of))(.+)"
+)
 _STAY = re.compile(
     r"(?i)(?:\bfor (?:the next|another)|^I(?:'m| am) (?:staying|visiting|away|in|on)\b\D* for)"
     rf" (?:(?P<count>{NUMBER}) )?(?P<unit>{_UNIT})s?\b(?! now)"

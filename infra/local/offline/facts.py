@@ -45,7 +45,7 @@ _AM = r"I (?:am|have been|became|have become|went|have gone|turned|eat|keep|foll
 _AM_A = r"(?:I am|I became|I have been|my job is) (?:an?|the) (?:\d\d[ -]years?[ -]old )?"
 _WORK = r"I (?:work|(?:have )?(?:started working|(?:started|took|landed|have) a (?:new )?job))"
 _IS_CALLED = rf"(?:'s name is | is called | is named |(?: is|,)? {_CAPITAL})"
-_HAVE = r"I have (?:an? |my |our |the |any )?"
+_HAVE = rf"I have (?:(?:an?|my|our|the|any) |(?={NUMBER} |\w+{_END}))"
 _KIND = rf"(?:(?!of\b|no\b){_WORD} ){{0,3}}"
 _NAMED = rf"(?:,? (?:named|called) {_NAME}(?: and {_CAPITAL}\w+)?)?{_END}"
 
