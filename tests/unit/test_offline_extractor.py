@@ -42,6 +42,7 @@ def propose(request):
     ("text", "facts"),
     [
         ("hi im tom", {"name": "Tom"}),
+        ("Just so you know I live in Bath", {"location": "Bath"}),
         ("My name’s Bob Smith and I am 52 years old", {"name": "Bob Smith", "age": "52"}),
         ("I'm Italian. Call me Liz, please.", {"name": "Liz"}),
         ("I'm a data engineer at Red Hat", {"occupation": "data engineer", "employer": "Red Hat"}),

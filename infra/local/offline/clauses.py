@@ -146,8 +146,8 @@ def _english_clauses(sentence: str) -> Iterator[str]:
 
 def _split(sentence: str) -> list[str]:
     """Cuts at each comma or conjunction, unless what follows only continues what came before."""
-    first, *rest = _JOINT.split(sentence)
-    found = [_alone(_FILLERS.sub("", first), "") or _FILLERS.sub("", first)]
+    first, *rest = _JOINT.split(_FILLERS.sub("", sentence))
+    found = [_alone(first, "") or first]
     for joint, piece in zip(rest[::2], rest[1::2], strict=True):
         bare = _FILLERS.sub("", piece)
         is_pair = joint == " and " and re.fullmatch(r"(?i:my|our)( \S+){1,2}|[A-Z]\w+", found[-1])
