@@ -99,9 +99,9 @@ class User:
 
     def anthropic_tools(self) -> list[BetaFunctionTool[Any]]:
         """`recall`, `remember` and `forget_memory`, for the Anthropic SDK's tool runner."""
-        from twotier.client._anthropic_tools import tools_for
+        from twotier.client._anthropic_tools import memory_tools
 
-        return tools_for(self)
+        return memory_tools(self.recall, self.remember, self.delete_memory)
 
     # Sessions
 

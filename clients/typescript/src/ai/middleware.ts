@@ -8,32 +8,8 @@ import { toParts } from "./parts.js";
 import { withAdditions } from "./prompt.js";
 import { savedOnEnd } from "./stream.js";
 import { isMemoryTool } from "./tools.js";
-import { Turn } from "./turn.js";
+import { Turn, type MemoryOptions } from "./turn.js";
 import { readPrompt } from "./turns.js";
-
-export interface MemoryOptions {
-  sessionId: string;
-  /**
-   * The request's messages, such as `useChat` sends them. Only their ids are read: they tell an
-   * edit or a regeneration from a new message where the text alone cannot.
-   */
-  messages?: readonly { id?: string; role: string }[];
-  /** The budget for memory and the window. Default: 4,000. */
-  maxTokens?: number;
-  /** The most items to recall. Default: 10. */
-  topK?: number;
-  /** The user's IANA time zone, for "yesterday" and today's date. Default: UTC. */
-  timezone?: string;
-  /** The longest that the first token is held up for. Default: 3,000. */
-  timeoutMs?: number;
-  /** Called when a turn goes without memory, or is not saved. Default: `console.warn`. */
-  onWarning?: (warning: Error) => void;
-  /**
-   * Keeps a serverless function alive, as Next.js's `after` does. Needed only to save a stopped
-   * turn: on an abort the AI SDK closes the response without waiting.
-   */
-  waitUntil?: (saving: Promise<unknown>) => void;
-}
 
 /** Fits the AI SDK's `LanguageModelMiddleware`, whichever copy of the SDK the app has. */
 interface Middleware {

@@ -1,11 +1,34 @@
 import type { Twotier } from "../client.js";
-import type { MemoryOptions } from "./middleware.js";
 import { open } from "./opening.js";
 import type { Part } from "./parts.js";
 import type { Placement } from "./placement.js";
 import type { Additions } from "./prompt.js";
 import { Recorder } from "./recorder.js";
 import type { Sent } from "./turns.js";
+
+export interface MemoryOptions {
+  sessionId: string;
+  /**
+   * The request's messages, such as `useChat` sends them. Only their ids are read: they tell an
+   * edit or a regeneration from a new message where the text alone cannot.
+   */
+  messages?: readonly { id?: string; role: string }[];
+  /** The budget for memory and the window. Default: 4,000. */
+  maxTokens?: number;
+  /** The most items to recall. Default: 10. */
+  topK?: number;
+  /** The user's IANA time zone, for "yesterday" and today's date. Default: UTC. */
+  timezone?: string;
+  /** The longest that the first token is held up for. Default: 3,000. */
+  timeoutMs?: number;
+  /** Called when a turn goes without memory, or is not saved. Default: `console.warn`. */
+  onWarning?: (warning: Error) => void;
+  /**
+   * Keeps a serverless function alive, as Next.js's `after` does. Needed only to save a stopped
+   * turn: on an abort the AI SDK closes the response without waiting.
+   */
+  waitUntil?: (saving: Promise<unknown>) => void;
+}
 
 const DEFAULT_TIMEOUT_MS = 3_000;
 const DEFAULT_MAX_TOKENS = 4_000;
