@@ -1,10 +1,11 @@
 """A chat reply that arrives as server-sent events."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 from contextlib import closing
 from typing import Self
 
 import httpx
+from httpx_sse import EventSource
 from pydantic import BaseModel
 
 from twotier.client._errors import ApiError, no_reply, not_ours, refusal
@@ -67,35 +68,15 @@ def _pieces(response: httpx.Response) -> _Pieces:
         if not response.headers.get("content-type", "").startswith("text/event-stream"):
             raise not_ours(response)
         try:
-            for name, data in _events(response):
-                if name == b"delta":
+            for event in EventSource(response).iter_sse():
+                name, data = event.event, event.data.encode()
+                if name == "delta":
                     yield parse(_Delta, data, response).text
-                elif name == b"error":
+                elif name == "error":
                     raise refusal(response, data)
-                elif name == b"done":
+                elif name == "done":
                     yield parse(ChatReply, data, response)
                     return
         except httpx.RequestError as error:
             raise no_reply(response.url, error) from error
     raise ApiError("The stream ended before the reply was complete.", is_transient=True)
-
-
-def _events(response: httpx.Response) -> Iterator[tuple[bytes, bytes]]:
-    name, data = b"", []
-    for line in _lines(response):
-        field, _, value = line.partition(b":")
-        if field == b"event":
-            name = value.strip()
-        elif field == b"data":
-            data.append(value)
-        elif not line:
-            yield name, b"\n".join(data)
-            name, data = b"", []
-
-
-def _lines(response: httpx.Response) -> Iterator[bytes]:
-    # Not iter_lines(), which also breaks at characters that a JSON string may hold.
-    unfinished = b""
-    for chunk in response.iter_bytes():
-        *lines, unfinished = (unfinished + chunk).split(b"\n")
-        yield from (line.removesuffix(b"\r") for line in lines)
