@@ -9,7 +9,7 @@ import click
 from twotier.adapters.aws.deployment import Deployment
 from twotier.adapters.postgres.diagnosis import explained
 from twotier.bootstrap import Services
-from twotier.cli.checks import examine
+from twotier.cli.checks import run_checks
 from twotier.cli.doctor import show
 from twotier.errors import Misconfigured
 from twotier.settings import Settings
@@ -35,7 +35,7 @@ def check(plan: Plan, deployment: Deployment, *, archive_chosen: bool) -> None:
         )
     _check_quota(plan, deployment.lambda_quota())
     settings = Settings.from_variables(plan.variables | {"AWS_REGION": deployment.region})
-    if not show(examine(settings, before_deploy=True)):
+    if not show(run_checks(settings, before_deploy=True)):
         raise Misconfigured("A check failed, so nothing was stored or deployed.")
 
 

@@ -29,7 +29,7 @@ class Finding:
     detail: str
 
 
-def examine(settings: Settings, *, before_deploy: bool = False) -> Iterator[Finding]:
+def run_checks(settings: Settings, *, before_deploy: bool = False) -> Iterator[Finding]:
     """`before_deploy` leaves out what the deploy itself creates or may be meant to mend."""
     services = Services(settings)
     checks: dict[str, Callable[[Services], Iterator[Verdict]]] = {

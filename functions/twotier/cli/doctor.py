@@ -28,9 +28,9 @@ def doctor(stack: str | None, env_file: Path | None, as_json: bool) -> None:
     Makes three small model calls. Exits 1 if a check fails.
     """
     settings = settings_of(stack, env_file)
-    from twotier.cli.checks import examine
+    from twotier.cli.checks import run_checks
 
-    if not show(examine(settings), as_json=as_json):
+    if not show(run_checks(settings), as_json=as_json):
         raise SystemExit(1)
 
 

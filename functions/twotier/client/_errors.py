@@ -47,7 +47,7 @@ class ApiError(TwotierError):
         return f"{self.detail} ({', '.join(notes)})" if notes else self.detail
 
 
-def may_have_landed(error: ApiError) -> bool:
+def may_have_succeeded(error: ApiError) -> bool:
     """Whether the server could have done the work before the call failed."""
     if error.status is None:
         return not isinstance(error.__cause__, _NEVER_SENT)
@@ -66,12 +66,12 @@ def no_reply(url: httpx.URL, error: httpx.RequestError) -> ApiError:
     return ApiError(detail, is_transient=True)
 
 
-def not_ours(response: httpx.Response) -> ApiError:
+def unexpected_reply(response: httpx.Response) -> ApiError:
     detail = f"The reply from {_origin(response.url)} is not one of twotier's. {_CHECK_URL}"
     return ApiError(detail, response.status_code)
 
 
-def refusal(response: httpx.Response, body: bytes) -> ApiError:
+def error_from_reply(response: httpx.Response, body: bytes) -> ApiError:
     """For an error reply, or for the problem that ends a stream."""
     problem, status = _json_object(body), response.status_code
     wait = response.headers.get("retry-after", "")

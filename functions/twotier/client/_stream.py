@@ -8,7 +8,7 @@ import httpx
 from httpx_sse import EventSource
 from pydantic import BaseModel
 
-from twotier.client._errors import ApiError, no_reply, not_ours, refusal
+from twotier.client._errors import ApiError, error_from_reply, no_reply, unexpected_reply
 from twotier.client._transport import Call, Transport, parse
 from twotier.client.replies import ChatReply
 
@@ -66,14 +66,14 @@ class ChatStream:
 def _pieces(response: httpx.Response) -> _Pieces:
     with closing(response):
         if not response.headers.get("content-type", "").startswith("text/event-stream"):
-            raise not_ours(response)
+            raise unexpected_reply(response)
         try:
             for event in EventSource(response).iter_sse():
                 name, data = event.event, event.data.encode()
                 if name == "delta":
                     yield parse(_Delta, data, response).text
                 elif name == "error":
-                    raise refusal(response, data)
+                    raise error_from_reply(response, data)
                 elif name == "done":
                     yield parse(ChatReply, data, response)
                     return

@@ -12,7 +12,13 @@ import httpx
 from pydantic import BaseModel, ValidationError
 from pydantic_core import to_jsonable_python
 
-from twotier.client._errors import ApiError, may_have_landed, no_reply, not_ours, refusal
+from twotier.client._errors import (
+    ApiError,
+    error_from_reply,
+    may_have_succeeded,
+    no_reply,
+    unexpected_reply,
+)
 from twotier.client.replies import Health
 
 T = TypeVar("T")
@@ -52,15 +58,15 @@ class Transport:
         if self._owns_pool:
             self._http.close()
 
-    def fetch(self, shape: type[Reply], call: Call, *, if_gone: Reply | None = None) -> Reply:
+    def fetch(self, reply_type: type[Reply], call: Call, *, if_gone: Reply | None = None) -> Reply:
         """`if_gone` stands in for a 404 that an earlier try of this same call may have caused."""
         failures: list[ApiError] = []
 
         def attempt(seconds: float) -> Reply:
             try:
-                return self._fetch_once(shape, call, seconds)
+                return self._fetch_once(reply_type, call, seconds)
             except ApiError as error:
-                if if_gone and error.status == 404 and any(map(may_have_landed, failures)):
+                if if_gone and error.status == 404 and any(map(may_have_succeeded, failures)):
                     return if_gone
                 failures.append(error)
                 raise
@@ -102,9 +108,9 @@ class Transport:
             )
         return url
 
-    def _fetch_once(self, shape: type[Reply], call: Call, seconds: float) -> Reply:
+    def _fetch_once(self, reply_type: type[Reply], call: Call, seconds: float) -> Reply:
         response = self._open(httpx.URL(self.url + call.path), call, seconds)
-        return parse(shape, _read(response), response)
+        return parse(reply_type, _read(response), response)
 
     def _open(self, url: httpx.URL, call: Call, seconds: float) -> httpx.Response:
         # Not build_request, which would pass one user's cookies on to the next.
@@ -122,15 +128,15 @@ class Transport:
         except httpx.RequestError as error:
             raise no_reply(url, error) from error
         if response.status_code != 200:
-            raise refusal(response, _read(response))
+            raise error_from_reply(response, _read(response))
         return response
 
 
-def parse(shape: type[Reply], body: bytes, response: httpx.Response) -> Reply:
+def parse(reply_type: type[Reply], body: bytes, response: httpx.Response) -> Reply:
     try:
-        return shape.model_validate_json(body)
+        return reply_type.model_validate_json(body)
     except ValidationError:
-        raise not_ours(response) from None  # pydantic's message would quote the body
+        raise unexpected_reply(response) from None  # pydantic's message would quote the body
 
 
 def _read(response: httpx.Response) -> bytes:
