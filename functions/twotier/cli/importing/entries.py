@@ -37,10 +37,10 @@ class Entry:
     def error(self, field: str, cause: str) -> InvalidInput:
         return InvalidInput(f"{self.place}: {field}: {cause}.")
 
-    def validated(self, shape: type[Model], fields: Mapping[str, Any], **names: str) -> Model:
+    def validated(self, model: type[Model], fields: Mapping[str, Any], **names: str) -> Model:
         """`names` gives what the file calls a field, where that differs."""
         try:
-            return shape.model_validate(fields)
+            return model.model_validate(fields)
         except ValidationError as error:
             problem = error.errors()[0]
         steps = [names.get(str(s), str(s)) for s in problem["loc"] if s not in ("string", "parts")]
@@ -107,7 +107,7 @@ def entries_of(line: int, document: Any) -> Iterator[Entry]:
         yield Entry(place, item)
 
 
-def sendable(entry: Entry, field: str, value: Any, depth: int = _FIELD_DEPTH) -> Any:
+def as_stored(entry: Entry, field: str, value: Any, depth: int = _FIELD_DEPTH) -> Any:
     """The value as the server will store it, or the error that the server would give."""
     if isinstance(value, str):
         return storable(value)
@@ -116,9 +116,9 @@ def sendable(entry: Entry, field: str, value: Any, depth: int = _FIELD_DEPTH) ->
     if isinstance(value, list | dict) and depth > _MAX_DEPTH:
         raise entry.error(field, "is nested too deep; flatten it, or write it as text")
     if isinstance(value, list):
-        return [sendable(entry, field, item, depth + 1) for item in value]
+        return [as_stored(entry, field, item, depth + 1) for item in value]
     if isinstance(value, dict):
-        return {storable(k): sendable(entry, field, v, depth + 1) for k, v in value.items()}
+        return {storable(k): as_stored(entry, field, v, depth + 1) for k, v in value.items()}
     return value
 
 

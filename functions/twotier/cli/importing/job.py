@@ -1,7 +1,7 @@
 """Reads and checks a file, then sends it, keeping count of how far it got."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import tzinfo
 from typing import IO, Any, Self
@@ -10,17 +10,35 @@ import click
 
 from twotier.cli import terminal
 from twotier.cli.connection import Target
+from twotier.cli.importing import mem0, messages, twotier_export
+from twotier.cli.importing.batches import Batch, ReadOptions
 from twotier.cli.importing.entries import Entry, entries_of, read_documents
-from twotier.cli.importing.plan import Batch, Kind, Reading, kind_of, plan
 from twotier.cli.importing.users import of_each_user, of_one_user
 from twotier.client import ApiError, User
 from twotier.errors import InvalidInput, TwotierError
 from twotier.models.messages import Keep
 
 
+@dataclass(frozen=True)
+class Format:
+    name: str
+    item: str
+    """What the user is told that it holds."""
+    matches: Callable[[Sequence[Entry]], bool]
+    read: Callable[[Sequence[Entry], ReadOptions], Iterator[Batch]]
+
+
+# The first that matches a file reads it.
+_FORMATS = (
+    Format("twotier", "record", twotier_export.matches, twotier_export.read),
+    Format("mem0", "memory", mem0.matches, mem0.read),
+    Format("messages", "message", lambda _: True, messages.read),
+)
+
+
 @dataclass
 class ImportJob:
-    kind: Kind
+    format: Format
     who: str
     requests: list[tuple[User, Batch]]
     keep: Keep
@@ -47,24 +65,24 @@ class ImportJob:
         user = None if each_user else target.user()
         try:
             entries = _read(file)
-            kind = kind_of(entries)
-            if kind != "message" and (session or keep or ignore):
+            found = next(f for f in _FORMATS if f.matches(entries))
+            if found.item != "message" and (session or keep or ignore):
                 raise InvalidInput("--session, --keep and --ignore are for files of messages.")
             groups = [(user, of_one_user(entries, from_user))] if user else _each(target, entries)
-            reading = Reading(session, timezone, ignore, has_server_key=target.token is None)
-            requests = [(u, batch) for u, own in groups for batch in plan(kind, own, reading)]
+            options = ReadOptions(session, timezone, ignore, has_server_key=target.token is None)
+            requests = [(u, batch) for u, own in groups for batch in found.read(own, options)]
         except InvalidInput as error:
             name = getattr(file, "name", "<stdin>")
             raise InvalidInput(f"{name}: {error}\nNothing was imported.") from error
         who = terminal.counted(len(groups), "user") if each_user else target.who
-        return cls(kind, who, requests, keep or "all")
+        return cls(found, who, requests, keep or "all")
 
     @property
     def size(self) -> int:
         return sum(len(batch.items) for _, batch in self.requests)
 
     def run(self) -> None:
-        total = terminal.counted(self.size, self.kind)
+        total = terminal.counted(self.size, self.format.item)
         with terminal.progress() as show:
             for user, batch in self.requests:
                 try:
@@ -79,19 +97,18 @@ class ImportJob:
                     ) from error
 
     def totals(self) -> dict[str, Any]:
-        source = {"record": "twotier", "memory": "mem0", "message": "messages"}[self.kind]
         counts = {"read": self.size, "sent": 0, **self.counts}
-        return {"format": source, **counts, "degraded": sorted(self.degraded)}
+        return {"format": self.format.name, **counts, "degraded": sorted(self.degraded)}
 
     def preview(self) -> str:
-        return f"Would import {terminal.counted(self.size, self.kind)} for {self.who}."
+        return f"Would import {terminal.counted(self.size, self.format.item)} for {self.who}."
 
     def summary(self) -> str:
-        if self.kind == "record":
+        if self.format.item == "record":
             imported = terminal.counted(self.counts["imported"], "record")
             skipped = f"{self.counts['skipped']:,} that were known already"
             return f"Imported {imported} for {self.who}, and skipped {skipped}."
-        sent = terminal.counted(self.counts["sent"], self.kind)
+        sent = terminal.counted(self.counts["sent"], self.format.item)
         return f"Imported {sent} for {self.who}. Any that were known already were not added again."
 
     def _send(self, user: User, batch: Batch) -> None:
@@ -99,7 +116,7 @@ class ImportJob:
             reply = user.import_page(batch.page)
             self.counts.update(imported=reply.imported, skipped=reply.skipped)
             self.degraded.update(reply.degraded)
-        elif self.kind == "memory":
+        elif self.format.item == "memory":
             self.degraded.update(user.remember(*batch.items).degraded)
         else:
             self.degraded.update(
