@@ -42,7 +42,7 @@ def forget(
     else:
         delete = partial(user.forget)
     if not yes:
-        question = f"Erase {_what_would_be_deleted(user, session, memory)} of {target.who} at {target.url}?"
+        question = f"Erase {_describe(user, session, memory)} of {target.who} at {target.url}?"
         click.confirm(terminal.one_line(question), abort=True, err=True)
     deleted = delete()
     if as_json:
@@ -52,7 +52,7 @@ def forget(
     terminal.warn_if_degraded(deleted.degraded)
 
 
-def _what_would_be_deleted(user: User, session: str | None, memory: str | None) -> str:
+def _describe(user: User, session: str | None, memory: str | None) -> str:
     if session is not None:
         return f'the session "{session}"'
     if memory is not None:
