@@ -5,6 +5,8 @@ type Schemas = components["schemas"];
 
 export type ChatEvent = { type: "delta"; text: string } | ({ type: "done" } & Schemas["ChatReply"]);
 
+// Not a library's parser: npm installs no dependency of a package that it links from a folder,
+// which is one of the documented ways to install this client.
 /** Reads the chat route's server-sent events. Ends after `done`, or throws. */
 export async function* chatEvents(pieces: AsyncIterable<string>): AsyncGenerator<ChatEvent, void> {
   let unfinished = "";

@@ -86,6 +86,7 @@ export class Api {
   }
 }
 
+// Not a library's parser: the page has no build step, and loads nothing from elsewhere.
 async function* eventsOf(response) {
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   let unfinished = "";
