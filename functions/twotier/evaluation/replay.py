@@ -2,16 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
+from twotier.core.extraction.numbered_batch import NumberedBatch
 from twotier.core.extraction.review import review
+from twotier.core.memory.current import decide_current, facts_to_store, newest
 from twotier.evaluation.cases import Case
-from twotier.evaluation.ledger import Claim, Ledger
+from twotier.models.basics import UserKey, digest
 from twotier.models.chat import Usage
-from twotier.models.extraction import ExtractionRequest, ShownMemory, ShownMessage
-from twotier.models.messages import text_of
+from twotier.models.claims import (
+    Background,
+    Batch,
+    FactClaim,
+    KnownMemory,
+    MemoryClaim,
+    StoredClaim,
+    StoredMessage,
+)
+from twotier.models.messages import Message
 from twotier.ports import Extractor
-from twotier.text.secrets import redact
 
 # Fixed, so that a case without times gives the same result on any day.
 _START = datetime(2025, 1, 6, 9, 0, tzinfo=UTC)
@@ -31,41 +40,68 @@ def replay(
     case: Case, extractor: Extractor, *, fact_keys: Sequence[str], timeout_seconds: float
 ) -> Learned:
     """Extracts after each user message. Raises ModelFailed."""
-    ledger, usage = Ledger(), Usage()
-    messages = _transcript(case)
-    moments = {message.number: (message.said_at, message.number) for message in messages}
-    for turn in (message for message in messages if message.role == "user"):
-        so_far = messages[: turn.number]
-        today = max(message.said_at for message in so_far).date()
-        known = ledger.memories(today)
-        earlier = [message for message in so_far[:-1] if message.session == turn.session]
-        request = ExtractionRequest(
-            [*earlier[-_EARLIER_MESSAGES:], replace(turn, is_new=True)],
-            {key: str(claim.text) for key, claim in ledger.facts(today).items()},
-            [ShownMemory(n, str(claim.text), claim.stated[0]) for n, claim in enumerate(known, 1)],
+    claims: list[StoredClaim] = []
+    messages, usage = _transcript(case), Usage()
+    for turn in (stored for stored in messages if stored.message.role == "user"):
+        so_far = messages[: turn.seq]
+        facts, memories = _current(claims, so_far)
+        earlier = [stored for stored in so_far[:-1] if stored.session_id == turn.session_id]
+        background = Background(
+            earlier[-_EARLIER_MESSAGES:],
+            {fact.topic: str(fact.text) for fact in facts},
+            [KnownMemory(memory.row, str(memory.text), memory.stated[0]) for memory in memories],
         )
-        extraction = extractor.extract(request, timeout_seconds)
-        ledger.apply(review(request, extraction.proposals, fact_keys=fact_keys), moments, known)
+        batch = NumberedBatch(Batch(UserKey(""), 0, [turn], None), background)
+        extraction = extractor.extract(batch.request, timeout_seconds)
+        result = batch.result(review(batch.request, extraction.proposals, fact_keys=fact_keys))
+        new_facts = facts_to_store(result.facts, claims, background.facts)
+        claims = decide_current(_stored(claims, [*new_facts, *result.memories]), result.memories)
         usage += extraction.usage
-    today = max(message.said_at for message in messages).date()
-    facts = {key: _describe(claim) for key, claim in ledger.facts(today).items()}
-    return Learned(facts, [_describe(claim) for claim in ledger.memories(today)], usage)
+    facts, memories = _current(claims, messages)
+    return Learned({f.topic: _describe(f) for f in facts}, list(map(_describe, memories)), usage)
 
 
-def _transcript(case: Case) -> list[ShownMessage]:
-    sessions: dict[str, int] = {}
+def _transcript(case: Case) -> list[StoredMessage]:
     # Undated messages before the first dated one must not count as newer than it.
-    said_at = next((m.created_at for m in case.messages if m.created_at), _START)
-    shown = []
-    for number, message in enumerate(case.messages, start=1):
-        said_at = message.created_at or said_at
-        session = sessions.setdefault(message.session, len(sessions) + 1)
-        text = redact(text_of(message.content))
-        shown.append(
-            ShownMessage(number, session, message.role, message.name, text, said_at, is_new=False)
-        )
-    return shown
+    time = next((m.created_at for m in case.messages if m.created_at), _START)
+    stored = []
+    for n, m in enumerate(case.messages, start=1):
+        time = m.created_at or time
+        message = Message(id=str(n), role=m.role, content=m.content, name=m.name, created_at=time)
+        # A case may name its sessions freely, but a source needs an id.
+        stored.append(StoredMessage(n, n, digest(m.session).hex(), message))
+    return stored
 
 
-def _describe(claim: Claim) -> str:
-    return f"{claim.text} [ends {claim.ends_on}]" if claim.ends_on else str(claim.text)
+def _stored(claims: list[StoredClaim], new: Sequence[FactClaim | MemoryClaim]) -> list[StoredClaim]:
+    """Stands in for the table: one row for each digest, dated by its newest statement."""
+    table = {(claim.kind, claim.digest): claim for claim in claims}
+    for claim in new:
+        row, [said] = len(table) + 1, claim.statements  # a batch of one message
+        if isinstance(claim, FactClaim):
+            kind, topic, text = "fact", claim.key, claim.value
+        else:
+            kind, topic, text = "memory", str(row), claim.text
+        fresh = StoredClaim(row, kind, topic, text, claim.digest, (said.said_at, said.seq))
+        known = table.get((kind, claim.digest), fresh)
+        if fresh.stated >= known.stated:
+            table[kind, claim.digest] = replace(known, stated=fresh.stated, ends_at=said.ends_at)
+    return list(table.values())
+
+
+def _current(
+    claims: list[StoredClaim], messages: list[StoredMessage]
+) -> tuple[list[StoredClaim], list[StoredClaim]]:
+    """The facts and the memories that hold at the time of the latest message."""
+    moment = max(stored.message.created_at for stored in messages)
+
+    def holding(kind: str) -> list[StoredClaim]:
+        current = (c for c in newest(claims, kind).values() if c.text and c.replaced_by is None)
+        return [claim for claim in current if claim.ends_at is None or moment < claim.ends_at]
+
+    return holding("fact"), sorted(holding("memory"), key=lambda claim: (claim.stated, claim.row))
+
+
+def _describe(claim: StoredClaim) -> str:
+    last_day = claim.ends_at and claim.ends_at.date() - timedelta(days=1)
+    return f"{claim.text} [ends {last_day}]" if last_day else str(claim.text)

@@ -1,9 +1,9 @@
 """Facts and memories on their way into the store, and the batches that they are learned from."""
 
-import re
 import unicodedata
 from dataclasses import dataclass
 from datetime import datetime
+from typing import TypeVar
 
 from twotier.models.basics import UserKey, digest
 from twotier.models.memories import Source
@@ -60,9 +60,24 @@ def _plain(text: str) -> str:
     return " ".join(words).rstrip(".!。") or text
 
 
-def items_of(value: str) -> list[str]:
-    """A fact may list several things: "nuts, shellfish"."""
-    return re.split(r", *", value)
+AnyClaim = TypeVar("AnyClaim", FactClaim, MemoryClaim)
+
+
+@dataclass(frozen=True)
+class StoredClaim:
+    """A memory or one value of a fact, with the (said_at, seq) and end of its newest statement."""
+
+    row: int
+    kind: str
+    topic: str
+    text: str | None
+    digest: bytes
+    stated: tuple[datetime, int]
+    ends_at: datetime | None = None
+    name: str = ""
+    wording_of: str | None = None
+    fact_row: int | None = None
+    replaced_by: int | None = None
 
 
 @dataclass(frozen=True)

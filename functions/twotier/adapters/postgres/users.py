@@ -1,15 +1,11 @@
 """The lock that every write starts with, and the tombstones that deletes leave."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from typing import TypeVar
+from dataclasses import dataclass
 
 from twotier.adapters.postgres.database import Connection
 from twotier.models.basics import UserKey, digest, microseconds, now
-from twotier.models.claims import FactClaim, MemoryClaim
 from twotier.models.mirror import Change
-
-C = TypeVar("C", FactClaim, MemoryClaim)
 
 USER_ID = "(SELECT id FROM twotier.users WHERE key = %(user)s)"
 
@@ -53,17 +49,6 @@ class LockedUser:
             [self.id, list(subjects)],
         )
         return {(row.subject, row.content): row.version for row in rows}
-
-    def still_wanted(self, claims: list[C]) -> list[C]:
-        """A claim that the user deleted is learned again only from what they say afterwards."""
-        subjects = [self.subject("claim", claim.digest.hex()) for claim in claims]
-        deleted = self.tombstones(subjects) if claims else {}
-        kept = []
-        for claim, subject in zip(claims, subjects, strict=True):
-            deleted_at = deleted.get((subject, b""), 0)
-            if statements := [s for s in claim.statements if s.seq > deleted_at]:
-                kept.append(replace(claim, statements=statements))
-        return kept
 
     def changed(
         self, session_ids: Iterable[str] = (), *, facts: bool = False, erased: bool = False

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import date, datetime, time, timedelta
 
+from twotier.core.memory.lists import folded_items, items_named
 from twotier.models.claims import (
     Background,
     Batch,
@@ -11,7 +12,6 @@ from twotier.models.claims import (
     MemoryClaim,
     Statement,
     StoredMessage,
-    items_of,
 )
 from twotier.models.extraction import (
     ExtractionRequest,
@@ -70,11 +70,10 @@ class NumberedBatch:
         )
 
     def _fact(self, fact: FactProposal) -> FactClaim:
-        said = " ".join(self._messages[n].message.text for n in fact.sources).casefold()
+        said = " ".join(self._messages[n].message.text for n in fact.sources)
         current = self._background.facts.get(fact.key, "")
-        known = set(items_of(current.casefold()))
-        grows = known < set(items_of((fact.value or "").casefold()))
-        extends = current if grows and not any(item in said for item in known) else None
+        grows = folded_items(current) < folded_items(fact.value or "")
+        extends = current if grows and not items_named(current, said) else None
         return FactClaim(
             fact.key, fact.value, self._statements(fact.sources, fact.ends_on), extends
         )

@@ -3,7 +3,11 @@
 from twotier.adapters.postgres.database import Connection, Database
 from twotier.adapters.postgres.lifecycle.segments import unlist_archived
 from twotier.adapters.postgres.listings import count_all, find_memory
-from twotier.adapters.postgres.memory.unlearn import unlearn, unlearn_messages
+from twotier.adapters.postgres.memory.deletes import (
+    delete_learned_from,
+    delete_statements,
+    statements_behind,
+)
 from twotier.adapters.postgres.transcript.cuts import Cut, mute, remove_from, remove_one, seq_of
 from twotier.adapters.postgres.transcript.messages import delete_messages
 from twotier.adapters.postgres.transcript.sessions import WindowRules, find_session, move_window
@@ -28,7 +32,7 @@ class PostgresErasures:
             locked = lock_user(db, user)
             # A tombstone even if unknown: its first turn may still be waiting in the queue.
             locked.add_tombstones([(locked.subject("session", session_id), b"")])
-            learned = unlearn(locked, "session_name = %s", [session_id])
+            learned = delete_statements(locked, "session_name = %s", [session_id])
             deleted: set[str] = set()
             if session := find_session(locked, session_id):
                 archived = unlist_archived(locked, "session_id = %(id)s", {"id": session.id})
@@ -47,7 +51,7 @@ class PostgresErasures:
             locked = lock_user(db, user)
             locked.add_tombstones([(locked.subject("message", session_id, message_id), b"")])
             deleted = self._remove(locked, session_id, message_id, and_later, with_system)
-            learned = unlearn_messages(locked, session_id, {message_id, *deleted})
+            learned = delete_learned_from(locked, session_id, {message_id, *deleted})
             change = locked.changed([session_id], facts=True, erased=True)
             return learned.model_copy(update={"messages": len(deleted)}), change
 
@@ -56,19 +60,18 @@ class PostgresErasures:
     def delete_memory(self, user: UserKey, memory_id: str) -> tuple[Counts, Change]:
         def write(db: Connection) -> tuple[Counts, Change]:
             locked = lock_user(db, user)
-            memory = find_memory(db, user, memory_id)
-            which = {"user_id": locked.id, "name": memory.name}
-            statements = db.execute(_STATEMENTS_BEHIND_MEMORY, which).fetchall()
+            behind = statements_behind(locked, find_memory(db, user, memory_id).name)
             locked.add_tombstones(
-                (locked.subject("claim", row.digest.hex()), b"") for row in statements
+                (locked.subject("claim", digest.hex()), b"") for _, digest in behind
             )
+            statements = [row for row, _ in behind]
             sessions = {row.session_name for row in statements} - {""}
             for name in sessions:
                 sources = [row.message_name for row in statements if row.session_name == name]
                 if session := find_session(locked, name):
                     mute(locked, session, sources)
                     move_window(locked, session, self._rules)
-            counts = unlearn(
+            counts = delete_statements(
                 locked,
                 "(claim_id, session_name, message_name)"
                 " IN (SELECT * FROM unnest(%s::bigint[], %s::text[], %s::text[]))",
@@ -114,24 +117,3 @@ class PostgresErasures:
             subject = user.subject("and_later", session_id, message_id)
             user.add_tombstones([(subject, bytes(Cut(0, with_system)))])
         return remove_one(user, session, message_id, with_system, self._rules) if session else set()
-
-
-# Those of the memory, of its earlier wordings, and of the facts that the same messages set: the one
-# that it is tied to, and any whose value it spells out, unless that has a memory of its own.
-_STATEMENTS_BEHIND_MEMORY = """
-    WITH own AS (
-        SELECT t.*, c.digest, c.fact_id, lower(c.text) AS said
-        FROM twotier.claims c JOIN twotier.statements t ON t.claim_id = c.id
-        WHERE c.user_id = %(user_id)s AND %(name)s IN (c.name, c.wording_of)
-    )
-    SELECT claim_id, session_name, message_name, digest FROM own
-    UNION
-    SELECT t.claim_id, session_name, message_name, f.digest
-    FROM own JOIN twotier.statements t USING (user_id, session_name, message_name)
-    JOIN twotier.claims f ON f.id = t.claim_id
-    WHERE message_name <> '' AND (
-        f.id = own.fact_id OR f.kind = 'fact' AND strpos(own.said, lower(f.text)) > 0
-            AND f.topic <> 'name'  -- which any memory may use for its subject
-            AND NOT EXISTS (SELECT FROM twotier.claims WHERE fact_id = f.id)
-    )
-"""

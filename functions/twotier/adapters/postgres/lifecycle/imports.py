@@ -3,23 +3,17 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
 
 from psycopg.types.json import Json
 
 from twotier.adapters.postgres.database import Connection, Database
-from twotier.adapters.postgres.memory.claims import (
-    read_profile,
-    state_facts,
-    state_memories,
-    update_current,
-)
+from twotier.adapters.postgres.memory.claims import read_profile, still_wanted, store_claims
 from twotier.adapters.postgres.transcript.messages import MessageRow, insert_messages, unseen
 from twotier.adapters.postgres.transcript.sessions import WindowRules, find_session, move_window
 from twotier.adapters.postgres.users import LockedUser, lock_user
 from twotier.errors import TooLarge
 from twotier.models.basics import MAX_FACTS, UserKey, capped, now
-from twotier.models.claims import FactClaim, MemoryClaim, Statement
+from twotier.models.claims import AnyClaim, FactClaim, MemoryClaim, Statement
 from twotier.models.messages import Turn
 from twotier.models.mirror import Change
 from twotier.models.transfer import (
@@ -30,8 +24,6 @@ from twotier.models.transfer import (
     SessionRecord,
     StatementRecord,
 )
-
-C = TypeVar("C", FactClaim, MemoryClaim)
 
 _TIMEOUT_SECONDS = 20
 
@@ -120,13 +112,11 @@ def _add_session(user: LockedUser, record: SessionRecord) -> int:
 def _add_claims(user: LockedUser, records: Sequence[Record]) -> int:
     facts = [_fact(user, r) for r in records if isinstance(r, FactRecord)]
     memories = [_memory(user, r) for r in records if isinstance(r, MemoryRecord)]
-    stated: list[Any] = state_facts(user, _not_deleted(user, facts))
-    stated += state_memories(user, _with_free_ids(user, _not_deleted(user, memories)))
-    if stated:
-        update_current(user, [row.id for row in stated])
+    memories = _with_free_ids(user, _not_deleted(user, memories))
+    stored = store_claims(user, _not_deleted(user, facts), memories)
     if facts and len(read_profile(user.db, user.id).at(now())) > MAX_FACTS:
         raise TooLarge(f"records: would give the user over {MAX_FACTS} facts. Delete some first.")
-    return len({row.id for row in stated if row.is_new})
+    return len({row.id for row in stored if row.is_new})
 
 
 def _statements(user: LockedUser, records: Sequence[StatementRecord]) -> list[Statement]:
@@ -149,7 +139,7 @@ def _memory(user: LockedUser, record: MemoryRecord) -> MemoryClaim:
     )
 
 
-def _not_deleted(user: LockedUser, claims: list[C]) -> list[C]:
+def _not_deleted(user: LockedUser, claims: list[AnyClaim]) -> list[AnyClaim]:
     """Without the claims that were deleted here, or learned only from messages that were."""
 
     def subject(statement: Statement) -> bytes:
@@ -162,7 +152,7 @@ def _not_deleted(user: LockedUser, claims: list[C]) -> list[C]:
         replace(claim, statements=[s for s in claim.statements if subject(s) not in gone])
         for claim in claims
     ]
-    return user.still_wanted(kept)
+    return still_wanted(user, kept)
 
 
 def _with_free_ids(user: LockedUser, memories: list[MemoryClaim]) -> list[MemoryClaim]:

@@ -1,4 +1,4 @@
-"""Writes claims, and works out from their statements which ones are current."""
+"""Reads and writes claims. `core.memory` decides which ones are current."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -8,8 +8,10 @@ from twotier.adapters.postgres import rows
 from twotier.adapters.postgres.database import Connection
 from twotier.adapters.postgres.search import index
 from twotier.adapters.postgres.users import LockedUser
+from twotier.core.memory.changes import said_since_deleted
+from twotier.core.memory.current import decide_current
 from twotier.models.basics import new_id
-from twotier.models.claims import FactClaim, MemoryClaim
+from twotier.models.claims import AnyClaim, FactClaim, MemoryClaim, StoredClaim
 from twotier.models.memories import Profile
 
 
@@ -33,47 +35,60 @@ def read_profile(db: Connection, user_id: int) -> Profile:
     )
 
 
-def state_facts(user: LockedUser, facts: Sequence[FactClaim]) -> list[Any]:
-    """Gives each claim's row. Follow with `update_current`."""
-    return _state(user, "fact", facts)
+def read_claims(user: LockedUser, condition: str, values: Sequence[Any]) -> list[StoredClaim]:
+    query = f"SELECT * FROM twotier.claims WHERE user_id = %s AND {condition}"
+    return [_claim(row) for row in user.db.execute(query, [user.id, *values])]
 
 
-def state_memories(user: LockedUser, memories: Sequence[MemoryClaim]) -> list[Any]:
-    """Gives each claim's row, an existing one for a duplicate. Follow with `update_current`."""
-    stated = _state(user, "memory", memories)
-    new = {row.id: row for row in stated if row.is_new}.values()
+def read_topics(user: LockedUser, topics: Iterable[str]) -> list[StoredClaim]:
+    """Also those of the memories that restate their facts, and of the facts that these restate."""
+    # OFFSET 0 keeps each step an index lookup, whatever the planner believes of this user's size.
+    claims_in_t = """LATERAL (
+        SELECT * FROM twotier.claims WHERE user_id = %(user_id)s AND topic = t.topic OFFSET 0
+    ) c"""
+    query = f"""
+        WITH given AS (SELECT unnest(%(topics)s::text[]) AS topic), with_memories AS (
+            TABLE given UNION
+            SELECT unnest(ARRAY(SELECT topic FROM twotier.claims WHERE fact_id = c.id))
+            FROM given t, {claims_in_t} WHERE c.kind = 'fact'
+        ), with_facts AS (
+            TABLE with_memories UNION
+            SELECT (SELECT topic FROM twotier.claims WHERE id = c.fact_id)
+            FROM with_memories t, {claims_in_t} WHERE c.fact_id IS NOT NULL
+        )
+        SELECT c.* FROM with_facts t, {claims_in_t}
+    """
+    values: dict[str, Any] = {"user_id": user.id, "topics": list(set(topics))}
+    return [_claim(row) for row in user.db.execute(query, values)] if values["topics"] else []
+
+
+def _claim(row: Any) -> StoredClaim:
+    said = (row.kind, row.topic, row.text, row.digest, (rows.said_at(row), row.seq), row.ends_at)
+    return StoredClaim(row.id, *said, row.name, row.wording_of, row.fact_id, row.replaced_by)
+
+
+def still_wanted(user: LockedUser, claims: list[AnyClaim]) -> list[AnyClaim]:
+    digests = {user.subject("claim", claim.digest.hex()): claim.digest for claim in claims}
+    deleted = user.tombstones(digests) if claims else {}
+    return said_since_deleted(claims, {digests[subject]: v for (subject, _), v in deleted.items()})
+
+
+def store_claims(
+    user: LockedUser, facts: Sequence[FactClaim] = (), memories: Sequence[MemoryClaim] = ()
+) -> list[Any]:
+    """Gives the row of each fact and then of each memory, an existing one for a duplicate."""
+    stored = insert_claims(user, "fact", facts) + insert_claims(user, "memory", memories)
+    new = {row.id: row for row in stored[len(facts) :] if row.is_new}.values()
     documents = [index.Document(row.id, row.text, None, rows.said_at(row), None) for row in new]
-    if documents:
-        index.add_memories(user.db, user.id, documents)
-    by_text = {memory.text: row.id for memory, row in zip(memories, stated, strict=True)}
-    for memory, row in zip(memories, stated, strict=True):
-        for rival_row in filter(None, [memory.replaces, by_text.get(memory.replaces_text or "")]):
-            join_topic(user, row.id, rival_row)
-        if memory.restates is not None:
-            user.db.execute(
-                """
-                UPDATE twotier.claims m SET fact_id = f.id FROM twotier.claims f
-                WHERE m.id = %s AND f.user_id = m.user_id AND f.kind = 'fact' AND f.digest = %s
-                """,
-                [row.id, memory.restates.digest],
-            )
-    return stated
+    index.add_memories(user.db, user.id, documents)
+    if stored:
+        update_current(user, [row.id for row in stored], new_memories=memories)
+    return stored
 
 
-def join_topic(user: LockedUser, memory_row: int, rival_row: int) -> None:
-    """Has two memories, and their histories, compete from now on."""
-    user.db.execute(
-        """
-        UPDATE twotier.claims c SET topic = rival.topic
-        FROM twotier.claims own, twotier.claims rival
-        WHERE own.id = %s AND rival.id = %s
-            AND c.user_id = %s AND c.kind = 'memory' AND c.topic = own.topic
-        """,
-        [memory_row, rival_row, user.id],
-    )
-
-
-def _state(user: LockedUser, kind: str, claims: Sequence[FactClaim | MemoryClaim]) -> list[Any]:
+def insert_claims(
+    user: LockedUser, kind: str, claims: Sequence[FactClaim | MemoryClaim]
+) -> list[Any]:
     if not claims:
         return []
     statements = [row for claim in claims for row in _statement_columns(claim)]
@@ -143,49 +158,36 @@ def _claim_columns(claim: FactClaim | MemoryClaim) -> dict[str, Any]:
     return {"name": name, "topic": topic, "text": claim.text, "wording_of": claim.wording_of}
 
 
-def update_current(user: LockedUser, touched_rows: Iterable[int]) -> None:
-    """Dates the touched claims by their newest statement, and has the newest of each topic win."""
-    user.db.execute(
+def update_current(
+    user: LockedUser,
+    touched_rows: list[int],
+    other_topics: Iterable[str] = (),
+    new_memories: Sequence[MemoryClaim] = (),
+) -> None:
+    """Dates the touched claims by their newest statement, and has their topics decided again."""
+    touched = user.db.execute(
         """
-        UPDATE twotier.claims c
-        SET said_at = s.said_at, utc_offset = s.utc_offset, seq = s.seq, ends_at = s.ends_at
-        FROM (
-            SELECT DISTINCT ON (claim_id) * FROM twotier.statements WHERE claim_id = ANY(%s)
-            ORDER BY claim_id, said_at DESC, seq DESC
-        ) s WHERE c.id = s.claim_id
+        WITH dated AS (
+            UPDATE twotier.claims c SET (said_at, utc_offset, seq, ends_at) = (
+                SELECT said_at, utc_offset, seq, ends_at FROM twotier.statements
+                WHERE claim_id = c.id ORDER BY said_at DESC, seq DESC LIMIT 1
+            ) WHERE id = ANY(%s) RETURNING topic
+        )
+        TABLE dated UNION SELECT topic FROM twotier.claims WHERE id = ANY(%s)
         """,
-        [list(touched_rows)],
+        [touched_rows, [memory.replaces for memory in new_memories if memory.replaces]],
     )
-    user.db.execute(_CHOOSE_WINNERS, [user.id])
-
-
-_CHOOSE_WINNERS = """
-    WITH ranked AS (
-        SELECT id, kind, fact_id, said_at, seq, replaced_by AS before,
-            CASE WHEN fact_id IS NOT NULL THEN lower(text) END AS restated,
-            CASE WHEN kind = 'fact' THEN regexp_split_to_array(lower(text), ', *') END AS items,
-            first_value(id) OVER newest_first AS winner
-        FROM twotier.claims WHERE user_id = %s
-        WINDOW newest_first AS (PARTITION BY kind, topic ORDER BY said_at DESC, seq DESC, id DESC)
-    ), facts AS MATERIALIZED (
-        -- "nuts, shellfish" adds to "nuts": it is shown instead, but contradicts nothing.
-        SELECT f.id, f.items, w.items AS items_now, w.said_at, w.seq,
-            CASE WHEN f.id = w.id OR w.items @> f.items THEN NULL ELSE w.id END AS replaced_by
-        FROM ranked f JOIN ranked w ON w.id = f.winner AND w.kind = 'fact' WHERE f.kind = 'fact'
-    ), verdicts AS (
-        SELECT c.id, c.before, CASE
-            WHEN c.kind = 'fact' THEN f.replaced_by
-            WHEN c.id <> c.winner THEN c.winner
-            -- One about shellfish outlives "nuts, shellfish", for as long as shellfish is listed.
-            WHEN f.replaced_by IS NOT NULL AND (
-                SELECT bool_and(item = ANY(f.items_now)) FROM unnest(f.items) item
-                WHERE strpos(c.restated, item) > 0
-            ) THEN NULL
-            -- A memory goes with the fact that it restates, unless it was said again since.
-            WHEN (f.said_at, f.seq) >= (c.said_at, c.seq) THEN f.replaced_by
-        END AS replaced_by
-        FROM ranked c LEFT JOIN facts f ON f.id = coalesce(c.fact_id, c.id)
-    )
-    UPDATE twotier.claims c SET replaced_by = v.replaced_by FROM verdicts v
-    WHERE c.id = v.id AND v.before IS DISTINCT FROM v.replaced_by
-"""
+    keys = [memory.restates.key for memory in new_memories if memory.restates]
+    before = read_topics(user, [*(row.topic for row in touched), *other_topics, *keys])
+    changed = set(decide_current(before, new_memories)) - set(before)
+    if changed:
+        user.db.execute(
+            """
+            UPDATE twotier.claims c
+            SET topic = n.topic, fact_id = n.fact_id, replaced_by = n.replaced_by
+            FROM unnest(%s::bigint[], %s::text[], %s::bigint[], %s::bigint[])
+                AS n (id, topic, fact_id, replaced_by)
+            WHERE c.id = n.id
+            """,
+            [[getattr(c, f) for c in changed] for f in ("row", "topic", "fact_row", "replaced_by")],
+        )

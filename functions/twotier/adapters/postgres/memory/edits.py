@@ -2,22 +2,22 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
 
 from twotier.adapters.postgres import rows
 from twotier.adapters.postgres.database import Connection, Database
 from twotier.adapters.postgres.listings import find_memory
 from twotier.adapters.postgres.memory.claims import (
-    join_topic,
+    read_claims,
     read_profile,
-    state_facts,
-    state_memories,
+    read_topics,
+    store_claims,
     update_current,
 )
 from twotier.adapters.postgres.users import LockedUser, lock_user
+from twotier.core.memory.changes import id_after_rewording, reword
 from twotier.errors import TooLarge
 from twotier.models.basics import MAX_FACTS, UserKey, capped, new_id, now
-from twotier.models.claims import FactClaim, MemoryClaim, Statement, items_of
+from twotier.models.claims import FactClaim, MemoryClaim, Statement, StoredClaim
 from twotier.models.memories import NewMemory, Source
 from twotier.models.mirror import Change
 
@@ -34,10 +34,14 @@ class PostgresEdits:
             facts = read_profile(db, locked.id).at(now())
             if value is not None and key not in facts and len(facts) >= MAX_FACTS:
                 raise TooLarge(f"A user can have {MAX_FACTS} facts. Delete one, or save a memory.")
-            [row] = state_facts(locked, [FactClaim(key, value, _made_now(locked))])
+            fact = FactClaim(key, value, [Statement(now(), locked.version)])
             # The value may be known in another spelling: "ada" for "Ada".
-            db.execute("UPDATE twotier.claims SET text = %s WHERE id = %s", [value, row.id])
-            update_current(locked, [row.id])
+            db.execute(
+                "UPDATE twotier.claims SET text = %s"
+                " WHERE user_id = %s AND kind = 'fact' AND digest = %s",
+                [value, locked.id, fact.digest],
+            )
+            store_claims(locked, [fact])
             return locked.changed(facts=True)
 
         return self._database.transact(write)
@@ -46,9 +50,8 @@ class PostgresEdits:
         def write(db: Connection) -> list[str]:
             locked = lock_user(db, user)
             times = _source_times(locked, [s for memory in memories for s in memory.sources])
-            stated = state_memories(locked, [_claim(locked, m, times) for m in memories])
-            update_current(locked, [row.id for row in stated])
-            return [row.name for row in stated]
+            claims = [_claim(locked, memory, times) for memory in memories]
+            return [row.name for row in store_claims(locked, memories=claims)]
 
         sent = (memory.model_dump_json() for memory in memories)
         return self._database.transact(write, self._database.time_to_store(sent))
@@ -58,28 +61,23 @@ class PostgresEdits:
 
         def write(db: Connection) -> tuple[str, Change | None]:
             locked = lock_user(db, user)
-            old = find_memory(db, user, memory_id)
-            claim = MemoryClaim(text, _made_now(locked, old.ends_at))
-            respelt = claim.digest == old.digest and text != old.text
+            found = find_memory(db, user, memory_id)
+            claims = read_topics(locked, [found.topic])
+            [old] = [claim for claim in claims if claim.row == found.id]
+            memory, facts = reword(old, text, claims, Statement(now(), locked.version))
+            same_text = read_claims(locked, "kind = 'memory' AND digest = %s", [memory.digest])
+            name = id_after_rewording(old, next(iter(same_text), None))
+            respelt = memory.digest == old.digest and text != old.text
             if respelt:  # so that it is not taken for a duplicate of itself
-                db.execute("UPDATE twotier.claims SET digest = '' WHERE id = %s", [old.id])
-            earlier = _earlier_wordings(locked, old)
-            [new] = state_memories(locked, [claim])
-            name = old.name if new.id == old.id else _succeed(locked, old, new, earlier)
-            unset = _unset_contradicted_fact(locked, old, new, text)
+                db.execute("UPDATE twotier.claims SET digest = '' WHERE id = %s", [old.row])
+            *_, new = store_claims(locked, facts, [memory])
+            if new.id != old.row:
+                _keep_as_earlier_wording(locked, old, new.id, name)
             if respelt:
-                _absorb(locked, old, new)
-            update_current(locked, [new.id, *unset])
-            return name, locked.changed(facts=True) if unset else None
+                _drop_old_spelling(locked, old, new.id)
+            return name, locked.changed(facts=True) if facts else None
 
         return self._database.transact(write)
-
-
-def _made_now(user: LockedUser, ends_at: datetime | None = None) -> list[Statement]:
-    moment = now()
-    return [
-        Statement(moment, user.version, None, ends_at if ends_at and ends_at > moment else None)
-    ]
 
 
 def _source_times(user: LockedUser, sources: Sequence[Source]) -> dict[tuple[str, str], datetime]:
@@ -105,55 +103,25 @@ def _claim(
     return MemoryClaim(memory.text, statements)
 
 
-def _earlier_wordings(user: LockedUser, memory: Any) -> set[int]:
-    query = "SELECT id FROM twotier.claims WHERE user_id = %s AND wording_of = %s"
-    return {row.id for row in user.db.execute(query, [user.id, memory.name])}
-
-
-def _succeed(user: LockedUser, old: Any, new: Any, earlier: set[int]) -> str:
-    """Makes `old` an earlier wording of `new`, and gives the id that the memory has from now on."""
-    # The id stays, unless the new text is that of another memory, which has its own.
-    keeps_id = new.is_new or new.id in earlier
-    name: str = old.name if keeps_id else new.name
-    join_topic(user, new.id, old.id)
+def _keep_as_earlier_wording(user: LockedUser, old: StoredClaim, new_row: int, name: str) -> None:
     user.db.execute(
         """
         UPDATE twotier.claims SET wording_of = %(name)s,
             name = CASE WHEN id = %(old)s THEN %(spare)s ELSE name END
         WHERE user_id = %(user_id)s AND (id = %(old)s OR wording_of = %(old_name)s)
         """,
-        {"name": name, "old": old.id, "old_name": old.name, "spare": new_id(), "user_id": user.id},
+        {"name": name, "old": old.row, "old_name": old.name, "spare": new_id(), "user_id": user.id},
     )
     user.db.execute(
-        "UPDATE twotier.claims SET name = %s, wording_of = NULL WHERE id = %s", [name, new.id]
+        "UPDATE twotier.claims SET name = %s, wording_of = NULL WHERE id = %s", [name, new_row]
     )
-    return name
 
 
-def _absorb(user: LockedUser, old: Any, new: Any) -> None:
+def _drop_old_spelling(user: LockedUser, old: StoredClaim, new_row: int) -> None:
     """A change of case or punctuation replaces nothing: the sources stay, with no history."""
     user.db.execute(
         "UPDATE twotier.statements SET claim_id = %s WHERE claim_id = %s AND message_name <> ''",
-        [new.id, old.id],
+        [new_row, old.row],
     )
-    user.db.execute("DELETE FROM twotier.claims WHERE id = %s", [old.id])
-
-
-def _unset_contradicted_fact(user: LockedUser, old: Any, new: Any, text: str) -> list[int]:
-    """A fact follows the memory that restates it, for as long as the memory names its value."""
-    fact = user.db.execute(
-        "SELECT id, topic, text FROM twotier.claims WHERE id = %s", [old.fact_id]
-    ).fetchone()
-    if fact is None or fact.text is None:
-        return []
-    before, after = old.text.casefold(), text.casefold()
-    lost = {item for item in items_of(fact.text.casefold()) if item in before and item not in after}
-    if not lost:
-        user.db.execute("UPDATE twotier.claims SET fact_id = %s WHERE id = %s", [fact.id, new.id])
-        return []
-    items = items_of(read_profile(user.db, user.id).values.get(fact.topic, ""))
-    kept = [item for item in items if item.casefold() not in lost]
-    if kept == items:
-        return []
-    claim = FactClaim(fact.topic, ", ".join(kept) or None, _made_now(user))
-    return [row.id for row in state_facts(user, [claim])]
+    user.db.execute("DELETE FROM twotier.claims WHERE id = %s", [old.row])
+    update_current(user, [new_row])

@@ -1,18 +1,16 @@
 """Writes the outcome of a model call, in the transaction that marks its messages done."""
 
-from dataclasses import replace
-
-from twotier.adapters.postgres import rows
 from twotier.adapters.postgres.memory.claims import (
     read_profile,
-    state_facts,
-    state_memories,
-    update_current,
+    read_topics,
+    still_wanted,
+    store_claims,
 )
 from twotier.adapters.postgres.transcript.sessions import WindowRules, move_window
 from twotier.adapters.postgres.users import LockedUser
-from twotier.models.basics import MAX_FACTS, now
-from twotier.models.claims import Batch, DueSummary, ExtractionResult, FactClaim
+from twotier.core.memory.current import facts_to_store
+from twotier.models.basics import now
+from twotier.models.claims import Batch, DueSummary, ExtractionResult
 from twotier.models.mirror import Append, Change
 
 
@@ -27,11 +25,10 @@ def apply(
     if user.erased_version != batch.erased_version or still_pending.rowcount != len(ids):
         return None, None
     user.db.execute("UPDATE twotier.messages SET extraction = 'done' WHERE id = ANY(%s)", [ids])
-    wanted = [_after_its_list(user, fact) for fact in user.still_wanted(result.facts)]
-    facts = state_facts(user, _within_limit(user, wanted))
-    memories = state_memories(user, user.still_wanted(result.memories))
-    if facts or memories:
-        update_current(user, [row.id for row in facts + memories])
+    if facts := still_wanted(user, result.facts):
+        lists = read_topics(user, [fact.key for fact in facts if fact.extends])
+        facts = facts_to_store(facts, lists, read_profile(user.db, user.id).at(now()))
+    store_claims(user, facts, still_wanted(user, result.memories))
     append = _summarise(user, batch.summary, result.summary, rules) if batch.summary else None
     return user.changed(facts=bool(facts)) if facts or append else None, append
 
@@ -67,39 +64,6 @@ def fail(user: LockedUser, batch: Batch, max_attempts: int, give_up: bool) -> in
             },
         )
     return counted.rowcount if give_up else 0
-
-
-def _after_its_list(user: LockedUser, fact: FactClaim) -> FactClaim:
-    """An addition that is read late must not lose to the very list that it adds to."""
-    if not fact.extends:
-        return fact
-    current = user.db.execute(
-        """
-        SELECT * FROM twotier.claims WHERE user_id = %s AND kind = 'fact' AND topic = %s
-        ORDER BY said_at DESC, seq DESC LIMIT 1
-        """,
-        [user.id, fact.key],
-    ).fetchone()
-    if current is None or current.text != fact.extends:
-        return fact
-    just_after = {"said_at": rows.said_at(current), "seq": current.seq + 1}
-    statements = [
-        s if (s.said_at, s.seq) > (current.said_at, current.seq) else replace(s, **just_after)
-        for s in fact.statements
-    ]
-    return replace(fact, statements=statements)
-
-
-def _within_limit(user: LockedUser, facts: list[FactClaim]) -> list[FactClaim]:
-    keys = set(read_profile(user.db, user.id).at(now())) if facts else set()
-    kept = []
-    for fact in facts:
-        if fact.value is None:
-            kept.append(fact)
-        elif fact.key in keys or len(keys) < MAX_FACTS:
-            kept.append(fact)
-            keys.add(fact.key)
-    return kept
 
 
 def _summarise(

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from twotier.adapters.postgres.memory.unlearn import unlearn_messages
+from twotier.adapters.postgres.memory.deletes import delete_learned_from
 from twotier.adapters.postgres.transcript.cuts import Cut, remove_from
 from twotier.adapters.postgres.transcript.sessions import WindowRules, find_session
 from twotier.adapters.postgres.users import LockedUser
@@ -43,7 +43,7 @@ def _cut_late(user: LockedUser, name: str, cut: Cut, version: int, rules: Window
     user.add_tombstones([(user.subject("cut", name), bytes(cut))], version)
     session = find_session(user, name)
     if session and (deleted := remove_from(user, session, cut, rules, until=version)):
-        unlearn_messages(user, name, deleted)
+        delete_learned_from(user, name, deleted)
         user.changed(facts=True, erased=True)
 
 
