@@ -9,8 +9,7 @@ from pathlib import Path
 import click
 
 from twotier.adapters.aws.deployment import Deployment
-from twotier.cli.env_file import read_env_file
-from twotier.cli.stack import choose_account
+from twotier.cli.configuration import choose_account, read_env_file
 from twotier.errors import TwotierError
 
 from . import CHECKOUT, release, server_keys

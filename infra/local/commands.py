@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from twotier.cli.env_file import env_file_option, read_env_file
+from twotier.cli.configuration import env_file_option, read_env_file
 
 if TYPE_CHECKING:
     from .stack import Stack

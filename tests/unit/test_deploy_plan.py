@@ -6,7 +6,7 @@ import pytest
 
 from infra.deploy.plan import make_plan, option_variable
 from tests.support.template import CHECKOUT, source
-from twotier.cli.env_file import read_env_file
+from twotier.cli.configuration import read_env_file
 from twotier.errors import Misconfigured
 from twotier.settings import Settings, variable_name
 

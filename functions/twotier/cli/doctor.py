@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from twotier.cli.env_file import env_file_option
-from twotier.cli.stack import settings_of, stack_option
+from twotier.cli.configuration import env_file_option, settings_of, stack_option
 
 if TYPE_CHECKING:
     from twotier.cli.checks import Finding

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from twotier.cli.env_file import env_file_option, read_env_file
+from twotier.cli.configuration import env_file_option, read_env_file
 from twotier.errors import Misconfigured
 
 if TYPE_CHECKING:

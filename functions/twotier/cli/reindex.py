@@ -5,8 +5,7 @@ from pathlib import Path
 
 import click
 
-from twotier.cli.env_file import env_file_option
-from twotier.cli.stack import settings_of
+from twotier.cli.configuration import env_file_option, settings_of
 from twotier.cli.terminal import counted, progress
 from twotier.errors import Unavailable
 

@@ -5,8 +5,7 @@ from pathlib import Path
 
 import click
 
-from twotier.cli.env_file import env_file_option
-from twotier.cli.stack import deployment_of, settings_of, stack_option
+from twotier.cli.configuration import deployment_of, env_file_option, settings_of, stack_option
 
 
 @click.command()

@@ -1,9 +1,9 @@
-"""Reads a file of JSON into objects that know where in it they came from."""
+"""Reads a file of JSON into objects that know where in it they came from, and whose they are."""
 
 import json
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
 from typing import Any, TypeVar
@@ -17,6 +17,7 @@ from twotier.text.clean import storable
 Model = TypeVar("Model", bound=BaseModel)
 
 _NOT_BLANK = re.compile(r"\S")
+_NAMES_SHOWN = 5
 _MAX_DEPTH = 32
 _FIELD_DEPTH = 4  # in a request, under its body, its list and one item
 _UNIX_TIME = TypeAdapter(datetime)  # tells seconds from milliseconds
@@ -105,6 +106,41 @@ def entries_of(line: int, document: Any) -> Iterator[Entry]:
         if not isinstance(item, dict):
             raise InvalidInput(f"{place}: must be a JSON object, in braces.")
         yield Entry(place, item)
+
+
+def _by_user(entries: Sequence[Entry]) -> dict[str | None, list[Entry]]:
+    """None stands for the entries that name nobody."""
+    groups: dict[str | None, list[Entry]] = {}
+    for entry in entries:
+        field = "userId" if "userId" in entry.fields else "user_id"
+        user_id = entry.identifier(field)
+        if not isinstance(user_id, str | None):
+            raise entry.error(field, "must be a string")
+        groups.setdefault(user_id or None, []).append(entry)
+    return groups
+
+
+def of_one_user(entries: list[Entry], wanted: str | None) -> list[Entry]:
+    groups = _by_user(entries)
+    names = [name for name in groups if name]
+    listed = ", ".join(names[:_NAMES_SHOWN]) + ", ..." * (len(names) > _NAMES_SHOWN)
+    if wanted is not None:
+        if wanted not in groups:
+            raise InvalidInput(f"nothing has the user_id {wanted}. It names: {listed or 'nobody'}.")
+        return groups[wanted]
+    if len(names) > 1:
+        raise InvalidInput(
+            f"it holds {len(names):,} users ({listed}). Choose one with --from-user ID, "
+            "or import each under its own id with --each-user."
+        )
+    return entries
+
+
+def of_each_user(entries: list[Entry]) -> dict[str, list[Entry]]:
+    groups = _by_user(entries)
+    if nameless := groups.get(None):
+        raise nameless[0].error("user_id", "is missing, and --each-user needs it")
+    return {name: group for name, group in groups.items() if name}
 
 
 def as_stored(entry: Entry, field: str, value: Any, depth: int = _FIELD_DEPTH) -> Any:

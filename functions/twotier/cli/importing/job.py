@@ -12,8 +12,13 @@ from twotier.cli import terminal
 from twotier.cli.connection import Target
 from twotier.cli.importing import mem0, messages, twotier_export
 from twotier.cli.importing.batches import Batch, ReadOptions
-from twotier.cli.importing.entries import Entry, entries_of, read_documents
-from twotier.cli.importing.users import of_each_user, of_one_user
+from twotier.cli.importing.entries import (
+    Entry,
+    entries_of,
+    of_each_user,
+    of_one_user,
+    read_documents,
+)
 from twotier.client import ApiError, User
 from twotier.errors import InvalidInput, TwotierError
 from twotier.models.messages import Keep

@@ -1,4 +1,4 @@
-"""The deployment that an operator's command works on: a stack by name, or an env file's stores."""
+"""Where a command gets its settings: from --env-file, or from the stack that --stack names."""
 
 import os
 from collections.abc import Mapping
@@ -7,18 +7,35 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
+from dotenv import dotenv_values
 
-from twotier.cli.env_file import read_env_file
+from twotier.errors import Misconfigured
 
 if TYPE_CHECKING:
     from twotier.adapters.aws.deployment import Deployment
     from twotier.settings import Settings
 
+env_file_option = click.option(
+    "--env-file",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="A file of NAME=value settings. Keys and URLs are read from nowhere else.",
+)
 stack_option = click.option(
     "--stack",
     metavar="NAME",
     help="A deployed stack, reached with your AWS credentials. Its own settings are used.",
 )
+
+
+def read_env_file(path: Path | None) -> dict[str, str]:
+    """The file's variables. The surrounding environment never fills a gap."""
+    if path is None:
+        return {}
+    try:
+        values = dotenv_values(path, interpolate=False, encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise Misconfigured(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    return {name: value for name, value in values.items() if value}
 
 
 def choose_account(variables: Mapping[str, str]) -> None:
