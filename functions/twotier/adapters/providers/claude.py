@@ -37,7 +37,15 @@ class Claude:
     def __init__(self, settings: Settings, model: str) -> None:
         self._settings = settings
         self._on_bedrock = settings.provider == "bedrock"
-        self._service = _service(model, self._on_bedrock)
+        role = "the function's role and the account's access to the model in Bedrock"
+        self._service = Service(
+            provider="Bedrock" if self._on_bedrock else "Anthropic",
+            model=model,
+            credential=role if self._on_bedrock else "ANTHROPIC_API_KEY",
+            model_setting="TWOTIER_CHAT_MODEL or TWOTIER_EXTRACTION_MODEL",
+            url_setting="ANTHROPIC_BEDROCK_BASE_URL" if self._on_bedrock else "ANTHROPIC_BASE_URL",
+            option_settings="TWOTIER_CLAUDE_THINKING, TWOTIER_REPLY_MAX_TOKENS",
+        )
         self._credential_errors: tuple[type[Exception], ...] = (anthropic.AnthropicError,)
         if self._on_bedrock:
             from botocore.exceptions import BotoCoreError, ClientError
@@ -49,8 +57,7 @@ class Claude:
 
     def reply(self, prompt: Prompt, timeout_seconds: float) -> Completion:
         request = _chat_request(prompt) | self._options(self._settings.reply_max_tokens)
-        answer, ending = self._create(request, timeout_seconds, answer_in_tool=False)
-        return self._service.checked(answer, ending, must_finish=False)
+        return self._create(request, timeout_seconds, is_json=False)
 
     def stream(self, prompt: Prompt, timeout_seconds: float) -> Iterator[str | Completion]:
         request = _chat_request(prompt) | self._options(self._settings.reply_max_tokens)
@@ -83,10 +90,13 @@ class Claude:
             forced = self._settings.claude_thinking == "disabled"
             request = _tool_json_request(system, user, schema, forced=forced)
         else:
-            request = _native_json_request(system, user, schema)
+            # Closes every object, and moves the limits that Claude rejects into descriptions.
+            output = {
+                "format": {"type": "json_schema", "schema": anthropic.transform_schema(schema)}
+            }
+            request = {**_question(system, user), "output_config": output}
         request |= self._options(STRUCTURED_MAX_TOKENS)
-        answer, ending = self._create(request, timeout_seconds, answer_in_tool=self._on_bedrock)
-        return self._service.checked(answer, ending, must_finish=True)
+        return self._create(request, timeout_seconds, is_json=True)
 
     def _options(self, max_tokens: int) -> Json:
         options: Json = {"model": self._service.model, "max_tokens": max_tokens}
@@ -94,21 +104,20 @@ class Claude:
             options["thinking"] = {"type": self._settings.claude_thinking}
         return options
 
-    def _create(
-        self, request: Json, timeout_seconds: float, *, answer_in_tool: bool
-    ) -> tuple[Completion, Ending]:
+    def _create(self, request: Json, timeout_seconds: float, *, is_json: bool) -> Completion:
         with self._call(timeout_seconds) as deadline:
             message = deadline.run(lambda: self._messages.create(**request))
         if not isinstance(message, Message) or message.content is None:
             raise self._service.unreadable()
         ending = _ENDINGS.get(message.stop_reason, "unknown")
-        if answer_in_tool:
+        if is_json and self._on_bedrock:
             calls = [block.input for block in message.content if block.type == "tool_use"]
             text = json.dumps(calls[0], ensure_ascii=False) if len(calls) == 1 else ""
             ending = "finished" if message.stop_reason == "tool_use" else ending
         else:
             text = "".join(block.text for block in message.content if block.type == "text")
-        return Completion(text, _usage(_counts(message.usage))), ending
+        answer = Completion(text, _usage(_counts(message.usage)))
+        return self._service.checked(answer, ending, must_finish=is_json)
 
     @contextmanager
     def _call(self, timeout_seconds: float) -> Generator[Deadline]:
@@ -132,24 +141,11 @@ class Claude:
             ) from None
 
 
-def _service(model: str, on_bedrock: bool) -> Service:
-    role = "the function's role and the account's access to the model in Bedrock"
-    return Service(
-        provider="Bedrock" if on_bedrock else "Anthropic",
-        model=model,
-        credential=role if on_bedrock else "ANTHROPIC_API_KEY",
-        model_setting="TWOTIER_CHAT_MODEL or TWOTIER_EXTRACTION_MODEL",
-        url_setting="ANTHROPIC_BEDROCK_BASE_URL" if on_bedrock else "ANTHROPIC_BASE_URL",
-        option_settings="TWOTIER_CLAUDE_THINKING, TWOTIER_REPLY_MAX_TOKENS",
-    )
-
-
 def _api_client(settings: Settings) -> anthropic.Anthropic:
     key = settings.require("anthropic_api_key")
     url = settings.anthropic_base_url or "https://api.anthropic.com"
-    return anthropic.Anthropic(
-        api_key=key, **_client_options(url, {"Authorization": f"Bearer {key}"})
-    )
+    headers = {"Authorization": f"Bearer {key}"}
+    return anthropic.Anthropic(api_key=key, **_client_options(url, headers))
 
 
 def _bedrock_client(settings: Settings) -> anthropic.AnthropicBedrock:
@@ -224,12 +220,6 @@ def _block(part: Part, tool_id: str | None) -> Json:
         content = {"content": output} if output.strip() else {}
         return {"type": "tool_result", "tool_use_id": tool_id, **content}
     return {"type": "text", "text": in_words(part)}
-
-
-def _native_json_request(system: str, user: str, schema: Json) -> Json:
-    # The SDK closes every object, and moves the limits that Claude rejects into descriptions.
-    output = {"format": {"type": "json_schema", "schema": anthropic.transform_schema(schema)}}
-    return {**_question(system, user), "output_config": output}
 
 
 def _tool_json_request(system: str, user: str, schema: Json, *, forced: bool) -> Json:

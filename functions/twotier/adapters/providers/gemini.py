@@ -40,8 +40,7 @@ class Gemini:
 
     def reply(self, prompt: Prompt, timeout_seconds: float) -> Completion:
         config = _config(prompt.system, self._reply_max_tokens)
-        answer, ending = self._generate(_contents(prompt), config, timeout_seconds)
-        return self._service.checked(answer, ending, must_finish=False)
+        return self._generate(_contents(prompt), config, timeout_seconds, is_json=False)
 
     def stream(self, prompt: Prompt, timeout_seconds: float) -> Iterator[str | Completion]:
         contents, config = _contents(prompt), _config(prompt.system, self._reply_max_tokens)
@@ -67,12 +66,11 @@ class Gemini:
         config = _config(system, STRUCTURED_MAX_TOKENS)
         config |= {"response_mime_type": "application/json", "response_json_schema": schema}
         contents = [{"role": "user", "parts": [{"text": user}]}]
-        answer, ending = self._generate(contents, config, timeout_seconds)
-        return self._service.checked(answer, ending, must_finish=True)
+        return self._generate(contents, config, timeout_seconds, is_json=True)
 
     def _generate(
-        self, contents: Any, config: Any, timeout_seconds: float
-    ) -> tuple[Completion, Ending]:
+        self, contents: Any, config: Any, timeout_seconds: float, *, is_json: bool
+    ) -> Completion:
         with _call(self._service, timeout_seconds) as deadline:
             response = deadline.run(
                 lambda: self._client.models.generate_content(
@@ -81,7 +79,8 @@ class Gemini:
             )
         if not response.candidates and not response.prompt_feedback:
             raise self._service.unreadable()
-        return Completion(_text(response), _usage(response)), _ending(response) or "unknown"
+        answer = Completion(_text(response), _usage(response))
+        return self._service.checked(answer, _ending(response) or "unknown", must_finish=is_json)
 
 
 def _contents(prompt: Prompt) -> list[Any]:
@@ -141,29 +140,22 @@ class GeminiEmbedder:
         return self._embed(texts, self._document, timeout_seconds)
 
     def _embed(self, texts: Sequence[str], task: _Task, timeout_seconds: float) -> list[Vector]:
-        config = {"output_dimensionality": self._dimensions, "task_type": task.task_type}
-        inputs = [task.text_for(text) for text in texts]
+        config: Any = {"output_dimensionality": self._dimensions, "task_type": task.task_type}
+        embed = partial(self._client.models.embed_content, model=self._model, config=config)
+        # Given bare strings, newer models answer with one vector for them all.
+        contents: Any = [types.Content(parts=[types.Part(text=task.text_for(t))]) for t in texts]
+        vectors: list[list[float]] = []
         try:
-            vectors = self._request(inputs, config, timeout_seconds)
+            with _call(self._service, timeout_seconds) as deadline:
+                for start in range(0, len(contents), _BATCH_TEXTS):
+                    batch = contents[start : start + _BATCH_TEXTS]
+                    embeddings = deadline.run(partial(embed, contents=batch)).embeddings or []
+                    if len(embeddings) != len(batch):
+                        raise self._service.unreadable()
+                    vectors += (embedding.values or [] for embedding in embeddings)
         except ModelFailed as error:
             raise EmbedderUnavailable(str(error)) from error
         return [self._unit(vector) for vector in vectors]
-
-    def _request(self, texts: list[str], config: Any, timeout_seconds: float) -> list[list[float]]:
-        embed = partial(self._client.models.embed_content, model=self._model, config=config)
-        vectors: list[list[float]] = []
-        with _call(self._service, timeout_seconds) as deadline:
-            for start in range(0, len(texts), _BATCH_TEXTS):
-                # Given bare strings, newer models answer with one vector for them all.
-                batch: Any = [
-                    types.Content.model_validate({"parts": [{"text": text}]})
-                    for text in texts[start : start + _BATCH_TEXTS]
-                ]
-                embeddings = deadline.run(partial(embed, contents=batch)).embeddings or []
-                if len(embeddings) != len(batch):
-                    raise self._service.unreadable()
-                vectors += (embedding.values or [] for embedding in embeddings)
-        return vectors
 
     def _unit(self, vector: list[float]) -> Vector:
         if len(vector) != self._dimensions:
