@@ -8,6 +8,7 @@ import json
 import threading
 import uuid
 from collections import deque
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from http.server import ThreadingHTTPServer
 
@@ -15,9 +16,9 @@ from click.testing import CliRunner
 
 from tests.support.app import KEY
 from tests.support.loopback import Exchange, Request
+from tests.support.stream_server import run_stream_server
 from twotier import Client
 from twotier.cli.main import main
-from twotier.handlers.stream import StreamServer
 
 DROP_REPLY = "the work is done, and the connection closes"
 NO_REPLY = "nothing is done, and the connection stays open"
@@ -65,8 +66,8 @@ class ServedApp:
         self.one_at_a_time = threading.Lock()
         front = ThreadingHTTPServer(("127.0.0.1", 0), _Front)
         front.owner = self
-        streams = StreamServer(lambda: self.app.services)
-        self._servers = (front, streams)
+        self._front, self._parts = front, ExitStack()
+        streams = self._parts.enter_context(run_stream_server(lambda: self.app.services))
         self.url = f"http://127.0.0.1:{front.server_port}"
         self.app = make_app(stream_url=f"http://127.0.0.1:{streams.port}", **changes)
         self.client = Client(self.url, KEY)
@@ -88,12 +89,11 @@ class ServedApp:
         )
 
     def __enter__(self):
-        for server in self._servers:
-            threading.Thread(target=server.serve_forever, args=(0.002,), daemon=True).start()
+        threading.Thread(target=self._front.serve_forever, args=(0.002,), daemon=True).start()
         return self
 
     def __exit__(self, *error):
         self.client.close()
-        for server in self._servers:
-            server.shutdown()
-            server.socket.close()
+        self._front.shutdown()
+        self._front.socket.close()
+        self._parts.close()

@@ -26,7 +26,7 @@ def create_server_host(services: "Services") -> Handler:
     @cache
     def port() -> int:
         server = StreamServer(lambda: services)
-        threading.Thread(target=server.serve_forever, args=[3600], daemon=True).start()
+        threading.Thread(target=server.serve_forever, daemon=True).start()
         return server.port
 
     return lambda event, context: port()

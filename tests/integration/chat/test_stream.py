@@ -18,8 +18,8 @@ from tests.support.events import events_of
 from tests.support.issuer import FakeIssuer
 from tests.support.providers import BREAK_OFF, END_EARLY, FakeAnthropic, FakeGemini
 from tests.support.stack import eventually
+from tests.support.stream_server import run_stream_server
 from twotier.handlers.http import request as http_request
-from twotier.handlers.stream import StreamServer
 from twotier.local.aws.gateway import proxy
 from twotier.local.loopback import LoopbackServer
 from twotier.models.chat import Completion, Usage
@@ -42,9 +42,7 @@ def serve(make_app):
                 url = "anthropic_base_url" if provider == "anthropic" else "google_gemini_base_url"
                 changes |= {"chat_model": None, f"{provider}_api_key": model.key, url: model.url}
             app = make_app(**changes)
-            server = parts.enter_context(StreamServer(lambda: app.services))
-            threading.Thread(target=server.serve_forever, args=[0.005], daemon=True).start()
-            parts.callback(server.shutdown)
+            server = parts.enter_context(run_stream_server(lambda: app.services))
             user, url = app.user(), f"http://127.0.0.1:{server.port}"
             http = httpx.Client(base_url=url, headers=user.headers, timeout=30, verify=False)
             parts.enter_context(http)

@@ -2,7 +2,6 @@
 
 import io
 import json
-import threading
 import uuid
 
 import httpx
@@ -13,12 +12,12 @@ from tests.support.app import lambda_context
 from tests.support.aws import mock_aws
 from tests.support.functions import CloudFormation, Functions, variables_for
 from tests.support.providers import REFUSAL, FakeAnthropic, FakeGemini
+from tests.support.stream_server import run_stream_server
 from tests.support.template import EVERY_OPTION, FUNCTIONS, Stack
 from twotier.adapters.aws.parameters import SERVER_KEYS, SETTINGS, Parameters
 from twotier.errors import Misconfigured, Unavailable
 from twotier.handlers import migrate, telemetry
 from twotier.handlers.runtime import FRESH_SECONDS, Runtime
-from twotier.handlers.stream import StreamServer
 from twotier.models.basics import user_key
 
 # Lambda itself makes these calls with the function's role.
@@ -82,8 +81,7 @@ def chat(functions, headers, message="I live in Lisbon."):
 
 def stream(functions, headers):
     services = lambda: functions.services("StreamFunction")  # noqa: E731
-    with functions.running("StreamFunction"), StreamServer(services) as server:
-        threading.Thread(target=server.handle_request).start()
+    with functions.running("StreamFunction"), run_stream_server(services) as server:
         url = f"http://127.0.0.1:{server.port}/v1/chat/stream"
         body = {"session_id": "s", "message": "I own a kayak."}
         assert "event: done" in httpx.post(url, json=body, headers=headers, timeout=30).text
