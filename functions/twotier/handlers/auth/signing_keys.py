@@ -1,4 +1,8 @@
-"""The issuer's public keys (JWKS): cached, refreshed, and fetched at a bounded rate."""
+"""The issuer's public keys (JWKS): cached, refreshed, and fetched at a bounded rate.
+
+PyJWT's `PyJWKClient` is not enough. While the issuer is down it drops the keys that it knew and
+fetches again for every token. It also refuses a token that names no key, and has no discovery.
+"""
 
 import logging
 import threading
