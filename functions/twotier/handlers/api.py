@@ -11,7 +11,7 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 from twotier.bootstrap import Services
 from twotier.errors import NotFound, TwotierError
 from twotier.handlers.auth.authenticator import authorize
-from twotier.handlers.http.app import PUBLIC_PATHS, create_app, methods_at
+from twotier.handlers.http.app import PUBLIC_PATHS, create_app
 from twotier.handlers.http.bodies import read_json
 from twotier.handlers.http.problems import ErrorResponse, error_response
 from twotier.handlers.http.request import Request, handling
@@ -36,7 +36,7 @@ def create_handler(services: Services) -> Handler:
 
     def resolve(event: Event, context: LambdaContext, request: Request) -> Event:
         method, path = event["requestContext"]["http"]["method"], _path(event)
-        routes = methods_at(app, path)
+        routes = app.methods_at(path)
         if not routes:
             raise NotFound("There is no such route. GET /openapi.json lists them.")
         if method not in routes:
@@ -49,8 +49,11 @@ def create_handler(services: Services) -> Handler:
         if path not in PUBLIC_PATHS:
             request.caller = authorize(services, request.headers)
         # An export wraps a session's state two levels deeper than the request that set it.
-        app.parsed_body = read_json(_body(event), envelope_depth=2 if path == "/v1/import" else 0)
-        return app.resolve({**event, "rawPath": path}, context)
+        request.body = read_json(_body(event), envelope_depth=2 if path == "/v1/import" else 0)
+        # The app gets a stand-in for the body, which its deserializer swaps for `request.body`.
+        plain = {"rawPath": path, "headers": {}, "body": "{}", "isBase64Encoded": False}
+        no_stage = {**event["requestContext"], "stage": "$default"}  # `_path` has removed it
+        return app.resolve({**event, **plain, "requestContext": no_stage}, context)
 
     def handle(event: Event, context: LambdaContext) -> Event:
         trace_id = event["requestContext"].get("requestId") or context.aws_request_id

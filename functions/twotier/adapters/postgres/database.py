@@ -49,7 +49,9 @@ class Connection(psycopg.Connection[Any]):
     def wait(self, gen: PQGen[T], interval: float = 0.1, timeout: float | None = None) -> T:
         try:
             return super().wait(gen, interval, max(min(self.deadline - time.monotonic(), 3600), 0))
-        except psycopg.errors._WaitTimeout:
+        except psycopg.OperationalError:
+            if time.monotonic() < self.deadline:  # psycopg's class for a timeout is private
+                raise
             self.close()
             raise TimeoutError from None
 

@@ -18,8 +18,8 @@ logger = logging.getLogger("twotier")
 def connect(url: str, token: str, timeout_seconds: float) -> Redis:
     # The SDK's retry would sleep for 3 s. Base64 only helps with binary values; ours are text.
     redis = Redis(url.rstrip("/"), token, rest_encoding=None, rest_retries=0, allow_telemetry=False)
-    # It has no timeout, and no public way to set one.
-    http = redis._http._client
+    # It has no timeout, and no public way to set one. test_upstash_client.py guards these names.
+    http = redis._http._client  # noqa: SLF001
     http.timeout = httpx.Timeout(timeout_seconds)
     http.event_hooks["response"].append(_refuse_errors)
     http.send = partial(_send, http.send)  # type: ignore[method-assign]

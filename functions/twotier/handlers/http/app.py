@@ -1,15 +1,16 @@
 """The Powertools resolver with all our routes, and the OpenAPI document that describes them."""
 
 import json
+import re
+from collections.abc import Sequence
 from functools import cache, partial
 from typing import Any
 
 from aws_lambda_powertools.event_handler import APIGatewayHttpResolver, Response
 from aws_lambda_powertools.event_handler.openapi.exceptions import RequestValidationError
-from aws_lambda_powertools.utilities.data_classes.common import BaseProxyEvent
 
 from twotier.handlers.http.problems import error_response, invalid
-from twotier.handlers.http.request import header, services
+from twotier.handlers.http.request import header, json_body, services
 from twotier.handlers.http.routes import (
     account,
     chat,
@@ -32,21 +33,29 @@ class Health(FrozenModel):
 
 
 class App(APIGatewayHttpResolver):
-    """Takes its body ready parsed, as `bodies.read_json` checked and cleaned it."""
+    """Also lists its routes, which Powertools has no public way to do."""
 
-    parsed_body: Any = None
+    def __init__(self) -> None:
+        compact = partial(json.dumps, ensure_ascii=False, separators=(",", ":"))
+        super().__init__(
+            enable_validation=True, serializer=compact, json_body_deserializer=lambda _: json_body()
+        )
+        self._templates: list[tuple[str, str, re.Pattern[str]]] = []
 
-    def _to_proxy_event(self, event: dict[str, Any]) -> BaseProxyEvent:
-        stage = {**event["requestContext"], "stage": "$default"}  # the path has none any more
-        plain = {"headers": {}, "body": "{}", "isBase64Encoded": False, "requestContext": stage}
-        proxy = super()._to_proxy_event({**event, **plain})
-        proxy.json_body, self.parsed_body = self.parsed_body, None
-        return proxy
+    def route(self, rule: str, method: str | Sequence[str], *args: Any, **options: Any) -> Any:
+        template = rule.replace("<", "{").replace(">", "}")
+        pattern = re.compile(re.sub(r"<\w+>", "[^/]+", re.escape(rule)))
+        methods = (method,) if isinstance(method, str) else method
+        self._templates += [(name, template, pattern) for name in methods]
+        return super().route(rule, list(methods), *args, **options)
+
+    def methods_at(self, path: str) -> dict[str, str]:
+        """The methods that a path takes, each with the template of its route."""
+        return {name: text for name, text, pattern in self._templates if pattern.fullmatch(path)}
 
 
 def create_app() -> App:
-    compact = partial(json.dumps, ensure_ascii=False, separators=(",", ":"))
-    app = App(enable_validation=True, serializer=compact)
+    app = App()
     for subject in _SUBJECTS:
         app.include_router(subject.router)
 
@@ -69,12 +78,6 @@ def create_app() -> App:
         return Response(problem.status, body=problem.model_dump_json(), headers=refused.headers)
 
     return app
-
-
-def methods_at(app: App, path: str) -> dict[str, str]:
-    """The methods that a path takes, each with the template of its route."""
-    routes = app._static_routes + app._dynamic_routes
-    return {route.method: route.openapi_path for route in routes if route.rule.match(path)}
 
 
 @cache

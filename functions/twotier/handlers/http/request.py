@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from typing import Any
 
 from twotier.bootstrap import Services
 from twotier.errors import Unauthenticated
@@ -17,6 +18,8 @@ class Request:
     services: Services
     headers: Mapping[str, str]
     """By lower-case name."""
+    body: Any = None
+    """As `bodies.read_json` checked and cleaned it."""
     caller: Caller | None = None
     route: str | None = None
     status: int = 500
@@ -62,6 +65,10 @@ def services() -> Services:
 
 def header(name: str) -> str | None:
     return _current.get().headers.get(name)
+
+
+def json_body() -> Any:
+    return _current.get().body
 
 
 def caller() -> Caller:
