@@ -280,3 +280,8 @@ def test_the_route_is_in_the_openapi_document(app):
     assert streamed["requestBody"] == plain["requestBody"]
     assert streamed["security"] == plain["security"]
     assert list(streamed["responses"]["200"]["content"]) == ["text/event-stream"]
+
+
+def test_the_api_function_does_not_load_the_server():
+    script = "import sys, twotier.handlers.api; print('uvicorn' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
