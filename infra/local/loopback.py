@@ -1,4 +1,7 @@
-"""The HTTP server under the gateway, the Upstash bridge and SQS."""
+"""The HTTP server under the gateway, the Upstash bridge and SQS.
+
+Not uvicorn: under it a turn took a fifth more CPU time, and the stack is bound by CPU.
+"""
 
 import errno
 import json
@@ -36,7 +39,7 @@ class Response:
     body: bytes
 
 
-Takeover = Callable[[socket.socket], None]
+StreamedResponse = Callable[[socket.socket], None]
 """In place of a Response: writes its own to the client, whose connection then closes."""
 
 
@@ -44,7 +47,7 @@ def json_response(status: int, value: object) -> Response:
     return Response(status, [("Content-Type", "application/json")], json.dumps(value).encode())
 
 
-def refusal(status: int, detail: str) -> Response:
+def error_response(status: int, detail: str) -> Response:
     """API Gateway's own errors have only `message`. The rest helps whoever is developing."""
     title = HTTPStatus(status).phrase
     problem = {"message": title, "title": title, "status": status, "detail": detail}
@@ -59,7 +62,9 @@ class LoopbackServer(ThreadingTCPServer):
     daemon_threads = True
     request_queue_size = 1024
 
-    def __init__(self, respond: Callable[[Request], Response | Takeover], port: int = 0) -> None:
+    def __init__(
+        self, respond: Callable[[Request], Response | StreamedResponse], port: int = 0
+    ) -> None:
         super().__init__((HOST, port), _Connection, bind_and_activate=False)
         self.respond = respond
         self.clients: set[socket.socket] = set()
@@ -125,9 +130,9 @@ class _Connection(BaseHTTPRequestHandler):
             body = self._read_body()
         except ValueError:
             self.close_connection = True
-            return self._send(refusal(400, "The body does not match its stated length."))
+            return self._send(error_response(400, "The body does not match its stated length."))
         if len(body) > _MAX_BODY_BYTES:
-            return self._send(refusal(413, "The body is over 10 MB. Send it in parts."))
+            return self._send(error_response(413, "The body is over 10 MB. Send it in parts."))
         response = self.server.respond(Request(self.command, self.path, self.headers, body))
         if isinstance(response, Response):
             return self._send(response)

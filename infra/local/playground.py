@@ -9,7 +9,7 @@ from importlib.resources import files
 from twotier.adapters.providers.table import MODEL_KEYS, chat_provider
 from twotier.settings import Settings
 
-from .loopback import Request, Response, refusal
+from .loopback import Request, Response, error_response
 from .sources import describe
 
 _PREFIX = "/playground/"
@@ -51,7 +51,7 @@ class Playground:
         if request.method not in ("GET", "HEAD") or not (path == "/" or path.startswith(_PREFIX)):
             return None
         if not _OWN_HOST.fullmatch(request.headers.get("Host", "")):
-            return refusal(403, "The playground answers only as 127.0.0.1 or localhost.")
+            return error_response(403, "The playground answers only as 127.0.0.1 or localhost.")
         name = "index.html" if path == "/" else path.removeprefix(_PREFIX)
         return self._setup(request) if name == "setup" else _file(name)
 
@@ -68,7 +68,7 @@ class Playground:
             None,
             "same-origin",
         ):
-            return refusal(403, "Only the playground's own page may ask for this.")
+            return error_response(403, "Only the playground's own page may ask for this.")
         body = json.dumps({"key": self._page_key, **self._about}).encode()
         return Response(200, [("Content-Type", "application/json"), *_GUARDS], body)
 
@@ -76,6 +76,6 @@ class Playground:
 def _file(name: str) -> Response:
     plain, file = _FILE_NAME.fullmatch(name), files(__package__) / "page" / name
     if not plain or not file.is_file():
-        return refusal(404, "The playground has no such file.")
+        return error_response(404, "The playground has no such file.")
     kind = f"{_TYPES[plain[1]]}; charset=utf-8"
     return Response(200, [("Content-Type", kind), *_GUARDS], file.read_bytes())

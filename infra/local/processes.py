@@ -19,7 +19,7 @@ _STOP_SECONDS = 5
 _PORT_ATTEMPTS = 3
 
 
-class Tethered:
+class ChildProcess:
     """A process that is sent `stop_signal` when we stop it, or die in any way.
 
     A shell in its process group waits on a pipe that only we hold open. Having a group of its own
@@ -57,8 +57,8 @@ class Tethered:
 
 
 def start_server(
-    name: str, launch: Callable[[int], Tethered], answers: Callable[[int], bool], log: Path
-) -> tuple[Tethered, int]:
+    name: str, launch: Callable[[int], ChildProcess], answers: Callable[[int], bool], log: Path
+) -> tuple[ChildProcess, int]:
     """Starts a server on a free port, and again on another if that one is taken meanwhile."""
     for _ in range(_PORT_ATTEMPTS):
         with socket.create_server((HOST, 0)) as probe:

@@ -21,7 +21,7 @@ from .aws.lambdas import Function, InvocationFailed, ProcessEnded
 from .aws.launcher import Launcher
 from .aws.triggers import Poller, run_schedule, scheduled_event
 from .errors import StartFailed
-from .loopback import LoopbackServer, Request, Response, Takeover
+from .loopback import LoopbackServer, Request, Response, StreamedResponse
 from .playground import Playground
 from .processes import end_of_log, kept_secret, locked_folder, write_private
 from .sources import named_settings
@@ -80,7 +80,7 @@ def run_stack(
     data_dir, variables = data_dir.absolute(), variables or {}
     named = named_settings(variables)
 
-    def respond(request: Request) -> Response | Takeover:
+    def respond(request: Request) -> Response | StreamedResponse:
         playground.swap_key(request)
         return playground.respond(request) or proxy(api, request, stream)
 

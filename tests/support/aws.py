@@ -4,9 +4,8 @@ from contextlib import contextmanager
 
 import boto3
 import moto
-from moto.ssm.models import ssm_backends
 
-from tests.support.template import ACCOUNT, REGION
+from tests.support.template import REGION
 
 QUEUES, BUCKET = ("Jobs", "DeadLetters"), "archive"
 
@@ -19,7 +18,10 @@ def mock_aws():
     try:
         yield
     finally:
-        ssm_backends[ACCOUNT][REGION].reset()
+        ssm = boto3.client("ssm", region_name=REGION)
+        pages = ssm.get_paginator("describe_parameters").paginate()
+        for name in list(pages.search("Parameters[].Name")):
+            ssm.delete_parameter(Name=name)
         for name in QUEUES:
             for queue in boto3.resource("sqs").queues.filter(QueueNamePrefix=f"{name}.fifo"):
                 queue.delete()

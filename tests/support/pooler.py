@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import pytest
 
-from twotier.local.processes import Tethered, start_server, write_private
+from twotier.local.processes import ChildProcess, start_server, write_private
 
 _SETTINGS = """
 [databases]
@@ -41,7 +41,7 @@ def run_pooler(server, folder):
 
     def launch(port):
         (folder / "pgbouncer.ini").write_text(_SETTINGS.format(server_port=server.port, port=port))
-        return Tethered([program, *as_nobody, "pgbouncer.ini"], log, "TERM", cwd=folder, env={})
+        return ChildProcess([program, *as_nobody, "pgbouncer.ini"], log, "TERM", cwd=folder, env={})
 
     pooler, port = start_server("pgbouncer", launch, _listens, log)
     try:

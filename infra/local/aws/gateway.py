@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import parse_qsl, unquote
 from uuid import uuid4
 
-from ..loopback import HOST, Request, Response, Takeover, refusal
+from ..loopback import HOST, Request, Response, StreamedResponse, error_response
 from .lambdas import EventTooLarge, Function, InvocationFailed, TimedOut
 from .web_adapter import relay
 
@@ -22,22 +22,26 @@ _TEXT_TYPE = re.compile(r"text/|application/(json|xml|javascript)", re.IGNORECAS
 _FRAMING_HEADERS = ("connection", "content-length", "transfer-encoding")
 
 
-def proxy(api: Function, request: Request, stream: Function | None = None) -> Response | Takeover:
+def proxy(
+    api: Function, request: Request, stream: Function | None = None
+) -> Response | StreamedResponse:
     """Deployed, `stream` has a URL of its own. Here it shares the API's port."""
     if not _OWN_HOST.fullmatch(request.headers.get("Host", "")):
-        return refusal(403, f"The local stack answers only as {HOST} or localhost.")
+        return error_response(403, f"The local stack answers only as {HOST} or localhost.")
     header_bytes = sum(len(name) + len(value) for name, value in request.headers.items())
     if len(request.target) + header_bytes > _MAX_HEAD_BYTES:
-        return refusal(431, "The URL and headers are over API Gateway's limit of 10,240 bytes.")
+        return error_response(
+            431, "The URL and headers are over API Gateway's limit of 10,240 bytes."
+        )
     try:
         if stream and request.target.partition("?")[0] == "/v1/chat/stream":
             return relay(stream, request)
         return _response(api.invoke(http_event(request)))
     except EventTooLarge as error:
-        return refusal(413, str(error))
+        return error_response(413, str(error))
     except InvocationFailed as error:
         status = 503 if isinstance(error, TimedOut) else 500
-        return refusal(status, f"{error} See handlers.log in the data folder.")
+        return error_response(status, f"{error} See handlers.log in the data folder.")
 
 
 def http_event(request: Request) -> dict[str, Any]:

@@ -21,7 +21,7 @@ from typing import TYPE_CHECKING, NoReturn
 from twotier.errors import TwotierError
 from twotier.settings import Settings
 
-from ..processes import Tethered
+from ..processes import ChildProcess
 from .runtime import Handler, load_handler, serve
 
 if TYPE_CHECKING:
@@ -68,7 +68,7 @@ class Launcher:
         self._requests, theirs = socket.socketpair()
         with theirs:
             command = _command("template", theirs.fileno(), self._preload)
-            self._template = Tethered(
+            self._template = ChildProcess(
                 command, self.log, "TERM", env=self._environment, pass_fds=[theirs.fileno()]
             )
 

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from moto.backends import get_backend
 from moto.core.models import DEFAULT_ACCOUNT_ID
 from moto.core.request import Request as MotoRequest
-from moto.sqs.models import Queue, sqs_backends
 from moto.sqs.responses import SQSResponse
 
 from ..errors import SqsRefused
@@ -55,7 +55,7 @@ class Sqs:
         response = self._serve(action, parameters)
         if response.status != 200:
             raise SqsRefused(response.body.decode())
-        return dict(json.loads(response.body or "{}"))
+        return _parsed(response)
 
     def end_long_polls(self) -> None:
         with self._changed:
@@ -78,35 +78,39 @@ class Sqs:
                 return self._receive(parameters)
             if action.startswith(_CHANGES):
                 self._changed.notify_all()
-            return self._ask_moto(action, parameters)
+            return _call_moto(self.url, action, parameters)
 
     def _receive(self, parameters: dict[str, Any]) -> Response:
         deadline = time.monotonic() + parameters.get("WaitTimeSeconds", 0)
         while True:
-            response = self._ask_moto("ReceiveMessage", parameters | {"WaitTimeSeconds": 0})
+            response = _call_moto(self.url, "ReceiveMessage", parameters | {"WaitTimeSeconds": 0})
             left = deadline - time.monotonic()
-            found = response.status != 200 or json.loads(response.body).get("Messages")
+            found = response.status != 200 or _parsed(response).get("Messages")
             if found or left <= 0 or self._closed:
                 return response
             self._changed.wait(min(left, _RECHECK_SECONDS))
 
-    def _ask_moto(self, action: str, parameters: dict[str, Any]) -> Response:
-        headers = {"Content-Type": _JSON, "X-Amz-Target": f"AmazonSQS.{action}"}
-        request = MotoRequest.from_primitives(
-            "POST", f"{self.url}/", headers, json.dumps(parameters)
-        )
-        _count_messages(parameters.get("QueueUrl"), action == "GetQueueAttributes")
-        status, reply_headers, body = SQSResponse.dispatch(request)
-        kept = [(k, str(v)) for k, v in reply_headers.items() if k.lower() != "content-length"]
-        return Response(status, kept, body.encode() if isinstance(body, str) else body)
+
+def _parsed(response: Response) -> dict[str, Any]:
+    return dict(json.loads(response.body or "{}"))
 
 
-def _count_messages(queue_url: object, wanted: bool) -> None:
-    """moto counts a queue's messages whenever it reads any attribute, which slows a long queue."""
-    queues = sqs_backends[DEFAULT_ACCOUNT_ID][SQSResponse.default_region].queues
-    if queue := queues.get(str(queue_url).rpartition("/")[2]):
-        names = Queue.BASE_ATTRIBUTES
-        queue.BASE_ATTRIBUTES = [n for n in names if wanted or not n.startswith("Approximate")]
+def _call_moto(url: str, action: str, parameters: dict[str, Any]) -> Response:
+    """The one use of moto's internals. test_local_sqs.py fails if they move.
+
+    Its public ways do not fit: `mock_aws` takes over boto3 in the whole process, and its server
+    needs Flask and cannot be given one call at a time.
+    """
+    queues = get_backend("sqs")[DEFAULT_ACCOUNT_ID][SQSResponse.default_region].queues
+    if queue := queues.get(str(parameters.get("QueueUrl")).rpartition("/")[2]):
+        # moto counts a queue's messages whenever it reads any attribute, which slows a long queue.
+        names, count = type(queue).BASE_ATTRIBUTES, action == "GetQueueAttributes"
+        queue.BASE_ATTRIBUTES = [n for n in names if count or not n.startswith("Approximate")]
+    headers = {"Content-Type": _JSON, "X-Amz-Target": f"AmazonSQS.{action}"}
+    request = MotoRequest.from_primitives("POST", f"{url}/", headers, json.dumps(parameters))
+    status, reply_headers, body = SQSResponse.dispatch(request)
+    kept = [(k, str(v)) for k, v in reply_headers.items() if k.lower() != "content-length"]
+    return Response(status, kept, body.encode() if isinstance(body, str) else body)
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from functools import cache, partial
 from typing import TYPE_CHECKING
 from uuid import uuid4
 
-from ..loopback import HOST, Request, Takeover
+from ..loopback import HOST, Request, StreamedResponse
 from .lambdas import Function
 from .runtime import Handler
 
@@ -32,7 +32,7 @@ def create_server_host(services: "Services") -> Handler:
     return lambda event, context: port()
 
 
-def relay(stream: Function, request: Request) -> Takeover:
+def relay(stream: Function, request: Request) -> StreamedResponse:
     """Asks for the port each time, which replaces a process that has died."""
     forwarded = _forwarded(request, stream.timeout_seconds)
     return partial(_pass_on, stream.invoke({}), forwarded)

@@ -14,7 +14,7 @@ from typing import Any
 
 from ..errors import StartFailed
 from ..loopback import HOST
-from ..processes import Tethered, kept_secret, locked_folder, start_server, write_private
+from ..processes import ChildProcess, kept_secret, locked_folder, start_server, write_private
 from .programs import program
 
 _SETTINGS = (
@@ -66,7 +66,7 @@ def run_postgres(data_dir: Path, *, durable: bool = True) -> Iterator[PostgresSe
         command = [str(postgres), "-D", f"{reachable}/data", *(f"--{item}" for item in settings)]
         server, port = start_server(
             "Postgres",
-            lambda port: Tethered([*command, "-p", str(port)], log, "INT", **options),
+            lambda port: ChildProcess([*command, "-p", str(port)], log, "INT", **options),
             lambda port: _is_ready(pid_file),
             log,
         )

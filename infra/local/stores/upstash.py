@@ -11,9 +11,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from valkey import ResponseError
+
 from ..loopback import LoopbackServer, Request, Response, json_response
 from .key_locking import KeyLockingScripts
-from .valkey import Command, Refusal, Reply, Valkey, run_valkey
+from .valkey import Command, Reply, Valkey, run_valkey
 
 # These block, or change the state of a connection, and REST has none.
 _NOT_OVER_REST = frozenset(
@@ -24,7 +26,7 @@ _NOT_OVER_REST = frozenset(
 _UNBILLED = frozenset([b"auth", b"command|getkeys", b"exec", b"info", b"multi"])
 
 
-class _Refused(Exception):
+class _BadRequest(Exception):
     """The whole request is refused."""
 
 
@@ -52,8 +54,8 @@ class Upstash:
         """Runs one command straight on Valkey. It is not counted."""
         command = [_word(word) for word in words]
         [reply] = self._valkey.run([command])
-        if isinstance(reply, Refusal):
-            raise ValueError(reply.message)
+        if isinstance(reply, ResponseError):
+            raise ValueError(str(reply))
         with self._counting:
             self._direct_commands += command[0].lower() not in _UNBILLED
         return _encode(reply, base64=False)
@@ -69,13 +71,13 @@ class Upstash:
         base64 = request.headers.get("Upstash-Encoding") == "base64"
         try:
             replies = self._run(request.target, request.body)
-        except _Refused as refusal:
-            return json_response(400, {"error": str(refusal)})
+        except _BadRequest as error:
+            return json_response(400, {"error": str(error)})
         except OSError:
             return json_response(503, {"error": "ERR Valkey is not answering"})
         outcomes = [
-            {"error": reply.message}
-            if isinstance(reply, Refusal)
+            {"error": str(reply)}
+            if isinstance(reply, ResponseError)
             else {"result": _encode(reply, base64)}
             for reply in replies
         ]
@@ -85,12 +87,12 @@ class Upstash:
 
     def _run(self, path: str, body: bytes) -> list[Reply]:
         if path not in ("/", "/pipeline", "/multi-exec"):
-            raise _Refused("ERR the path must be /, /pipeline or /multi-exec")
+            raise _BadRequest("ERR the path must be /, /pipeline or /multi-exec")
         try:
             given = json.loads(body)
-            commands = [_command(given)] if path == "/" else list(map(_command, _filled(given)))
+            commands = [_command(given)] if path == "/" else list(map(_command, _nonempty(given)))
         except ValueError as error:
-            raise _Refused("ERR failed to parse command") from error
+            raise _BadRequest("ERR failed to parse command") from error
         sent = [self._scripts.for_valkey(command) for command in commands]
         replies = self._transact(sent) if path == "/multi-exec" else self._valkey.run(sent)
         return list(map(self._scripts.for_client, commands, replies))
@@ -99,7 +101,7 @@ class Upstash:
         *queued, outcome = self._valkey.run([[b"MULTI"], *commands, [b"EXEC"]])
         if isinstance(outcome, list):
             return outcome
-        raise _Refused(next(r.message for r in (*queued, outcome) if isinstance(r, Refusal)))
+        raise _BadRequest(next(str(r) for r in (*queued, outcome) if isinstance(r, ResponseError)))
 
 
 @contextmanager
@@ -111,16 +113,17 @@ def run_upstash(data_dir: Path) -> Iterator[Upstash]:
             yield upstash
 
 
-def _filled(value: object) -> list[object]:
+def _nonempty(value: object) -> list[object]:
     if not isinstance(value, list) or not value:
         raise ValueError("expected an array that is not empty")
     return value
 
 
 def _command(value: object) -> Command:
-    command = [_word(word) for word in _filled(value)]
-    if command[0].upper() in _NOT_OVER_REST:
-        raise _Refused(f"ERR Command is not available over REST: {command[0].decode()}")
+    command = [_word(word) for word in _nonempty(value)]
+    # The client would split a name like "SELECT 1" into a command and its argument.
+    if command[0].upper() in _NOT_OVER_REST or b" " in command[0]:
+        raise _BadRequest(f"ERR Command is not available over REST: {command[0].decode()}")
     return command
 
 
@@ -133,8 +136,8 @@ def _word(value: object) -> bytes:
 def _encode(reply: Reply, base64: bool) -> object:
     if isinstance(reply, list):
         return [_encode(item, base64) for item in reply]
-    if isinstance(reply, Refusal):
-        return _encode(reply.message.encode(), base64)
+    if isinstance(reply, ResponseError):
+        return _encode(str(reply).encode(), base64)
     if isinstance(reply, bytes):
         return (b64encode(reply) if base64 and reply != b"OK" else reply).decode(errors="replace")
     return reply

@@ -59,6 +59,10 @@ def test_a_bad_command_is_a_400(rest, body):
     assert (response.status_code, list(response.json())) == (400, ["error"])
 
 
+def test_a_name_with_a_space_is_not_taken_for_two_words(rest):
+    assert rest.post("/", json=["SELECT 1"]).status_code == 400
+
+
 def test_a_wrong_token_or_method_is_refused(rest):
     assert rest.post("/", json=["PING"], headers={"Authorization": "Bearer x"}).status_code == 401
     assert rest.delete("/").status_code == 405
