@@ -72,6 +72,7 @@ class Settings(BaseModel):
     window_ttl_seconds: int = Field(86_400, ge=1)
     retention_days: int | None = Field(None, ge=1)
     min_similarity: float | None = Field(None, ge=-1, le=1)
+    recall_tool_results: bool = False
     extraction_instructions: str | None = None
     fact_keys: CommaSeparated[str] = ()
     extract_every_turns: int = Field(1, ge=1)

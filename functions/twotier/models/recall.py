@@ -25,6 +25,32 @@ class Hit(FrozenModel):
     said_at: datetime
     outdated: bool = Field(description="Something that it says was replaced, or has ended.")
     sources: list[Source]
+    source_count: int = Field(1, description="How many sources it has. `sources` holds the newest.")
+    ends_at: datetime | None = Field(None, description="When a memory stops being true.")
+
+
+class StandingHit(Hit):
+    """A memory that is given whatever the query."""
+
+    why: Literal["instruction", "pinned", "ongoing"]
+
+
+class Digest(FrozenModel):
+    """What a past session was about, what was decided, and what was left open."""
+
+    session_id: str
+    title: str | None
+    text: str
+    started_at: datetime
+
+
+class SystemParts(FrozenModel):
+    """What `system` holds, as two blocks that each stand alone. Either may be empty."""
+
+    stable: str = Field(description="The same for any query. It belongs in the system prompt.")
+    per_turn: str = Field(
+        description="Put it first in the last user message, and do not record it."
+    )
 
 
 @dataclass(frozen=True)
@@ -69,9 +95,12 @@ class Unembedded:
 
 class Context(FrozenModel):
     system: str = Field(description="Facts, summary and recall, ready to paste into a prompt.")
+    system_parts: SystemParts
     messages: list[Message] = Field(description="The window, oldest first.")
     facts: dict[str, str]
-    recalled: list[Hit]
+    standing: list[StandingHit]
+    recalled: list[Hit] = Field(description="Best first.")
+    digests: list[Digest]
     summary: str | None
     state: dict[str, Any] | None
     tokens: int = Field(description="An upper estimate for `system` and `messages` together.")

@@ -19,7 +19,7 @@ from twotier.core.retrieval.candidates import Shown, wanted_hits
 from twotier.core.retrieval.window import cut_to_fit, exchanges, paired, tokens_of
 from twotier.models.basics import MAX_TOP_K
 from twotier.models.messages import Message
-from twotier.models.recall import Hit
+from twotier.models.recall import Hit, SystemParts
 from twotier.text.tokens import count_tokens, cut_to_tokens
 
 
@@ -38,6 +38,7 @@ class Material:
 @dataclass(frozen=True)
 class Fitted:
     system: str
+    system_parts: SystemParts
     messages: list[Message]
     facts: dict[str, str]
     recalled: list[Hit]
@@ -131,7 +132,10 @@ class _Packing:
         recalled = [self._hits[rank] for rank in sorted(self._hits)]
         system = block.render(facts, self._summary, recalled, self._material.today)
         tokens = self._max_tokens - self.left
-        return Fitted(system, self._messages, facts, recalled, self._summary, tokens)
+        stable = block.render(facts, None, [], self._material.today)
+        per_turn = block.render({}, self._summary, recalled, self._material.today)
+        parts = SystemParts(stable=stable, per_turn=per_turn)
+        return Fitted(system, parts, self._messages, facts, recalled, self._summary, tokens)
 
     def _spend(self, heading: str, line: str, floor: int) -> bool:
         # The block's own frame is no section's expense.

@@ -61,6 +61,8 @@ class Contexts:
         fitted = fit(material, request.max_tokens)
         return Context(
             **vars(fitted),
+            standing=[],
+            digests=[],
             state=window.state,
             timings_ms=notes.timings_ms,
             degraded=sorted(notes.degraded),

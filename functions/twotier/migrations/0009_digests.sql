@@ -1,0 +1,2 @@
+-- What a session was about, as the worker wrote it down.
+ALTER TABLE twotier.sessions ADD title text, ADD digest text;
