@@ -9,16 +9,9 @@ from twotier.core.extraction.review import review
 from twotier.core.memory.current import decide_current, facts_to_store, newest
 from twotier.evaluation.cases import Case
 from twotier.models.basics import UserKey, digest
+from twotier.models.batches import Background, Batch, KnownMemory, StoredMessage
 from twotier.models.chat import Usage
-from twotier.models.claims import (
-    Background,
-    Batch,
-    FactClaim,
-    KnownMemory,
-    MemoryClaim,
-    StoredClaim,
-    StoredMessage,
-)
+from twotier.models.claims import FactClaim, MemoryClaim, StoredClaim
 from twotier.models.messages import Message
 from twotier.ports import Extractor
 

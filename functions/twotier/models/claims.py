@@ -1,13 +1,12 @@
-"""Facts and memories on their way into the store, and the batches that they are learned from."""
+"""Facts and memories on their way into the store."""
 
 import unicodedata
 from dataclasses import dataclass
 from datetime import datetime
 from typing import TypeVar
 
-from twotier.models.basics import UserKey, digest
+from twotier.models.basics import digest
 from twotier.models.memories import Source
-from twotier.models.messages import Message
 
 
 @dataclass(frozen=True)
@@ -78,60 +77,3 @@ class StoredClaim:
     wording_of: str | None = None
     fact_row: int | None = None
     replaced_by: int | None = None
-
-
-@dataclass(frozen=True)
-class StoredMessage:
-    row: int
-    seq: int
-    session_id: str
-    message: Message
-    attempts: int = 0
-
-
-@dataclass(frozen=True)
-class KnownMemory:
-    row: int
-    text: str
-    said_at: datetime
-
-
-@dataclass(frozen=True)
-class DueSummary:
-    """The oldest messages that have left a window and are not yet in its summary."""
-
-    session_id: str
-    text: str | None
-    covered_seq: int
-    through_seq: int
-    """What `covered_seq` becomes once `messages` are in."""
-    messages: list[StoredMessage]
-    attempts: int
-
-
-@dataclass(frozen=True)
-class Batch:
-    """The work of one model call. Its result is dropped if anything was deleted meanwhile."""
-
-    user: UserKey
-    erased_version: int
-    messages: list[StoredMessage]
-    summary: DueSummary | None
-
-
-@dataclass(frozen=True)
-class Background:
-    """What helps a model to make sense of a batch."""
-
-    neighbours: list[StoredMessage]
-    facts: dict[str, str]
-    memories: list[KnownMemory]
-
-
-@dataclass(frozen=True)
-class ExtractionResult:
-    """What a batch taught."""
-
-    facts: list[FactClaim]
-    memories: list[MemoryClaim]
-    summary: str | None

@@ -17,7 +17,7 @@ from twotier.core.extraction.review import review
 from twotier.core.recording.mirror import Mirror
 from twotier.errors import BadModelOutput, ModelFailed
 from twotier.models.basics import UserKey, microseconds, now
-from twotier.models.claims import Background, Batch, ExtractionResult, StoredMessage
+from twotier.models.batches import Background, Batch, ExtractionResult, StoredMessage
 from twotier.ports import Extractor
 from twotier.settings import Settings
 

@@ -4,15 +4,8 @@ from collections.abc import Sequence
 from datetime import date, datetime, time, timedelta
 
 from twotier.core.memory.lists import folded_items, items_named
-from twotier.models.claims import (
-    Background,
-    Batch,
-    ExtractionResult,
-    FactClaim,
-    MemoryClaim,
-    Statement,
-    StoredMessage,
-)
+from twotier.models.batches import Background, Batch, ExtractionResult, StoredMessage
+from twotier.models.claims import FactClaim, MemoryClaim, Statement
 from twotier.models.extraction import (
     ExtractionRequest,
     FactProposal,

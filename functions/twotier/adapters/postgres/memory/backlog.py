@@ -11,7 +11,7 @@ from twotier.adapters.postgres.search.vectors import users_with_unembedded
 from twotier.adapters.postgres.transcript.sessions import WindowRules
 from twotier.adapters.postgres.users import USER_ID, lock_user
 from twotier.models.basics import UserKey, now
-from twotier.models.claims import (
+from twotier.models.batches import (
     Background,
     Batch,
     DueSummary,

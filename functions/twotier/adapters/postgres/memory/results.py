@@ -10,7 +10,7 @@ from twotier.adapters.postgres.transcript.sessions import WindowRules, move_wind
 from twotier.adapters.postgres.users import LockedUser
 from twotier.core.memory.current import facts_to_store
 from twotier.models.basics import now
-from twotier.models.claims import Batch, DueSummary, ExtractionResult
+from twotier.models.batches import Batch, DueSummary, ExtractionResult
 from twotier.models.mirror import Append, Change
 
 
