@@ -12,6 +12,7 @@ from twotier.models.memories import Source
 from twotier.models.messages import Message, Role
 
 Kind = Literal["memory", "message"]
+KINDS: tuple[Kind, ...] = ("memory", "message")
 Vector = Sequence[float]
 
 
@@ -62,7 +63,7 @@ class Query:
     vector: Vector | None = None
     """None when the embedder is down: keywords and dates alone then decide."""
     top_k: int = 10
-    kinds: Sequence[Kind] = ("memory", "message")
+    kinds: Sequence[Kind] = KINDS
     since: datetime | None = None
     until: datetime | None = None
     for_context: bool = False

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from twotier.errors import CacheUnavailable, StoreUnavailable
 from twotier.models.basics import Caller, UserKey, now
 from twotier.models.memories import Profile, Source
 from twotier.models.mirror import Mirrored, Window
-from twotier.models.recall import Context, Query, SearchResult
+from twotier.models.recall import KINDS, Context, Kind, Query, SearchResult
 
 if TYPE_CHECKING:
     from twotier.adapters.postgres.transcript.snapshots import PostgresSnapshots
@@ -26,10 +27,12 @@ class ContextRequest:
     session_id: str | None = None
     query: str = ""
     max_tokens: int = 2000
-    top_k: int = 10
+    top_k: int | None = None
+    """The most that is recalled. Without it, relevance and the budget decide."""
     zone: tzinfo = UTC
     before: str | None = None
     """A message id at which the window stops: the question that is being answered."""
+    kinds: Sequence[Kind] = KINDS
 
 
 class Contexts:
@@ -55,7 +58,7 @@ class Contexts:
             hits=[h for h in found.hits if not unsaid.intersection(h.sources)] if found else [],
             unextracted=found.unextracted if found else [],
             today=now().astimezone(request.zone).date(),
-            top_k=request.top_k,
+            top_k=10 if request.top_k is None else request.top_k,
             session_id=request.session_id,
         )
         fitted = fit(material, request.max_tokens)
@@ -80,7 +83,8 @@ class Contexts:
         query = Query(
             request.query,
             now().astimezone(request.zone),
-            top_k=request.top_k,
+            top_k=request.top_k or 10,
+            kinds=request.kinds,
             for_context=True,
             session_id=request.session_id,
             window_bytes=sure_window_bytes(request.max_tokens),

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, Field
 from twotier.handlers.http.request import log_degraded
 from twotier.models.basics import ID_PATTERN, MAX_ITEMS, MAX_TOP_K, Degraded, FrozenModel
 from twotier.models.memories import Counts
+from twotier.models.recall import Kind
 
 
 def zone(name: str | None) -> tzinfo:
@@ -30,6 +31,16 @@ Cursor = Annotated[str | None, Query(description="The `next_cursor` of the page 
 
 Timezone = Annotated[str, Field(max_length=64), AfterValidator(_known_zone)]
 TopK = Annotated[int, Field(ge=1, le=MAX_TOP_K, strict=True)]
+RecallLimit = Annotated[
+    int,
+    Field(
+        ge=0,
+        le=MAX_TOP_K,
+        strict=True,
+        description="The most to recall; 0 skips the search. Unset, relevance and room decide.",
+    ),
+]
+Kinds = Annotated[list[Kind], Field(min_length=1, max_length=2)]
 MaxTokens = Annotated[int, Field(ge=1, le=200_000, strict=True)]
 
 

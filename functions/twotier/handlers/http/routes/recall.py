@@ -7,10 +7,10 @@ from twotier.core.retrieval.context import ContextRequest as Wanted
 from twotier.core.retrieval.recall import Notes
 from twotier.errors import InvalidInput
 from twotier.handlers.http.request import caller, log_degraded, measure, services, user
-from twotier.handlers.http.routes.fields import MaxTokens, Timezone, TopK, zone
+from twotier.handlers.http.routes.fields import Kinds, MaxTokens, RecallLimit, Timezone, TopK, zone
 from twotier.models.basics import MAX_TEXT_CHARS, Degraded, FrozenModel, Id, Input, Time, now
 from twotier.models.memories import Text
-from twotier.models.recall import Context, Hit, Kind, Query
+from twotier.models.recall import KINDS, Context, Hit, Query
 
 router = Router()
 
@@ -19,14 +19,15 @@ class ContextRequest(Input):
     session_id: Id | None = None
     query: str | None = Field(None, max_length=MAX_TEXT_CHARS, description="The user's message.")
     max_tokens: MaxTokens = 2000
-    top_k: TopK = 10
+    top_k: RecallLimit | None = None
+    kinds: Kinds | None = None
     timezone: Timezone | None = None
 
 
 class RecallRequest(Input):
     query: Text
     top_k: TopK = 10
-    kinds: list[Kind] | None = Field(None, min_length=1, max_length=2)
+    kinds: Kinds | None = None
     since: Time | None = None
     until: Time | None = None
     timezone: Timezone | None = None
@@ -40,7 +41,12 @@ class Recalled(FrozenModel):
 @router.post("/v1/context", operation_id="context", summary="Get what a model needs for a turn")
 def context(body: ContextRequest) -> Context:
     wanted = Wanted(
-        body.session_id, body.query or "", body.max_tokens, body.top_k, zone(body.timezone)
+        body.session_id,
+        body.query or "",
+        body.max_tokens,
+        body.top_k,
+        zone(body.timezone),
+        kinds=body.kinds or KINDS,
     )
     built = services().contexts.build(caller(), wanted)
     log_degraded(built.degraded)
@@ -56,7 +62,7 @@ def recall(body: RecallRequest) -> Recalled:
         body.query,
         now().astimezone(zone(body.timezone)),
         top_k=body.top_k,
-        kinds=body.kinds or ("memory", "message"),
+        kinds=body.kinds or KINDS,
         since=body.since,
         until=body.until,
     )
