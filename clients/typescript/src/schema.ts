@@ -89,6 +89,8 @@ export interface components {
         Context: {
             /** Degraded */
             degraded: ("window" | "facts" | "embedding" | "recall" | "store" | "queue" | "archive")[];
+            /** Digests */
+            digests: components["schemas"]["Digest"][];
             /** Facts */
             facts: {
                 [key: string]: string;
@@ -98,8 +100,13 @@ export interface components {
              * @description The window, oldest first.
              */
             messages: components["schemas"]["Message"][];
-            /** Recalled */
+            /**
+             * Recalled
+             * @description Best first.
+             */
             recalled: components["schemas"]["Hit"][];
+            /** Standing */
+            standing: components["schemas"]["StandingHit"][];
             /** State */
             state: {
                 [key: string]: unknown;
@@ -111,6 +118,7 @@ export interface components {
              * @description Facts, summary and recall, ready to paste into a prompt.
              */
             system: string;
+            system_parts: components["schemas"]["SystemParts"];
             /**
              * Timings Ms
              * @description By tier: `redis`, `embedding`, `postgres`.
@@ -126,6 +134,8 @@ export interface components {
         };
         /** ContextRequest */
         ContextRequest: {
+            /** Kinds */
+            kinds?: ("memory" | "message")[] | null;
             /**
              * Max Tokens
              * @default 2000
@@ -140,11 +150,8 @@ export interface components {
             session_id?: string | null;
             /** Timezone */
             timezone?: string | null;
-            /**
-             * Top K
-             * @default 10
-             */
-            top_k?: number;
+            /** Top K */
+            top_k?: number | null;
         };
         /** Counts */
         Counts: {
@@ -196,6 +203,23 @@ export interface components {
              * @default 0
              */
             sessions: number;
+        };
+        /**
+         * Digest
+         * @description What a past session was about, what was decided, and what was left open.
+         */
+        Digest: {
+            /** Session Id */
+            session_id: string;
+            /**
+             * Started At
+             * Format: date-time
+             */
+            started_at: string;
+            /** Text */
+            text: string;
+            /** Title */
+            title: string | null;
         };
         /** EditRequest */
         EditRequest: {
@@ -281,6 +305,11 @@ export interface components {
         };
         /** Hit */
         Hit: {
+            /**
+             * Ends At
+             * @description When a memory stops being true.
+             */
+            ends_at: string | null;
             /** Id */
             id: string;
             /**
@@ -307,6 +336,12 @@ export interface components {
             said_at: string;
             /** Score */
             score: number;
+            /**
+             * Source Count
+             * @description How many sources it has. `sources` holds the newest.
+             * @default 1
+             */
+            source_count: number;
             /** Sources */
             sources: components["schemas"]["Source"][];
             /**
@@ -645,6 +680,61 @@ export interface components {
             /** Session Id */
             session_id: string;
         };
+        /**
+         * StandingHit
+         * @description A memory that is given whatever the query.
+         */
+        StandingHit: {
+            /**
+             * Ends At
+             * @description When a memory stops being true.
+             */
+            ends_at: string | null;
+            /** Id */
+            id: string;
+            /**
+             * Kind
+             * @enum {string}
+             */
+            kind: "memory" | "message";
+            /**
+             * Name
+             * @description The speaker, if the message named one.
+             */
+            name: string | null;
+            /**
+             * Outdated
+             * @description Something that it says was replaced, or has ended.
+             */
+            outdated: boolean;
+            /** Role */
+            role: ("user" | "assistant" | "tool" | "system") | null;
+            /**
+             * Said At
+             * Format: date-time
+             */
+            said_at: string;
+            /** Score */
+            score: number;
+            /**
+             * Source Count
+             * @description How many sources it has. `sources` holds the newest.
+             * @default 1
+             */
+            source_count: number;
+            /** Sources */
+            sources: components["schemas"]["Source"][];
+            /**
+             * Text
+             * @description Of a long message, the part that matched.
+             */
+            text: string;
+            /**
+             * Why
+             * @enum {string}
+             */
+            why: "instruction" | "pinned" | "ongoing";
+        };
         /** State */
         State: {
             /** Degraded */
@@ -724,6 +814,22 @@ export interface components {
              * @description One for each input, in order.
              */
             ids: string[];
+        };
+        /**
+         * SystemParts
+         * @description What `system` holds, as two blocks that each stand alone. Either may be empty.
+         */
+        SystemParts: {
+            /**
+             * Per Turn
+             * @description Put it first in the last user message, and do not record it.
+             */
+            per_turn: string;
+            /**
+             * Stable
+             * @description The same for any query. It belongs in the system prompt.
+             */
+            stable: string;
         };
         /** TextPart */
         TextPart: {
