@@ -42,6 +42,9 @@ class MemoryClaim:
     replaces_text: str | None = None
     """Or the text of such a memory, if the two are written together."""
     restates: FactClaim | None = None
+    # A duplicate gains these flags, and never loses them:
+    is_instruction: bool = False
+    pinned: bool = False
     # An import brings these along:
     id: str | None = None
     topic: str | None = None
@@ -77,3 +80,5 @@ class StoredClaim:
     wording_of: str | None = None
     fact_row: int | None = None
     replaced_by: int | None = None
+    is_instruction: bool = False
+    pinned: bool = False

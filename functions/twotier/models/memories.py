@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
 from twotier.models.basics import MAX_ITEMS, MAX_TEXT_CHARS, FrozenModel, Id, Input, Time
 
@@ -16,6 +16,10 @@ def not_blank(text: str) -> str:
 
 
 Text = Annotated[str, Field(min_length=1, max_length=MAX_TEXT_CHARS), AfterValidator(not_blank)]
+MemoryType = Literal["note", "instruction"]
+
+_TYPE = "An `instruction` is a lasting wish about how to be answered."
+_PINNED = "It is given in every context."
 
 
 class Source(Input):
@@ -26,15 +30,35 @@ class Source(Input):
 
 
 class NewMemory(Input):
+    """If the user has this memory already, it keeps its flags and gains the ones given."""
+
     text: Text
+    type: MemoryType = Field("note", description=_TYPE)
+    pinned: bool = Field(False, strict=True, description=_PINNED)
     said_at: Time | None = Field(None, description="Defaults to its newest source's time, or now.")
     ends_at: Time | None = Field(None, description="When it stops being true.")
     sources: list[Source] = Field(default_factory=list, max_length=MAX_ITEMS, fail_fast=True)
 
 
+class EditRequest(Input):
+    """A field that is left out stays as it is."""
+
+    text: Text | None = None
+    type: MemoryType | None = Field(None, description=_TYPE)
+    pinned: bool | None = Field(None, strict=True, description=_PINNED)
+
+    @model_validator(mode="after")
+    def _changes_something(self) -> Self:
+        if self.text is None and self.type is None and self.pinned is None:
+            raise ValueError("changes nothing; send `text`, `type` or `pinned`")
+        return self
+
+
 class Memory(FrozenModel):
     id: str
     text: str
+    type: MemoryType = Field(description=_TYPE)
+    pinned: bool = Field(description=_PINNED)
     said_at: datetime
     ends_at: datetime | None
     outdated: bool = Field(description="It was replaced, or its end has passed.")

@@ -145,6 +145,8 @@ class Turn(FrozenModel):
 
 class Session(FrozenModel):
     id: str
+    title: str | None
+    digest: str | None = Field(description="What it was about, decided and left open.")
     messages: int
     started_at: datetime
     active_at: datetime

@@ -16,7 +16,7 @@ _HOLDS = "(replaced_by IS NULL AND (ends_at IS NULL OR ends_at > now()))"
 
 _MEMORIES = f"""
     SELECT c.*, c.id AS place, NOT {_HOLDS} AS outdated, s.sources,
-        octet_length(to_json(c.text)::text) + coalesce(length(s.sources::text), 0) + 200
+        octet_length(to_json(c.text)::text) + coalesce(length(s.sources::text), 0) + 250
             AS size_bytes
     FROM twotier.claims c, LATERAL (
         SELECT json_agg(source) AS sources FROM (
@@ -35,8 +35,9 @@ class PostgresListings:
     def sessions(self, user: UserKey, limit: int, cursor: str | None) -> Page[Session]:
         query = f"""
             SELECT * FROM (
-                SELECT id, name, message_count, started_at, active_at, last_seq AS place,
-                    0 AS size_bytes
+                SELECT id, name, message_count, started_at, active_at, title, digest,
+                    last_seq AS place, octet_length(concat(to_json(title), to_json(digest))) + 300
+                        AS size_bytes
                 FROM twotier.sessions WHERE user_id = {USER_ID} AND message_count > 0
             ) s WHERE (place, id) < (%(place)s, %(id)s)
         """
@@ -134,7 +135,12 @@ def count_all(db: Connection, user_id: int) -> Counts:
 
 def _session(row: Any) -> Session:
     return Session(
-        id=row.name, messages=row.message_count, started_at=row.started_at, active_at=row.active_at
+        id=row.name,
+        title=row.title,
+        digest=row.digest,
+        messages=row.message_count,
+        started_at=row.started_at,
+        active_at=row.active_at,
     )
 
 
@@ -142,6 +148,8 @@ def _memory(row: Any) -> Memory:
     return Memory(
         id=row.name,
         text=row.text,
+        type="instruction" if row.is_instruction else "note",
+        pinned=row.pinned,
         said_at=rows.said_at(row),
         ends_at=rows.in_utc(row.ends_at),
         outdated=row.outdated,

@@ -11,7 +11,7 @@ from twotier.core.recording.jobs import wake_worker
 from twotier.core.recording.mirror import Mirror
 from twotier.errors import StoreUnavailable, Unavailable
 from twotier.models.basics import Caller, Degraded, UserKey
-from twotier.models.memories import Counts, NewMemory
+from twotier.models.memories import Counts, EditRequest, NewMemory
 from twotier.models.mirror import Change
 from twotier.ports import Queue
 
@@ -48,9 +48,9 @@ class Editor:
     ) -> tuple[list[str], list[Degraded]]:
         return self._edits.add_memories(user, memories), wake_worker(self._queue, user)
 
-    def reword_memory(self, user: UserKey, memory_id: str, text: str) -> str:
+    def edit_memory(self, user: UserKey, memory_id: str, edit: EditRequest) -> str:
         with self._unconfirmed(user):
-            memory_id, change = self._edits.reword_memory(user, memory_id, text)
+            memory_id, change = self._edits.edit_memory(user, memory_id, edit)
         if change:
             self._mirror.apply(user, change)
         wake_worker(self._queue, user)

@@ -50,7 +50,9 @@ def reword(
 ) -> tuple[MemoryClaim, list[FactClaim]]:
     """The new wording, and the new value of the fact that the memory restates, if that changes."""
     ends_at = old.ends_at if old.ends_at and old.ends_at > said.said_at else None
-    memory = MemoryClaim(text, [replace(said, ends_at=ends_at)], replaces=old.row)
+    memory = MemoryClaim(
+        text, [replace(said, ends_at=ends_at)], replaces=old.row, is_instruction=old.is_instruction
+    )
     fact = next((claim for claim in claims if claim.row == old.fact_row), None)
     if fact is None or fact.text is None:
         return memory, []

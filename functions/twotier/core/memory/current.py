@@ -17,7 +17,10 @@ def newest(claims: Iterable[StoredClaim], kind: str) -> dict[str, StoredClaim]:
 def decide_current(
     claims: Iterable[StoredClaim], new_memories: Sequence[MemoryClaim] = ()
 ) -> list[StoredClaim]:
-    """Sets `replaced_by`. `new_memories` are those of the claims that have just been stated."""
+    """Sets `replaced_by`, and spreads a pin over its topic, so that a replacement inherits it.
+
+    `new_memories` are those of the claims that have just been stated.
+    """
     by_row = _linked(claims, new_memories)
     facts, memories = newest(by_row.values(), "fact"), newest(by_row.values(), "memory")
 
@@ -38,7 +41,11 @@ def decide_current(
             return None
         return successor(fact)
 
-    return [replace(claim, replaced_by=successor(claim)) for claim in by_row.values()]
+    pinned = {(claim.kind, claim.topic) for claim in by_row.values() if claim.pinned}
+    return [
+        replace(claim, replaced_by=successor(claim), pinned=(claim.kind, claim.topic) in pinned)
+        for claim in by_row.values()
+    ]
 
 
 def _linked(claims: Iterable[StoredClaim], new: Sequence[MemoryClaim]) -> dict[int, StoredClaim]:

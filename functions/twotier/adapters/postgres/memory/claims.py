@@ -64,7 +64,8 @@ def read_topics(user: LockedUser, topics: Iterable[str]) -> list[StoredClaim]:
 
 def _claim(row: Any) -> StoredClaim:
     said = (row.kind, row.topic, row.text, row.digest, (rows.said_at(row), row.seq), row.ends_at)
-    return StoredClaim(row.id, *said, row.name, row.wording_of, row.fact_id, row.replaced_by)
+    links = (row.name, row.wording_of, row.fact_id, row.replaced_by)
+    return StoredClaim(row.id, *said, *links, row.is_instruction, row.pinned)
 
 
 def still_wanted(user: LockedUser, claims: list[AnyClaim]) -> list[AnyClaim]:
@@ -97,19 +98,25 @@ def insert_claims(
         WITH given AS (
             SELECT *, decode(hex, 'hex') AS digest FROM json_to_recordset(%(given)s::json) AS g (
                 n integer, hex text, name text, topic text, text text, wording_of text,
-                said_at timestamptz,
+                is_instruction boolean, pinned boolean, said_at timestamptz,
                 utc_offset smallint, seq bigint, ends_at timestamptz,
                 session_name text, message_name text
             )
         ), claim AS (
-            INSERT INTO twotier.claims AS c
-                (user_id, kind, name, topic, text, wording_of, digest, said_at, utc_offset, seq)
+            INSERT INTO twotier.claims AS c (
+                user_id, kind, name, topic, text, wording_of, digest, said_at, utc_offset, seq,
+                is_instruction, pinned
+            )
             SELECT %(user_id)s, %(kind)s,
-                name, topic, text, wording_of, digest, said_at, utc_offset, seq
+                name, topic, text, wording_of, digest, said_at, utc_offset, seq,
+                digest IN (SELECT digest FROM given WHERE is_instruction),
+                digest IN (SELECT digest FROM given WHERE pinned)
             FROM (SELECT DISTINCT ON (digest) * FROM given ORDER BY digest, n) first ORDER BY n
-            ON CONFLICT (user_id, kind, digest) DO UPDATE
+            ON CONFLICT (user_id, kind, digest) DO UPDATE SET
                 -- An old wording that is said again is a memory in its own right.
-                SET wording_of = CASE WHEN excluded.seq <= c.seq THEN c.wording_of END
+                wording_of = CASE WHEN excluded.seq <= c.seq THEN c.wording_of END,
+                is_instruction = c.is_instruction OR excluded.is_instruction,
+                pinned = c.pinned OR excluded.pinned
             RETURNING id, name, digest, text, said_at, utc_offset, xmax = 0 AS is_new
         ), statement AS (
             INSERT INTO twotier.statements AS s
@@ -154,8 +161,14 @@ def _claim_columns(claim: FactClaim | MemoryClaim) -> dict[str, Any]:
     if isinstance(claim, FactClaim):
         return {"name": new_id(), "topic": claim.key, "text": claim.value}
     name = claim.id or new_id()
-    topic = claim.topic or name
-    return {"name": name, "topic": topic, "text": claim.text, "wording_of": claim.wording_of}
+    return {
+        "name": name,
+        "topic": claim.topic or name,
+        "text": claim.text,
+        "wording_of": claim.wording_of,
+        "is_instruction": claim.is_instruction,
+        "pinned": claim.pinned,
+    }
 
 
 def update_current(
@@ -181,13 +194,14 @@ def update_current(
     before = read_topics(user, [*(row.topic for row in touched), *other_topics, *keys])
     changed = set(decide_current(before, new_memories)) - set(before)
     if changed:
+        fields = ("row", "topic", "fact_row", "replaced_by", "pinned")
         user.db.execute(
             """
             UPDATE twotier.claims c
-            SET topic = n.topic, fact_id = n.fact_id, replaced_by = n.replaced_by
-            FROM unnest(%s::bigint[], %s::text[], %s::bigint[], %s::bigint[])
-                AS n (id, topic, fact_id, replaced_by)
+            SET topic = n.topic, fact_id = n.fact_id, replaced_by = n.replaced_by, pinned = n.pinned
+            FROM unnest(%s::bigint[], %s::text[], %s::bigint[], %s::bigint[], %s::boolean[])
+                AS n (id, topic, fact_id, replaced_by, pinned)
             WHERE c.id = n.id
             """,
-            [[getattr(c, f) for c in changed] for f in ("row", "topic", "fact_row", "replaced_by")],
+            [[getattr(claim, field) for claim in changed] for field in fields],
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from typing import Any
 
 from twotier.adapters.postgres import rows
 from twotier.adapters.postgres.database import Connection, Database
@@ -18,7 +19,7 @@ from twotier.core.memory.changes import id_after_rewording, reword
 from twotier.errors import TooLarge
 from twotier.models.basics import MAX_FACTS, UserKey, capped, new_id, now
 from twotier.models.claims import FactClaim, MemoryClaim, Statement, StoredClaim
-from twotier.models.memories import NewMemory, Source
+from twotier.models.memories import EditRequest, MemoryType, NewMemory, Source
 from twotier.models.mirror import Change
 
 
@@ -56,28 +57,60 @@ class PostgresEdits:
         sent = (memory.model_dump_json() for memory in memories)
         return self._database.transact(write, self._database.time_to_store(sent))
 
-    def reword_memory(self, user: UserKey, memory_id: str, text: str) -> tuple[str, Change | None]:
-        """Gives the memory's id, which changes only if another memory already says this."""
+    def edit_memory(
+        self, user: UserKey, memory_id: str, edit: EditRequest
+    ) -> tuple[str, Change | None]:
+        """Gives the memory's id, which changes only if another memory already has the new text."""
 
         def write(db: Connection) -> tuple[str, Change | None]:
             locked = lock_user(db, user)
             found = find_memory(db, user, memory_id)
-            claims = read_topics(locked, [found.topic])
-            [old] = [claim for claim in claims if claim.row == found.id]
-            memory, facts = reword(old, text, claims, Statement(now(), locked.version))
-            same_text = read_claims(locked, "kind = 'memory' AND digest = %s", [memory.digest])
-            name = id_after_rewording(old, next(iter(same_text), None))
-            respelt = memory.digest == old.digest and text != old.text
-            if respelt:  # so that it is not taken for a duplicate of itself
-                db.execute("UPDATE twotier.claims SET digest = '' WHERE id = %s", [old.row])
-            *_, new = store_claims(locked, facts, [memory])
-            if new.id != old.row:
-                _keep_as_earlier_wording(locked, old, new.id, name)
-            if respelt:
-                _drop_old_spelling(locked, old, new.id)
-            return name, locked.changed(facts=True) if facts else None
+            name, change = _reword(locked, found, edit.text) if edit.text else (found.name, None)
+            if edit.type:
+                _set_type(locked, name, edit.type)
+            if edit.pinned is not None:
+                _set_pin(locked, name, edit.pinned)
+            return name, change
 
         return self._database.transact(write)
+
+
+def _set_type(user: LockedUser, name: str, memory_type: MemoryType) -> None:
+    """Of its earlier wordings too, since an edit may return to one."""
+    user.db.execute(
+        "UPDATE twotier.claims SET is_instruction = %s"
+        " WHERE user_id = %s AND %s IN (name, wording_of)",
+        [memory_type == "instruction", user.id, name],
+    )
+
+
+def _set_pin(user: LockedUser, name: str, pinned: bool) -> None:
+    """On its whole topic, so that it holds whichever of those memories is current."""
+    user.db.execute(
+        """
+        UPDATE twotier.claims c SET pinned = %s FROM twotier.claims own
+        WHERE own.user_id = %s AND own.name = %s
+            AND (c.user_id, c.kind, c.topic) = (own.user_id, own.kind, own.topic)
+        """,
+        [pinned, user.id, name],
+    )
+
+
+def _reword(user: LockedUser, found: Any, text: str) -> tuple[str, Change | None]:
+    claims = read_topics(user, [found.topic])
+    [old] = [claim for claim in claims if claim.row == found.id]
+    memory, facts = reword(old, text, claims, Statement(now(), user.version))
+    same_text = read_claims(user, "kind = 'memory' AND digest = %s", [memory.digest])
+    name = id_after_rewording(old, next(iter(same_text), None))
+    respelt = memory.digest == old.digest and text != old.text
+    if respelt:  # so that it is not taken for a duplicate of itself
+        user.db.execute("UPDATE twotier.claims SET digest = '' WHERE id = %s", [old.row])
+    *_, new = store_claims(user, facts, [memory])
+    if new.id != old.row:
+        _keep_as_earlier_wording(user, old, new.id, name)
+    if respelt:
+        _drop_old_spelling(user, old, new.id)
+    return name, user.changed(facts=True) if facts else None
 
 
 def _source_times(user: LockedUser, sources: Sequence[Source]) -> dict[tuple[str, str], datetime]:
@@ -100,7 +133,8 @@ def _claim(
     said_at = capped(memory.said_at or max(known, default=now()))
     sources: Sequence[Source | None] = memory.sources or [None]
     statements = [Statement(said_at, user.version, source, memory.ends_at) for source in sources]
-    return MemoryClaim(memory.text, statements)
+    is_instruction = memory.type == "instruction"
+    return MemoryClaim(memory.text, statements, is_instruction=is_instruction, pinned=memory.pinned)
 
 
 def _keep_as_earlier_wording(user: LockedUser, old: StoredClaim, new_row: int, name: str) -> None:

@@ -9,7 +9,7 @@ from pydantic import Field
 from twotier.handlers.http.request import log_degraded, services, user
 from twotier.handlers.http.routes.fields import Cursor, Deleted, Limit, PathId, Stored
 from twotier.models.basics import MAX_ITEMS, FrozenModel, Input
-from twotier.models.memories import Memory, MemoryHistory, NewMemory, Text
+from twotier.models.memories import EditRequest, Memory, MemoryHistory, NewMemory
 
 router = Router()
 
@@ -18,10 +18,6 @@ _MEMORY = "/v1/memories/<memory_id>"
 
 class RememberRequest(Input):
     memories: list[NewMemory] = Field(min_length=1, max_length=MAX_ITEMS, fail_fast=True)
-
-
-class EditRequest(Input):
-    text: Text
 
 
 class MemoryPage(FrozenModel):
@@ -50,9 +46,9 @@ def get_memory(memory_id: PathId) -> MemoryHistory:
     return services().listings.memory(user(), memory_id)
 
 
-@router.patch(_MEMORY, operation_id="editMemory", summary="Reword a memory")
+@router.patch(_MEMORY, operation_id="editMemory", summary="Reword, pin or retype a memory")
 def edit_memory(memory_id: PathId, body: EditRequest) -> MemoryHistory:
-    return get_memory(services().editor.reword_memory(user(), memory_id, body.text))
+    return get_memory(services().editor.edit_memory(user(), memory_id, body))
 
 
 @router.delete(_MEMORY, operation_id="deleteMemory", summary="Delete a memory")
