@@ -42,6 +42,7 @@ if TYPE_CHECKING:
 
     from twotier.adapters.upstash.cache import UpstashCache
     from twotier.adapters.upstash.rate_limit import RateLimit
+    from twotier.core.extraction.embedding import Embedding
     from twotier.core.extraction.worker import Worker
     from twotier.core.lifecycle.reindex import Reindex
 
@@ -119,10 +120,15 @@ class Services:
             extraction,
             self.retention,
             self.mirror,
-            self.vectors,
-            self.embedder,
+            self.embedding,
             self.queue,
         )
+
+    @cached_property
+    def embedding(self) -> "Embedding":
+        from twotier.core.extraction.embedding import Embedding
+
+        return Embedding(self.vectors, self.embedder)
 
     @cached_property
     def sweep(self) -> Sweep:
@@ -138,7 +144,7 @@ class Services:
     def reindex(self) -> "Reindex":
         from twotier.core.lifecycle.reindex import Reindex
 
-        return Reindex(self.vectors, self.embedder)
+        return Reindex(self.vectors, self.embedding, self.embedder.name)
 
     @cached_property
     def retention(self) -> Retention:

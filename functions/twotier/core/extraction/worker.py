@@ -1,38 +1,16 @@
 """What happens after a turn, while nobody waits."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from twotier.core.extraction.batches import BatchExtraction
+from twotier.core.extraction.embedding import Embedding
 from twotier.core.extraction.job_run import JobRun
 from twotier.core.lifecycle.retention import Retention
 from twotier.core.recording.mirror import Mirror
 from twotier.core.recording.recorder import Recorder
 from twotier.errors import TwotierError
-from twotier.models.basics import UserKey
 from twotier.models.jobs import Job
-from twotier.ports import Embedder, Queue
-
-if TYPE_CHECKING:
-    from twotier.adapters.postgres.search.vectors import PostgresVectors
-
-
-_EMBEDDING_BATCH = 100
-_EMBEDDING_TIMEOUT_SECONDS = 15
-
-
-def embed_missing(
-    user: UserKey, vectors: PostgresVectors, embedder: Embedder, job_run: JobRun
-) -> None:
-    while (
-        missing := vectors.missing(user, embedder.name, _EMBEDDING_BATCH)
-    ) and job_run.has_time():
-        texts = [passage.text for passage in missing]
-        embedded = embedder.embed_documents(texts, job_run.allow(_EMBEDDING_TIMEOUT_SECONDS))
-        vectors.save(user, embedder.name, {p.id: v for p, v in zip(missing, embedded, strict=True)})
-        job_run.embedded += len(missing)
+from twotier.ports import Queue
 
 
 class Worker:
@@ -42,16 +20,14 @@ class Worker:
         extraction: BatchExtraction,
         retention: Retention,
         mirror: Mirror,
-        vectors: PostgresVectors,
-        embedder: Embedder,
+        embedding: Embedding,
         queue: Queue,
     ) -> None:
         self._recorder = recorder
         self._extraction = extraction
         self._retention = retention
         self._mirror = mirror
-        self._vectors = vectors
-        self._embedder = embedder
+        self._embedding = embedding
         self._queue = queue
 
     def work(self, job: Job, job_run: JobRun) -> None:
@@ -71,8 +47,9 @@ class Worker:
                 failures.append(error)
 
         def embed() -> None:
-            embed_missing(job.user, self._vectors, self._embedder, job_run)
+            self._embedding.embed_missing(job.user, job_run)
 
+        self._embedding.ensure_baseline(job_run)
         attempt(embed)
         embedder_is_up = not failures
         attempt(lambda: self._extraction.run(job.user, job_run, flush=job.flush))

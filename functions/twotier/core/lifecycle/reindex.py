@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING
 
 from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
+from twotier.core.extraction.embedding import Embedding
 from twotier.core.extraction.job_run import JobRun
-from twotier.core.extraction.worker import embed_missing
 from twotier.errors import Unavailable
-from twotier.ports import Embedder
 
 if TYPE_CHECKING:
     from twotier.adapters.postgres.search.vectors import PostgresVectors
@@ -25,9 +24,10 @@ class Progress:
 
 
 class Reindex:
-    def __init__(self, vectors: PostgresVectors, embedder: Embedder) -> None:
+    def __init__(self, vectors: PostgresVectors, embedding: Embedding, model: str) -> None:
         self._vectors = vectors
-        self._embedder = embedder
+        self._embedding = embedding
+        self._model = model
 
     def fill(self, attempts: int) -> Iterator[Progress]:
         """Embeds whatever lacks a vector. Each batch is saved, so a new run resumes by itself."""
@@ -38,14 +38,15 @@ class Reindex:
             stop=stop_after_attempt(attempts),
             reraise=True,
         )
-        users = self._vectors.users_lacking(self._embedder.name)
+        users = self._vectors.users_lacking(self._model)
         job_run = JobRun(deadline=float("inf"))
+        self._embedding.ensure_baseline(job_run)
         for done, user in enumerate(users, 1):
-            patiently(embed_missing, user, self._vectors, self._embedder, job_run)
+            patiently(self._embedding.embed_missing, user, job_run)
             yield Progress(done, len(users), job_run.embedded)
 
     def prune(self) -> int:
-        model = self._embedder.name
+        model = self._model
         return sum(
             self._vectors.prune(user, model) for user in self._vectors.users_with_others(model)
         )

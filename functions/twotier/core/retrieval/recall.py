@@ -12,6 +12,7 @@ from twotier.errors import EmbedderUnavailable
 from twotier.models.basics import Degraded, UserKey
 from twotier.models.recall import Query, SearchResult
 from twotier.ports import Embedder, Search
+from twotier.text.secrets import redact
 
 if TYPE_CHECKING:
     from twotier.adapters.postgres.transcript.snapshots import PostgresSnapshots
@@ -53,7 +54,7 @@ class Recall:
         with notes.timed("embedding"):
             try:
                 if query.text.strip():
-                    vector = self._embedder.embed_query(query.text, self._timeout_seconds)
+                    vector = self._embedder.embed_query(redact(query.text), self._timeout_seconds)
             except EmbedderUnavailable:
                 notes.degraded.add("embedding")
         with notes.timed("postgres"):

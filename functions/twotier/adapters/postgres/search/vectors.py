@@ -1,6 +1,6 @@
 """The passages' vectors. A passage can hold one from each model; they are never compared."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from pgvector import HalfVector
 
@@ -56,6 +56,18 @@ _SAVE = """
     SELECT new.id, space.id, embedding FROM new, space
 """
 
+_SAVE_BASELINE = """
+    WITH given AS (
+        SELECT n, l2_normalize(embedding::vector) AS embedding
+        FROM unnest(%(vectors)s::text[]) WITH ORDINALITY AS v (embedding, n)
+    )
+    INSERT INTO twotier.baselines (model, mean, similarity)
+    SELECT %(model)s, (SELECT avg(embedding) FROM given),
+        avg(inner_product(a.embedding, b.embedding))
+    FROM given a JOIN given b ON a.n < b.n
+    ON CONFLICT (model) DO NOTHING
+"""
+
 
 class PostgresVectors:
     def __init__(self, database: Database) -> None:
@@ -84,6 +96,15 @@ class PostgresVectors:
                 db.execute(sql, {"user_id": owner.id, "model": model, **values})
 
         self._database.transact(write)
+
+    def has_baseline(self, model: str) -> bool:
+        query = "SELECT model FROM twotier.baselines WHERE model = %s"
+        return self._database.run(lambda db: db.execute(query, [model]).fetchone()) is not None
+
+    def save_baseline(self, model: str, unrelated: Sequence[Vector]) -> None:
+        """Takes the vectors of texts that have nothing in common. A model keeps its first."""
+        values = {"model": model, "vectors": [HalfVector(list(v)).to_text() for v in unrelated]}
+        self._database.run(lambda db: db.execute(_SAVE_BASELINE, values))
 
     def users_lacking(self, model: str) -> list[UserKey]:
         """The most recently active first."""

@@ -1,0 +1,69 @@
+"""Gives passages their vectors, and each embedding model its baseline."""
+
+from __future__ import annotations
+
+import logging
+from typing import TYPE_CHECKING
+
+from twotier.core.extraction.job_run import JobRun
+from twotier.errors import TwotierError
+from twotier.models.basics import UserKey
+from twotier.ports import Embedder
+
+if TYPE_CHECKING:
+    from twotier.adapters.postgres.search.vectors import PostgresVectors
+
+logger = logging.getLogger(__name__)
+
+_BATCH = 100
+_TIMEOUT_SECONDS = 15
+_BASELINE_TIMEOUT_SECONDS = 5
+
+# How alike a model finds these is how alike it finds texts that have nothing in common.
+UNRELATED_SENTENCES = (
+    "The bus was ten minutes late this morning.",
+    "Could you pass me the blue stapler?",
+    "My neighbour is repainting her fence.",
+    "Boil the lentils until they are soft.",
+    "Our team lost the final on penalties.",
+    "How do I reset the printer?",
+    "It should stop snowing by the weekend.",
+    "I need to renew my library card.",
+    "The rent goes up in the spring.",
+    "He plays the trumpet in a small band.",
+    "Why do owls hunt at night?",
+    "These shoes are half a size too big.",
+    "The dentist says that I grind my teeth.",
+    "We watched an old film about pirates.",
+    "Please send the minutes to everyone who came.",
+    "Her son has just learned long division.",
+)
+
+
+class Embedding:
+    def __init__(self, vectors: PostgresVectors, embedder: Embedder) -> None:
+        self._vectors = vectors
+        self._embedder = embedder
+        self._has_baseline = False
+
+    def ensure_baseline(self, job_run: JobRun) -> None:
+        """A failure is only logged: search works without it, and the next job tries again."""
+        if self._has_baseline or job_run.allow(_BASELINE_TIMEOUT_SECONDS) <= 0:
+            return
+        try:
+            if not self._vectors.has_baseline(self._embedder.name):
+                timeout_seconds = job_run.allow(_BASELINE_TIMEOUT_SECONDS)
+                embedded = self._embedder.embed_documents(UNRELATED_SENTENCES, timeout_seconds)
+                self._vectors.save_baseline(self._embedder.name, embedded)
+            self._has_baseline = True
+        except TwotierError as error:
+            logger.warning("baseline_failed", extra={"error": type(error).__name__})
+
+    def embed_missing(self, user: UserKey, job_run: JobRun) -> None:
+        model = self._embedder.name
+        while (missing := self._vectors.missing(user, model, _BATCH)) and job_run.has_time():
+            texts = list(dict.fromkeys(passage.text for passage in missing))
+            embedded = self._embedder.embed_documents(texts, job_run.allow(_TIMEOUT_SECONDS))
+            vector_of = dict(zip(texts, embedded, strict=True))
+            self._vectors.save(user, model, {p.id: vector_of[p.text] for p in missing})
+            job_run.embedded += len(missing)
