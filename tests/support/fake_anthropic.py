@@ -82,6 +82,12 @@ class FakeAnthropic(FakeModel):
         exchange.send_json(status.code, body, {"Retry-After": 30} if status.code == 429 else {})
 
 
+def breakpoints(body):
+    """The text of each block up to which a request asks for caching."""
+    contents = [body.get("system", []), *(message["content"] for message in body["messages"])]
+    return [b["text"] for content in contents for b in _blocks(content) if "cache_control" in b]
+
+
 def _blocks(content):
     return [{"type": "text", "text": content}] if isinstance(content, str) else content
 

@@ -6,7 +6,7 @@ with FakeAnthropic(chat=lambda system, messages: "Hello.") as claude:
     hold = claude.hold(only="structured")  # then hold.wait_until_in_flight(), hold.release()
 """
 
-from tests.support.fake_anthropic import FakeAnthropic
+from tests.support.fake_anthropic import FakeAnthropic, breakpoints
 from tests.support.fake_gemini import FakeGemini, bag_of_words
 from tests.support.fake_model import (
     BREAK_OFF,
@@ -35,4 +35,5 @@ __all__ = [
     "Status",
     "Stop",
     "bag_of_words",
+    "breakpoints",
 ]

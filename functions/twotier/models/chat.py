@@ -26,6 +26,8 @@ class Prompt:
     """May be empty."""
     messages: list[Message]
     """No system messages and no unpaired tool parts. May start with any role; ends with `user`."""
+    history_recurs: bool = False
+    """The next turn's prompt is likely to start with the same messages, so caching them pays."""
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import httpx
 import pytest
 
 from tests.support.events import events_of
-from tests.support.providers import FakeAnthropic
+from tests.support.providers import FakeAnthropic, breakpoints
 from twotier.core.chat.turn import Question
 from twotier.errors import Conflict
 from twotier.models.basics import Caller
@@ -37,18 +37,58 @@ def in_flight(app, ada, claude):
         hold.release()
 
 
-def test_the_model_gets_the_apps_prompt_then_memory_then_the_window(ada, claude):
-    prompts = []
-    claude.chat = lambda *prompt: prompts.append(prompt) or "Noted."
+def texts(content):
+    return [block["text"] for block in content]
+
+
+def test_stable_memory_follows_the_apps_prompt_and_recall_opens_the_question(ada, claude):
+    claude.chat = lambda *prompt: "Noted."
     ada.ok("PUT", "/v1/facts/name", {"value": "Ada"})
-    ada.post("/v1/chat", session_id="s", message="one")
+    ada.post("/v1/memories", memories=[{"text": "Plays the oboe."}])
+    ada.post("/v1/chat", session_id="s", message="Hello")
+    asked = {"session_id": "s", "message": "Do I play the oboe?", "include_context": True}
 
-    ada.post("/v1/chat", session_id="s", message="two", system="Be brief.")
+    parts = ada.post("/v1/chat", **asked, system="Be brief.")["context"]["system_parts"]
 
-    system, messages = prompts[-1]
-    assert system.startswith("Be brief.\n\n<memory>")
-    assert [message["text"] for message in messages] == ["one", "Noted.", "two"]
-    assert ada.transcript() == ["one", "Noted.", "two", "Noted."]
+    sent = claude.requests[-1].body
+    assert "Ada" in parts["stable"]
+    assert "Plays the oboe." in parts["per_turn"]
+    assert texts(sent["system"]) == [f"Be brief.\n\n{parts['stable']}"]
+    assert [texts(message["content"]) for message in sent["messages"]] == [
+        ["Hello"],
+        ["Noted."],
+        [parts["per_turn"], asked["message"]],
+    ]
+    assert ada.transcript() == ["Hello", "Noted.", asked["message"], "Noted."]
+
+
+def test_the_history_is_cached_until_the_window_starts_to_slide(make_app, claude):
+    keys = {"anthropic_api_key": claude.key, "anthropic_base_url": claude.url}
+    ada = make_app(chat_model=None, window_messages=6, **keys).user()
+    ada.ok("PUT", "/v1/facts/name", {"value": "Ada"})
+    claude.chat = lambda *prompt: f"Reply {len(claude.requests)}"
+    for turn in range(4):
+        ada.post("/v1/chat", session_id="s", message=f"Question {turn}")
+
+    marked = [breakpoints(request.body) for request in claude.requests]
+    system = marked[0][0]
+    assert marked == [[system], [system, "Reply 1"], [system, "Reply 2"], [system]]
+
+
+@pytest.mark.parametrize(
+    ("options", "kinds"),
+    [
+        ({}, {"memory", "message"}),
+        ({"kinds": ["memory"]}, {"memory"}),
+        ({"kinds": ["message"]}, {"message"}),
+        ({"top_k": 0}, set()),
+    ],
+)
+def test_a_chat_recalls_the_kinds_that_it_asks_for(ada, options, kinds):
+    ada.post("/v1/memories", memories=[{"text": "Plays the oboe in a band."}])
+    ada.record("old", "My oboe needs a new reed by Friday.", keep="transcript")
+    reply = ada.post("/v1/chat", session_id="s", message="What about my oboe?", **options)
+    assert {hit["kind"] for hit in reply["recalled"]} == kinds
 
 
 def test_the_same_message_id_gives_the_stored_reply_without_a_model_call(ada, claude):

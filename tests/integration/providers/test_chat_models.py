@@ -20,6 +20,7 @@ from tests.support.providers import (
     Raw,
     Status,
     Stop,
+    breakpoints,
 )
 from twotier.adapters.providers.table import LanguageModel
 from twotier.errors import BadModelOutput, Misconfigured, ModelFailed, ModelUnavailable
@@ -109,10 +110,15 @@ def test_thinking_stays_out_of_the_answer(connect, thinking):
 
 
 @claude_only
-def test_only_the_stable_extraction_prompt_is_cached(server, model):
+def test_claude_is_asked_to_cache_only_what_will_be_sent_again(server, model):
+    messages = [say("user", "One"), say("assistant", "Two"), say("user", "Three")]
     model.complete_json("Rules", "Hi", SCHEMA, AMPLE)
-    model.reply(Prompt("Recalled just now", HELLO.messages), AMPLE)
-    assert ["cache_control" in json.dumps(r.body) for r in server.requests] == [True, False]
+    model.reply(Prompt("Rules", messages, history_recurs=True), AMPLE)
+    model.reply(Prompt("Rules", messages), AMPLE)
+    model.reply(Prompt("", HELLO.messages, history_recurs=True), AMPLE)
+
+    marked = [[text[:5] for text in breakpoints(request.body)] for request in server.requests]
+    assert marked == [["Rules"], ["Rules", "Two"], ["Rules"], []]
 
 
 def test_an_awkward_window_is_accepted_and_loses_nothing(server, model):

@@ -30,6 +30,7 @@ _ENDINGS: dict[str | None, Ending] = {
     "model_context_window_exceeded": "cut off",
     "refusal": "refused",
 }
+_CACHE_UP_TO_HERE = {"cache_control": {"type": "ephemeral"}}
 _INPUT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 
 
@@ -172,7 +173,6 @@ def _client_options(url: str, headers: dict[str, str]) -> Json:
 
 
 def _chat_request(prompt: Prompt) -> Json:
-    """Asks for no caching: recall changes the prefix on each turn, and a write costs extra."""
     turns = turns_of(prompt.messages)
     ids = _paired_ids(turns)
     messages: list[Json] = []
@@ -181,9 +181,10 @@ def _chat_request(prompt: Prompt) -> Json:
         # Results must open their turn, and calls close theirs.
         blocks.sort(key=lambda block: ("tool_result", "text", "tool_use").index(block["type"]))
         messages.append({"role": "assistant" if turn.by_model else "user", "content": blocks})
-    request: Json = {"messages": messages}
-    if prompt.system.strip():
-        request["system"] = prompt.system
+    # A write to the cache costs extra, so the last turn is left out: it never comes again as it is.
+    if prompt.history_recurs and len(messages) > 1:
+        messages[-2]["content"][-1] |= _CACHE_UP_TO_HERE
+    request: Json = {"messages": messages, **_cached_system(prompt.system)}
     names = {b["name"] for m in messages for b in m["content"] if b["type"] == "tool_use"}
     if names:
         # The app's tools are declared so that the history is valid; nobody here could run one.
@@ -234,13 +235,11 @@ def _tool_json_request(system: str, user: str, schema: Json, *, forced: bool) ->
 
 
 def _question(system: str, user: str) -> Json:
-    request: Json = {"messages": [{"role": "user", "content": user}]}
-    if system.strip():
-        # The same for every user and every call, so worth caching.
-        request["system"] = [
-            {"type": "text", "text": system, "cache_control": {"type": "ephemeral"}}
-        ]
-    return request
+    return {"messages": [{"role": "user", "content": user}], **_cached_system(system)}
+
+
+def _cached_system(text: str) -> Json:
+    return {"system": [{"type": "text", "text": text, **_CACHE_UP_TO_HERE}]} if text.strip() else {}
 
 
 def _counts(usage: anthropic.types.Usage | MessageDeltaUsage | None) -> dict[str, int]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from datetime import UTC, timedelta, tzinfo
@@ -16,8 +16,8 @@ from twotier.core.retrieval.window import paired
 from twotier.errors import CacheUnavailable, Forbidden, ModelFailed, StoreUnavailable
 from twotier.models.basics import Caller, Degraded, now
 from twotier.models.chat import ChatReply, Completion, Prompt, Usage
-from twotier.models.messages import Message, NewMessage, Turn, reply_id
-from twotier.models.recall import Context
+from twotier.models.messages import Message, NewMessage, TextPart, Turn, parts_of, reply_id
+from twotier.models.recall import KINDS, Context, Kind
 from twotier.ports import ChatModel
 from twotier.text.clean import storable
 
@@ -42,7 +42,8 @@ class Question:
     system: str | None = None
     zone: tzinfo = UTC
     max_tokens: int = 4000
-    top_k: int = 10
+    top_k: int | None = None
+    kinds: Sequence[Kind] = KINDS
     include_context: bool = False
 
 
@@ -90,7 +91,7 @@ class Chat:
         deadline = time.monotonic() + within_seconds - _STORING_SECONDS
         turn = _turn_of(caller, question)
         [asked] = turn.messages
-        stored_reply, degraded = self._ask(turn, lease=timedelta(seconds=within_seconds))
+        stored_reply, total, degraded = self._ask(turn, lease=timedelta(seconds=within_seconds))
         if stored_reply:
             if "store" not in degraded:  # whoever stored the reply may have died before its job
                 degraded = self._recorder.hand_over(turn.user, turn.session_id, degraded)
@@ -100,7 +101,7 @@ class Chat:
         try:
             context = self._contexts.build(Caller(caller.user, True), _request(question, asked))
             seconds = max(1, round(deadline - time.monotonic()))
-            with closing(write(_prompt(question, context, asked), seconds)) as written:
+            with closing(write(_prompt(question, context, asked, total), seconds)) as written:
                 answer = yield from _deltas(written)
             # A reply must not be stored ahead of a question that is still in the queue.
             record = self._recorder.enqueue if "store" in degraded else self._recorder.record
@@ -112,13 +113,16 @@ class Chat:
         reply = self._reply(asked, answer, degraded)
         yield reply.model_copy(update={"recalled": context.recalled, "context": shown})
 
-    def _ask(self, turn: Turn, lease: timedelta) -> tuple[Message | None, list[Degraded]]:
-        """If this process dies, the reply counts as being written until the lease ends."""
+    def _ask(self, turn: Turn, lease: timedelta) -> tuple[Message | None, int, list[Degraded]]:
+        """Gives any stored reply, and how many messages the session has (0 if that is unknown).
+
+        If this process dies, the reply counts as being written until the lease ends.
+        """
         try:
             append, reply = self._transcripts.ask(turn, turn.received_at + lease)
         except StoreUnavailable:
-            return self._mirrored_reply(turn), self._recorder.enqueue(turn)
-        return reply, self._recorder.show(turn.user, append)
+            return self._mirrored_reply(turn), 0, self._recorder.enqueue(turn)
+        return reply, append.window.total, self._recorder.show(turn.user, append)
 
     def _mirrored_reply(self, turn: Turn) -> Message | None:
         try:
@@ -165,14 +169,24 @@ def _request(question: Question, asked: Message) -> ContextRequest:
         question.top_k,
         question.zone,
         before=asked.id,
+        kinds=question.kinds,
     )
 
 
-def _prompt(question: Question, context: Context, asked: Message) -> Prompt:
+def _prompt(question: Question, context: Context, asked: Message, total: int) -> Prompt:
+    """What changes with every question comes last, so that a provider can cache all before it."""
     stored_system = [m.text for m in context.messages if m.role == "system"]
     conversation = [m for m in context.messages if m.role != "system"]
-    system = [question.system or "", *stored_system, context.system]
-    return Prompt("\n\n".join(filter(str.strip, system)), paired([*conversation, asked]))
+    system = [question.system or "", *stored_system, context.system_parts.stable]
+    if per_turn := context.system_parts.per_turn:
+        parts = [TextPart(text=per_turn), *parts_of(asked.content)]
+        asked = asked.model_copy(update={"content": parts})
+    return Prompt(
+        "\n\n".join(filter(str.strip, system)),
+        paired([*conversation, asked]),
+        # Once a session has outgrown its window, each turn's history starts somewhere else.
+        history_recurs=len(context.messages) + 1 == total,
+    )
 
 
 def _deltas(written: Iterator[str | Completion]) -> Generator[str, None, Completion]:

@@ -6,11 +6,12 @@ from pydantic import Field
 
 from twotier.core.chat.turn import Question
 from twotier.handlers.http.request import caller, log_degraded, measure, services
-from twotier.handlers.http.routes.fields import MaxTokens, Timezone, TopK, zone
+from twotier.handlers.http.routes.fields import Kinds, MaxTokens, RecallLimit, Timezone, zone
 from twotier.handlers.http.server_events import CONTENT_TYPE, PATH, Delta, server_event
 from twotier.models.basics import MAX_TEXT_CHARS, Id, Input
 from twotier.models.chat import ChatReply
 from twotier.models.memories import Text
+from twotier.models.recall import KINDS
 
 router = Router()
 
@@ -22,7 +23,8 @@ class ChatRequest(Input):
     system: str | None = Field(None, max_length=MAX_TEXT_CHARS, description="Server key only.")
     timezone: Timezone | None = None
     context_tokens: MaxTokens = Field(4000, description="The budget for memory and the window.")
-    top_k: TopK = 10
+    top_k: RecallLimit | None = None
+    kinds: Kinds | None = None
     include_context: bool = Field(False, strict=True, description="Return what the model saw.")
 
     def question(self) -> Question:
@@ -34,6 +36,7 @@ class ChatRequest(Input):
             zone=zone(self.timezone),
             max_tokens=self.context_tokens,
             top_k=self.top_k,
+            kinds=self.kinds or KINDS,
             include_context=self.include_context,
         )
 
