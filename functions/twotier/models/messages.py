@@ -83,9 +83,12 @@ def _size_chars(content: Content) -> int:
     )
 
 
+REPLY_PREFIX = "reply-"
+
+
 def reply_id(message_id: str) -> str:
     """Derived, so that a repeated chat request finds its reply and can never store a second."""
-    return f"reply-{digest(message_id).hex()}"
+    return REPLY_PREFIX + digest(message_id).hex()
 
 
 class NewMessage(Input):

@@ -7,7 +7,7 @@ from typing import Any
 
 from twotier.adapters.postgres.users import LockedUser
 from twotier.models.basics import now
-from twotier.models.messages import Message
+from twotier.models.messages import REPLY_PREFIX, Message
 from twotier.models.mirror import Append, Window
 
 
@@ -51,15 +51,30 @@ def move_window(
     added: Sequence[Message] = (),
     removed: int = 0,
 ) -> Append:
-    """Brings the session's row up to date after any change to what its window shows."""
+    """Brings the session's row up to date after any change to what its window shows.
+
+    Once messages have left a window, it counts as starting at its first user message, and the
+    summary is due for all before that. A chat's next question is stored before its context is
+    built, so a place is kept for it: what it will push out is then in the summary already.
+    """
     [row] = user.db.execute(
         """
-        WITH edge AS (
-            SELECT coalesce(min(seq), 0) AS first_seq, coalesce(max(seq), 0) AS last_seq
+        WITH latest AS (
+            SELECT seq, role, first_value(starts_with(name, %(reply)s)) OVER newest AS is_chat,
+                row_number() OVER newest AS place
             FROM (
-                SELECT seq FROM twotier.messages WHERE session_id = %(id)s
-                ORDER BY seq DESC LIMIT %(size)s
-            ) latest
+                SELECT seq, role, name FROM twotier.messages WHERE session_id = %(id)s
+                ORDER BY seq DESC LIMIT %(size)s + 1
+            ) m WINDOW newest AS (ORDER BY seq DESC)
+        ), edge AS (
+            SELECT coalesce(max(seq), 0) AS last_seq, coalesce(
+                CASE WHEN bool_and(stays) THEN min(seq) END,
+                min(seq) FILTER (WHERE stays AND role = 'user'),
+                min(seq) FILTER (WHERE stays AND NOT is_chat),
+                max(seq) + 1,
+                0
+            ) AS first_seq
+            FROM (SELECT *, place + is_chat::int <= %(size)s AS stays FROM latest) m
         )
         UPDATE twotier.sessions s SET
             version = %(version)s,
@@ -77,6 +92,7 @@ def move_window(
         {
             "id": session.id,
             "size": rules.messages,
+            "reply": REPLY_PREFIX,
             "version": user.version,
             "grown": len(added) - removed,
             "expired": now() - rules.ttl,
