@@ -26,13 +26,16 @@ class Expectation(Input):
     once: tuple[Pattern, ...] = ()
     never: tuple[Pattern, ...] = ()
     stale: tuple[Pattern, ...] = ()
+    digests: tuple[Pattern, ...] = ()
     nothing: bool = False
 
     @model_validator(mode="after")
     def _can_pass_and_can_fail(self) -> Self:
         wants_something = bool(self.facts or self.memories or self.once)
-        if not (wants_something or self.never or self.stale or self.nothing):
-            raise ValueError("is empty; give facts, memories, once, never, stale or nothing")
+        if not (wants_something or self.digests or self.never or self.stale or self.nothing):
+            raise ValueError(
+                "is empty; give facts, memories, once, never, stale, digests or nothing"
+            )
         if wants_something and self.nothing:
             raise ValueError("nothing cannot go with facts, memories or once")
         return self

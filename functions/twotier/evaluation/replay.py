@@ -2,14 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
+from itertools import takewhile
 
-from twotier.core.extraction.numbered_batch import NumberedBatch
+from twotier.core.extraction.numbered_batch import NumberedBatch, last_day
 from twotier.core.extraction.review import review
 from twotier.core.memory.current import decide_current, facts_to_store, newest
 from twotier.evaluation.cases import Case
 from twotier.models.basics import UserKey, digest
-from twotier.models.batches import Background, Batch, KnownMemory, StoredMessage
+from twotier.models.batches import (
+    Background,
+    Batch,
+    DueDigest,
+    KnownMemory,
+    SessionDigest,
+    StoredMessage,
+)
 from twotier.models.chat import Usage
 from twotier.models.claims import FactClaim, MemoryClaim, StoredClaim
 from twotier.models.messages import Message
@@ -18,6 +26,7 @@ from twotier.ports import Extractor
 # Fixed, so that a case without times gives the same result on any day.
 _START = datetime(2025, 1, 6, 9, 0, tzinfo=UTC)
 _EARLIER_MESSAGES = 10
+_RELATED_MESSAGES = 4
 
 
 @dataclass(frozen=True)
@@ -26,32 +35,61 @@ class Learned:
 
     facts: dict[str, str]
     memories: list[str]
+    digests: list[str]
     usage: Usage
 
 
 def replay(
     case: Case, extractor: Extractor, *, fact_keys: Sequence[str], timeout_seconds: float
 ) -> Learned:
-    """Extracts after each user message. Raises ModelFailed."""
+    """Extracts after each user message and its replies. Raises ModelFailed."""
     claims: list[StoredClaim] = []
+    digests: dict[str, SessionDigest] = {}
     messages, usage = _transcript(case), Usage()
     for turn in (stored for stored in messages if stored.message.role == "user"):
-        so_far = messages[: turn.seq]
-        facts, memories = _current(claims, so_far)
-        earlier = [stored for stored in so_far[:-1] if stored.session_id == turn.session_id]
-        background = Background(
-            earlier[-_EARLIER_MESSAGES:],
-            {fact.topic: str(fact.text) for fact in facts},
-            [KnownMemory(memory.row, str(memory.text), memory.stated[0]) for memory in memories],
-        )
-        batch = NumberedBatch(Batch(UserKey(""), 0, [turn], None), background)
+        background = _background(claims, messages[: turn.seq])
+        due = _due_digest(turn, messages[turn.seq :], digests.get(turn.session_id))
+        batch = NumberedBatch(Batch(UserKey(""), 0, [turn], None, [due]), background)
         extraction = extractor.extract(batch.request, timeout_seconds)
         result = batch.result(review(batch.request, extraction.proposals, fact_keys=fact_keys))
         new_facts = facts_to_store(result.facts, claims, background.facts)
         claims = decide_current(_stored(claims, [*new_facts, *result.memories]), result.memories)
+        digests |= result.digests
         usage += extraction.usage
-    facts, memories = _current(claims, messages)
-    return Learned({f.topic: _describe(f) for f in facts}, list(map(_describe, memories)), usage)
+    facts, memories = (_holding(_current(claims, kind), messages) for kind in ("fact", "memory"))
+    return Learned(
+        facts={fact.topic: _describe(fact) for fact in facts},
+        memories=list(map(_describe, memories)),
+        digests=[f"{digest.title}: {digest.text}" for digest in digests.values()],
+        usage=usage,
+    )
+
+
+def _background(claims: list[StoredClaim], so_far: list[StoredMessage]) -> Background:
+    """With no search to ask, it has every current memory, and the latest of other sessions."""
+    *before, turn = (stored for stored in so_far if stored.message.role != "system")
+    facts = _holding(_current(claims, "fact"), so_far)
+    return Background(
+        neighbours=[m for m in before if m.session_id == turn.session_id][-_EARLIER_MESSAGES:],
+        facts={fact.topic: str(fact.text) for fact in facts},
+        memories=[
+            KnownMemory(
+                m.row, str(m.text), m.stated[0], m.ends_at, m.is_instruction, bool(m.fact_row)
+            )
+            for m in _current(claims, "memory")
+        ],
+        ending_facts=frozenset(fact.topic for fact in facts if fact.ends_at),
+        related=[m for m in before if m.session_id != turn.session_id][-_RELATED_MESSAGES:],
+    )
+
+
+def _due_digest(
+    turn: StoredMessage, later: list[StoredMessage], old: SessionDigest | None
+) -> DueDigest:
+    session = (m for m in later if m.session_id == turn.session_id and m.message.role != "system")
+    exchange = [turn, *takewhile(lambda stored: stored.message.role != "user", session)]
+    title, text = (old.title, old.text) if old else (None, None)
+    return DueDigest(turn.session_id, title, text, None, exchange[-1].seq, exchange)
 
 
 def _transcript(case: Case) -> list[StoredMessage]:
@@ -70,31 +108,31 @@ def _stored(claims: list[StoredClaim], new: Sequence[FactClaim | MemoryClaim]) -
     """Stands in for the table: one row for each digest, dated by its newest statement."""
     table = {(claim.kind, claim.digest): claim for claim in claims}
     for claim in new:
-        row, [said] = len(table) + 1, claim.statements  # a batch of one message
+        row, said = len(table) + 1, claim.statements[-1]
         if isinstance(claim, FactClaim):
             kind, topic, text = "fact", claim.key, claim.value
         else:
             kind, topic, text = "memory", str(row), claim.text
         fresh = StoredClaim(row, kind, topic, text, claim.digest, (said.said_at, said.seq))
         known = table.get((kind, claim.digest), fresh)
+        if isinstance(claim, MemoryClaim) and claim.is_instruction:
+            known = replace(known, is_instruction=True)
         if fresh.stated >= known.stated:
             table[kind, claim.digest] = replace(known, stated=fresh.stated, ends_at=said.ends_at)
     return list(table.values())
 
 
-def _current(
-    claims: list[StoredClaim], messages: list[StoredMessage]
-) -> tuple[list[StoredClaim], list[StoredClaim]]:
-    """The facts and the memories that hold at the time of the latest message."""
+def _current(claims: list[StoredClaim], kind: str) -> list[StoredClaim]:
+    current = (c for c in newest(claims, kind).values() if c.text and c.replaced_by is None)
+    return sorted(current, key=lambda claim: (claim.stated, claim.row))
+
+
+def _holding(claims: list[StoredClaim], messages: list[StoredMessage]) -> list[StoredClaim]:
+    """Those that have not ended by the time of the latest message."""
     moment = max(stored.message.created_at for stored in messages)
-
-    def holding(kind: str) -> list[StoredClaim]:
-        current = (c for c in newest(claims, kind).values() if c.text and c.replaced_by is None)
-        return [claim for claim in current if claim.ends_at is None or moment < claim.ends_at]
-
-    return holding("fact"), sorted(holding("memory"), key=lambda claim: (claim.stated, claim.row))
+    return [claim for claim in claims if claim.ends_at is None or moment < claim.ends_at]
 
 
 def _describe(claim: StoredClaim) -> str:
-    last_day = claim.ends_at and claim.ends_at.date() - timedelta(days=1)
-    return f"{claim.text} [ends {last_day}]" if last_day else str(claim.text)
+    end = f" [ends {last_day(claim.ends_at, claim.stated[0])}]" if claim.ends_at else ""
+    return f"{claim.text}{' [instruction]' * claim.is_instruction}{end}"

@@ -30,6 +30,7 @@ class Result(FrozenModel):
     findings: list[Finding]
     facts: dict[str, str] = Field(default_factory=dict)
     memories: list[str] = Field(default_factory=list)
+    digests: list[str] = Field(default_factory=list)
     usage: Usage = Field(default_factory=Usage)
 
 
@@ -60,6 +61,7 @@ def score(
             findings=[Finding(kind=kind, detail=detail) for kind, detail in dict.fromkeys(found)],
             facts=learned.facts,
             memories=learned.memories,
+            digests=learned.digests,
             usage=learned.usage,
         )
 
@@ -72,6 +74,9 @@ def _lacking(expect: Expectation, learned: Learned) -> Iterator[tuple[Kind, str]
     for pattern in (*expect.memories, *expect.once):
         if not any(matches(pattern, memory) for memory in learned.memories):
             yield "missed", f"memory: {pattern}"
+    for pattern in expect.digests:
+        if not any(matches(pattern, digest) for digest in learned.digests):
+            yield "missed", f"digest: {pattern}"
 
 
 def _unwanted(expect: Expectation, learned: Learned) -> Iterator[tuple[Kind, str]]:

@@ -1,6 +1,6 @@
 """The work of one extraction call, as it is read from the store and written back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from twotier.models.basics import UserKey
@@ -22,6 +22,9 @@ class KnownMemory:
     row: int
     text: str
     said_at: datetime
+    ends_at: datetime | None = None
+    is_instruction: bool = False
+    restates_fact: bool = False
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,21 @@ class DueSummary:
 
 
 @dataclass(frozen=True)
+class DueDigest:
+    """A session's title and digest, and the messages that these do not cover yet."""
+
+    session_id: str
+    title: str | None
+    text: str | None
+    covered_seq: int | None
+    """None before the first digest, and 0 after a delete has dropped it."""
+    through_seq: int
+    """What `covered_seq` becomes once `messages` are in."""
+    messages: list[StoredMessage]
+    attempts: int = 0
+
+
+@dataclass(frozen=True)
 class Batch:
     """The work of one model call. Its result is dropped if anything was deleted meanwhile."""
 
@@ -45,6 +63,7 @@ class Batch:
     erased_version: int
     messages: list[StoredMessage]
     summary: DueSummary | None
+    digests: list[DueDigest] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -54,6 +73,16 @@ class Background:
     neighbours: list[StoredMessage]
     facts: dict[str, str]
     memories: list[KnownMemory]
+    ending_facts: frozenset[str] = frozenset()
+    """The keys of the facts that have an end."""
+    related: list[StoredMessage] = field(default_factory=list)
+    """Earlier messages, of any session, that the new ones may refer to."""
+
+
+@dataclass(frozen=True)
+class SessionDigest:
+    title: str
+    text: str
 
 
 @dataclass(frozen=True)
@@ -63,3 +92,5 @@ class ExtractionResult:
     facts: list[FactClaim]
     memories: list[MemoryClaim]
     summary: str | None
+    digests: dict[str, SessionDigest] = field(default_factory=dict)
+    """By session id. One that is left out stays as it is."""

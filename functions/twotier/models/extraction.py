@@ -3,10 +3,16 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime
+from typing import Literal
+
+from pydantic import Field
 
 from twotier.models.basics import FrozenModel
 from twotier.models.chat import Usage
 from twotier.models.messages import Role
+
+MemoryKind = Literal["note", "temporary", "instruction", "assistant"]
+"""The last is something that the assistant proposed, promised or cited."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,20 @@ class ShownMemory:
     number: int
     text: str
     said_at: datetime
+    ends_on: date | None = None
+    has_ended: bool = False
+    """By the time of the latest message."""
+    is_instruction: bool = False
+    restates_fact: bool = False
+
+
+@dataclass(frozen=True)
+class ShownDigest:
+    """A session's title and digest so far, to be brought up to date from its shown messages."""
+
+    session: int
+    title: str | None
+    text: str | None
 
 
 @dataclass(frozen=True)
@@ -45,6 +65,11 @@ class ExtractionRequest:
     facts: dict[str, str] = field(default_factory=dict)
     memories: list[ShownMemory] = field(default_factory=list)
     summary: SummaryRequest | None = None
+    digests: list[ShownDigest] = field(default_factory=list)
+    related: list[ShownMessage] = field(default_factory=list)
+    """Earlier messages that the new ones may refer to. They cannot be cited."""
+    ending_facts: frozenset[str] = frozenset()
+    """The keys of the facts that have an end."""
 
 
 class FactProposal(FrozenModel):
@@ -66,6 +91,15 @@ class MemoryProposal(FrozenModel):
     fact: str | None = None
     """The key of the fact that this restates: it goes out of date when that fact changes."""
     ends_on: date | None = None
+    kind: MemoryKind = "note"
+    quote: str | None = None
+    """The user's words that give an instruction or take one back."""
+
+
+class DigestProposal(FrozenModel):
+    session: int
+    title: str
+    text: str
 
 
 def renumbered(kept: Mapping[int, MemoryProposal]) -> list[MemoryProposal]:
@@ -82,6 +116,7 @@ class Proposals(FrozenModel):
     facts: list[FactProposal]
     memories: list[MemoryProposal]
     summary: str | None = None
+    digests: list[DigestProposal] = Field(default_factory=list)
 
 
 @dataclass(frozen=True)

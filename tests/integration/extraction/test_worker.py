@@ -44,7 +44,7 @@ def test_a_burst_costs_one_call_that_sees_the_turns_facts_and_memories_before_it
     shown = [(m.number, m.session, m.text, m.is_new) for m in request.messages]
     assert shown == [
         (1, 1, "diet=vegan", False),
-        (2, 1, "Do you cook?", False),
+        (2, 1, "Do you cook?", True),
         (3, 1, "yes", True),
         (4, 2, "daily", True),
     ]

@@ -5,6 +5,7 @@ from typing import Any
 from twotier.adapters.postgres import paging, rows
 from twotier.adapters.postgres.database import Connection, Database
 from twotier.adapters.postgres.memory.claims import read_profile
+from twotier.adapters.postgres.memory.digests import IS_DUE
 from twotier.adapters.postgres.search.vectors import count_unembedded
 from twotier.adapters.postgres.users import USER_ID
 from twotier.errors import NotFound
@@ -87,7 +88,7 @@ class PostgresListings:
             # In the worker's own order, so that a 0 is never read ahead of the results.
             [work] = db.execute(_UNFINISHED, {"id": found.id})
             unembedded = count_unembedded(db, found.id, embedding_model)
-            pending = max(work.unextracted, unembedded) + work.summaries
+            pending = max(work.unextracted, unembedded) + work.summaries + work.digests
             return Status(**dict(count_all(db, found.id)), pending=pending, failed=work.failed)
 
         return self._database.run(read)
@@ -101,11 +102,12 @@ class PostgresListings:
         )
 
 
-_UNFINISHED = """
+_UNFINISHED = f"""
     SELECT count(*) FILTER (WHERE extraction = 'pending') AS unextracted,
         count(*) FILTER (WHERE extraction = 'failed') AS failed,
         (SELECT count(*) FROM twotier.sessions
-         WHERE user_id = %(id)s AND summary_seq < summary_due_seq) AS summaries
+         WHERE user_id = %(id)s AND summary_seq < summary_due_seq) AS summaries,
+        (SELECT count(*) FROM twotier.sessions s WHERE user_id = %(id)s AND {IS_DUE}) AS digests
     FROM twotier.messages WHERE user_id = %(id)s AND extraction IN ('pending', 'failed')
 """
 

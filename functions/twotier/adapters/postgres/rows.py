@@ -3,6 +3,7 @@
 from datetime import UTC, datetime, timedelta, timezone
 from typing import Any
 
+from twotier.models.batches import StoredMessage
 from twotier.models.memories import Source
 from twotier.models.messages import Message
 from twotier.models.transfer import MessageRecord, StatementRecord
@@ -47,3 +48,7 @@ def statement_record(found: dict[str, Any]) -> StatementRecord:
         ends_at=found["ends_at"],
         source=Source(**names) if found["message_name"] else None,
     )
+
+
+def stored_message(row: Any, session_name: str) -> StoredMessage:
+    return StoredMessage(row.id, row.seq, session_name, message(row), row.attempts)

@@ -2,6 +2,8 @@
 
 When a call fails, its messages are tried again in smaller batches and finally alone, so that one
 bad message is found and set aside. Their order does not matter: message time decides what holds.
+A session's digest is updated in the call that reads its messages. It gets a call of its own only
+when it has fallen behind, as after a delete.
 """
 
 from __future__ import annotations
@@ -17,7 +19,7 @@ from twotier.core.extraction.review import review
 from twotier.core.recording.mirror import Mirror
 from twotier.errors import BadModelOutput, ModelFailed
 from twotier.models.basics import UserKey, microseconds, now
-from twotier.models.batches import Background, Batch, ExtractionResult, StoredMessage
+from twotier.models.batches import Background, Batch, DueDigest, ExtractionResult, StoredMessage
 from twotier.ports import Extractor
 from twotier.settings import Settings
 
@@ -31,6 +33,8 @@ logger = logging.getLogger("twotier")
 _BATCH_MESSAGES = (40, 8, 1, 1)
 _LAST_ATTEMPT = len(_BATCH_MESSAGES) - 1
 _BATCH_CHARS = 30_000
+# Each adds a digest to the answer.
+_BATCH_SESSIONS = 10
 
 
 class BatchExtraction:
@@ -55,9 +59,15 @@ class BatchExtraction:
         retrying = any(stored.attempts for stored in waiting.messages)
         if 0 < len(waiting.messages) < every and not (flush or retrying):
             return
-        while (waiting.messages or waiting.summary) and job_run.has_time():
-            self._learn(_bounded(waiting), job_run)
+        while (waiting.messages or waiting.summary or waiting.digests) and job_run.has_time():
+            self._learn(self._with_digests(_bounded(waiting)), job_run)
             waiting = self._backlog.waiting(user, limit)
+
+    def _with_digests(self, batch: Batch) -> Batch:
+        digests, attempts = batch.digests, _attempts(batch)
+        if batch.messages and attempts < _LAST_ATTEMPT:
+            digests = self._backlog.digests_beside(batch, with_others=not attempts)
+        return replace(batch, digests=_fitting(digests, batch.messages))
 
     def _learn(self, batch: Batch, job_run: JobRun) -> None:
         try:
@@ -88,10 +98,10 @@ class BatchExtraction:
         if batch.messages:
             background = self._backlog.background(batch, self._embedding_model)
         if _attempts(batch) >= _LAST_ATTEMPT:
-            background = replace(background, neighbours=[])
+            background = replace(background, neighbours=[], related=[])
         numbered = NumberedBatch(batch, background)
         request = numbered.request
-        if not request.messages and not request.summary:
+        if not (request.summary or request.digests or any(m.is_new for m in request.messages)):
             return ExtractionResult([], [], None)
         seconds = job_run.allow(self._settings.extraction_timeout_seconds)
         extraction = self._extractor.extract(request, seconds)
@@ -103,6 +113,8 @@ class BatchExtraction:
 def _attempts(batch: Batch) -> int:
     if batch.messages:
         return batch.messages[0].attempts
+    if batch.digests:
+        return batch.digests[0].attempts
     return batch.summary.attempts if batch.summary else 0
 
 
@@ -126,10 +138,25 @@ def _first(
 ) -> list[StoredMessage]:
     """As many as one call may hold, and at least one."""
     taken: list[StoredMessage] = []
-    chars = 0
+    chars, sessions = 0, set()
     for stored in messages[: _BATCH_MESSAGES[min(attempts, _LAST_ATTEMPT)]]:
         chars += min(len(stored.message.text), each_chars)
-        if taken and chars > _BATCH_CHARS:
+        sessions.add(stored.session_id)
+        if taken and (chars > _BATCH_CHARS or len(sessions) > _BATCH_SESSIONS):
             break
         taken.append(stored)
     return taken
+
+
+def _fitting(digests: Sequence[DueDigest], new: Sequence[StoredMessage]) -> list[DueDigest]:
+    """As much of these as one call may hold, besides its new messages and one reply to each."""
+    room = _BATCH_CHARS + 2 * BACKGROUND_CHARS * len(new)
+    fitting: list[DueDigest] = []
+    for digest in digests:
+        for count, stored in enumerate(digest.messages):
+            room -= min(len(stored.message.text), BACKGROUND_CHARS)
+            if room < 0:
+                part = replace(digest, messages=digest.messages[:count], through_seq=stored.seq - 1)
+                return [*fitting, part] if count else fitting
+        fitting.append(digest)
+    return fitting

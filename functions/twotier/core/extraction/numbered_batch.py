@@ -1,65 +1,103 @@
 """Shows a batch to the extractor under short numbers, and reads its answer back into claims."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 
+from twotier.core.extraction.excerpts import excerpt, spoken
 from twotier.core.memory.lists import folded_items, items_named
-from twotier.models.batches import Background, Batch, ExtractionResult, StoredMessage
+from twotier.models.batches import (
+    Background,
+    Batch,
+    ExtractionResult,
+    KnownMemory,
+    SessionDigest,
+    StoredMessage,
+)
 from twotier.models.claims import FactClaim, MemoryClaim, Statement
 from twotier.models.extraction import (
     ExtractionRequest,
     FactProposal,
     MemoryProposal,
     Proposals,
+    ShownDigest,
     ShownMemory,
     ShownMessage,
     SummaryRequest,
 )
 from twotier.models.memories import Source
 from twotier.text.secrets import redact
-from twotier.text.tokens import CUT_MARK
 
 # Of anything that is not itself being extracted from.
 BACKGROUND_CHARS = 1_500
+_NEW_REPLY_CHARS = 3_000
+_RELATED_CHARS = 500
 
 
 class NumberedBatch:
     def __init__(self, batch: Batch, background: Background) -> None:
         self._background = background
-        self._new = {stored.row for stored in batch.messages}
-        together = sorted(batch.messages + background.neighbours, key=lambda stored: stored.seq)
+        self._new = {stored.row for stored in (*batch.messages, *_new_replies(batch))}
+        undigested = [stored for digest in batch.digests for stored in digest.messages]
+        by_row = {m.row: m for m in (*batch.messages, *background.neighbours, *undigested)}
+        together = sorted((m for m in by_row.values() if spoken(m.message)), key=lambda m: m.seq)
         sessions = dict.fromkeys(stored.session_id for stored in together)
         self._sessions = {name: number for number, name in enumerate(sessions, 1)}
         together.sort(key=lambda stored: self._sessions[stored.session_id])
         self._messages = dict(enumerate(together, 1))
         self._memories = dict(enumerate(background.memories, 1))
+        related = [m for m in background.related if m.row not in by_row and spoken(m.message)]
+        latest = max((stored.message.created_at for stored in batch.messages), default=None)
         due = batch.summary
         self.request = ExtractionRequest(
-            messages=[self._shown(n, m, m.row in self._new) for n, m in self._messages.items()],
+            messages=[self._numbered(n, stored) for n, stored in self._messages.items()],
             facts={key: redact(value) for key, value in background.facts.items()},
-            memories=[ShownMemory(n, _brief(m.text), m.said_at) for n, m in self._memories.items()],
+            memories=[_shown_memory(n, memory, latest) for n, memory in self._memories.items()],
             summary=(
-                SummaryRequest(due.text, [self._shown(0, m, False) for m in due.messages])
+                SummaryRequest(
+                    due.text,
+                    [
+                        self._shown(m, excerpt(m.message.text, BACKGROUND_CHARS))
+                        for m in due.messages
+                    ],
+                )
                 if due and due.messages
                 else None
             ),
+            digests=[
+                ShownDigest(self._sessions[digest.session_id], digest.title, digest.text)
+                for digest in batch.digests
+                if digest.session_id in self._sessions
+            ],
+            related=[self._shown(m, excerpt(spoken(m.message), _RELATED_CHARS)) for m in related],
+            ending_facts=background.ending_facts,
         )
 
     def result(self, reviewed: Proposals) -> ExtractionResult:
         facts = [self._fact(fact) for fact in reviewed.facts]
         memories = [self._memory(memory, reviewed, facts) for memory in reviewed.memories]
-        return ExtractionResult(facts, memories, reviewed.summary)
+        names = {number: name for name, number in self._sessions.items()}
+        digests = {names[d.session]: SessionDigest(d.title, d.text) for d in reviewed.digests}
+        return ExtractionResult(facts, memories, reviewed.summary, digests)
 
-    def _shown(self, number: int, stored: StoredMessage, is_new: bool) -> ShownMessage:
+    def _numbered(self, number: int, stored: StoredMessage) -> ShownMessage:
+        text, is_new = spoken(stored.message), stored.row in self._new
+        if is_new and stored.message.role == "user":
+            text = redact(text)
+        else:
+            text = excerpt(text, _NEW_REPLY_CHARS if is_new else BACKGROUND_CHARS)
+        return replace(self._shown(stored, text), number=number, is_new=is_new)
+
+    def _shown(self, stored: StoredMessage, text: str) -> ShownMessage:
         message = stored.message
         return ShownMessage(
-            number=number,
+            number=0,
             session=self._sessions.get(stored.session_id, 0),
             role=message.role,
             name=message.name,
-            text=redact(message.text) if is_new else _brief(message.text),
+            text=text,
             said_at=message.created_at,
-            is_new=is_new,
+            is_new=False,
         )
 
     def _fact(self, fact: FactProposal) -> FactClaim:
@@ -82,6 +120,7 @@ class NumberedBatch:
             replaces=self._memories[shown].row if shown else None,
             replaces_text=reviewed.memories[proposed - 1].text if proposed else None,
             restates=self._restated(memory, statements, facts),
+            is_instruction=memory.kind == "instruction",
         )
 
     def _restated(
@@ -108,10 +147,33 @@ class NumberedBatch:
         ]
 
 
-def _brief(text: str) -> str:
-    # Cut twice, so that a secret at the edge is still whole when it is looked for.
-    shown = redact(text[: 4 * BACKGROUND_CHARS])
-    return shown if len(shown) <= BACKGROUND_CHARS else shown[:BACKGROUND_CHARS] + CUT_MARK
+def _new_replies(batch: Batch) -> Iterator[StoredMessage]:
+    """A reply is new to the call that first takes it into a digest, and to no rewrite of that."""
+    if not batch.messages:
+        return
+    for digest in batch.digests:
+        asked = (m.seq for m in batch.messages if m.session_id == digest.session_id)
+        read_through = digest.covered_seq or min(asked, default=digest.through_seq)
+        for stored in digest.messages:
+            if stored.message.role == "assistant" and stored.seq > read_through:
+                yield stored
+
+
+def _shown_memory(number: int, memory: KnownMemory, moment: datetime | None) -> ShownMemory:
+    return ShownMemory(
+        number=number,
+        text=excerpt(memory.text, BACKGROUND_CHARS),
+        said_at=memory.said_at,
+        ends_on=memory.ends_at and last_day(memory.ends_at, memory.said_at),
+        has_ended=bool(memory.ends_at and moment and memory.ends_at <= moment),
+        is_instruction=memory.is_instruction,
+        restates_fact=memory.restates_fact,
+    )
+
+
+def last_day(ends_at: datetime, said_at: datetime) -> date:
+    """The last day on which something holds, where the speaker is."""
+    return (ends_at - timedelta(microseconds=1)).astimezone(said_at.tzinfo).date()
 
 
 def _end_of(day: date | None, said_at: datetime) -> datetime | None:

@@ -1,35 +1,24 @@
 """Reads what the worker has yet to do."""
 
-from typing import Any
-
 from twotier.adapters.postgres import rows
 from twotier.adapters.postgres.database import Connection, Database
-from twotier.adapters.postgres.memory import results
-from twotier.adapters.postgres.memory.claims import read_profile
-from twotier.adapters.postgres.search.queries import nearest_memories
+from twotier.adapters.postgres.memory import digests, results
+from twotier.adapters.postgres.memory.background import read_background
 from twotier.adapters.postgres.search.vectors import users_with_unembedded
 from twotier.adapters.postgres.transcript.sessions import WindowRules
-from twotier.adapters.postgres.users import USER_ID, lock_user
+from twotier.adapters.postgres.users import lock_user
 from twotier.models.basics import UserKey, now
 from twotier.models.batches import (
     Background,
     Batch,
+    DueDigest,
     DueSummary,
     ExtractionResult,
-    KnownMemory,
-    StoredMessage,
 )
 from twotier.models.mirror import Append, Change
 
-_PRECEDING_MESSAGES = 4
-_NEAREST_MEMORIES = 30
 _TIMEOUT_SECONDS = 15
 _SWEEP_TIMEOUT_SECONDS = 60
-
-# A message that made the model fail is kept out of other messages' calls.
-_SHOWABLE = """
-    NOT m.muted AND (m.extraction = 'done' OR (m.extraction = 'pending' AND m.attempts = 0))
-"""
 
 
 class PostgresBacklog:
@@ -40,7 +29,10 @@ class PostgresBacklog:
         self._rules = rules
 
     def waiting(self, user: UserKey, limit: int) -> Batch:
-        """Up to `limit` pending user messages, the least tried first, and one due summary."""
+        """Up to `limit` pending user messages, the least tried first, and one due summary.
+
+        Digests that have fallen behind come last, since they are rewritten from the summary.
+        """
 
         def read(db: Connection) -> Batch:
             # The version comes first, so that a delete during these reads is noticed too.
@@ -56,27 +48,23 @@ class PostgresBacklog:
                 """,
                 [owner.id, limit],
             )
-            messages = [_stored(row, row.session_name) for row in pending]
-            return Batch(user, owner.erased_version, messages, _due_summary(db, owner.id, limit))
+            messages = [rows.stored_message(row, row.session_name) for row in pending]
+            summary = _due_summary(db, owner.id, limit)
+            behind = [] if messages or summary else digests.due(db, user)
+            return Batch(user, owner.erased_version, messages, summary, behind)
 
         return self._database.run(read, _TIMEOUT_SECONDS)
+
+    def digests_beside(self, batch: Batch, *, with_others: bool) -> list[DueDigest]:
+        """Those that the call for these messages can update."""
+        return self._database.run(
+            lambda db: digests.beside(db, batch, with_others=with_others), _TIMEOUT_SECONDS
+        )
 
     def background(self, batch: Batch, embedding_model: str) -> Background:
-        def read(db: Connection) -> Background:
-            [owner] = db.execute(f"SELECT {USER_ID} AS id", {"user": batch.user})
-            ids = [stored.row for stored in batch.messages]
-            neighbours = db.execute(_NEIGHBOURS, {"ids": ids}).fetchall()
-            nearest = nearest_memories(db, batch.user, ids, embedding_model, _NEAREST_MEMORIES)
-            memories = db.execute(
-                "SELECT * FROM twotier.claims WHERE id = ANY(%s) ORDER BY said_at, seq", [nearest]
-            ).fetchall()
-            return Background(
-                [_stored(row, row.session_name) for row in neighbours],
-                read_profile(db, owner.id).at(now()),
-                [KnownMemory(row.id, row.text, rows.said_at(row)) for row in memories],
-            )
-
-        return self._database.run(read, _TIMEOUT_SECONDS)
+        return self._database.run(
+            lambda db: read_background(db, batch, embedding_model), _TIMEOUT_SECONDS
+        )
 
     def finish(self, batch: Batch, result: ExtractionResult) -> tuple[Change | None, Append | None]:
         """Applies the result and marks the batch done, unless the batch is out of date."""
@@ -101,10 +89,11 @@ class PostgresBacklog:
     def users_with_work(self, embedding_model: str) -> list[UserKey]:
         def read(db: Connection) -> list[UserKey]:
             found = db.execute(
-                """
+                f"""
                 SELECT key FROM twotier.users WHERE id IN (
                     SELECT user_id FROM twotier.messages WHERE extraction = 'pending'
                     UNION SELECT user_id FROM twotier.sessions WHERE summary_seq < summary_due_seq
+                    UNION SELECT user_id FROM twotier.sessions s WHERE {digests.IS_DUE}
                     UNION SELECT id FROM twotier.users WHERE stale_version IS NOT NULL
                     UNION SELECT unnest(%s::bigint[])
                 ) ORDER BY version
@@ -122,21 +111,6 @@ class PostgresBacklog:
         self._database.run(
             lambda db: db.execute(update, [now() - self._rules.ttl]), _SWEEP_TIMEOUT_SECONDS
         )
-
-
-# What was said just before each message, and the reply to it.
-_NEIGHBOURS = f"""
-    SELECT DISTINCT ON (m.id) m.*, s.name AS session_name
-    FROM twotier.messages new JOIN twotier.sessions s ON s.id = new.session_id, LATERAL (
-        (SELECT id FROM twotier.messages WHERE session_id = new.session_id AND seq < new.seq
-         ORDER BY seq DESC LIMIT {_PRECEDING_MESSAGES})
-        UNION ALL
-        (SELECT id FROM twotier.messages WHERE session_id = new.session_id AND seq > new.seq
-         ORDER BY seq LIMIT 1)
-    ) near JOIN twotier.messages m USING (id)
-    WHERE new.id = ANY(%(ids)s) AND m.id <> ALL(%(ids)s) AND {_SHOWABLE}
-        AND (m.seq < new.seq OR m.role <> 'user')
-"""
 
 
 def _due_summary(db: Connection, user_id: int, limit: int) -> DueSummary | None:
@@ -158,7 +132,7 @@ def _due_summary(db: Connection, user_id: int, limit: int) -> DueSummary | None:
         """,
         [session.id, session.summary_seq, session.summary_due_seq, limit],
     )
-    messages = [_stored(row, session.name) for row in found]
+    messages = [rows.stored_message(row, session.name) for row in found]
     through_seq = messages[-1].seq if len(messages) == limit else session.summary_due_seq
     return DueSummary(
         session.name,
@@ -168,7 +142,3 @@ def _due_summary(db: Connection, user_id: int, limit: int) -> DueSummary | None:
         messages,
         session.summary_attempts,
     )
-
-
-def _stored(row: Any, session_name: str) -> StoredMessage:
-    return StoredMessage(row.id, row.seq, session_name, rows.message(row), row.attempts)

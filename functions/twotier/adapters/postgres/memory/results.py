@@ -1,5 +1,6 @@
 """Writes the outcome of a model call, in the transaction that marks its messages done."""
 
+from twotier.adapters.postgres.memory import digests
 from twotier.adapters.postgres.memory.claims import (
     read_profile,
     read_topics,
@@ -29,6 +30,7 @@ def apply(
         lists = read_topics(user, [fact.key for fact in facts if fact.extends])
         facts = facts_to_store(facts, lists, read_profile(user.db, user.id).at(now()))
     store_claims(user, facts, still_wanted(user, result.memories))
+    digests.save(user, batch, result.digests)
     append = _summarise(user, batch.summary, result.summary, rules) if batch.summary else None
     return user.changed(facts=bool(facts)) if facts or append else None, append
 
@@ -63,6 +65,8 @@ def fail(user: LockedUser, batch: Batch, max_attempts: int, give_up: bool) -> in
                 "through": summary.through_seq,
             },
         )
+    if not batch.messages:
+        digests.fail(user, batch.digests, max_attempts, give_up)
     return counted.rowcount if give_up else 0
 
 

@@ -68,6 +68,18 @@ def nearest_memories(
     return list(claim_rows)
 
 
+def nearest_messages(
+    db: Connection, user: UserKey, message_rows: Sequence[int], model: str, limit: int
+) -> list[int]:
+    """Likewise, the messages closest to these among those said before them."""
+    query = Query("", now(), model, None, limit, kinds=["message"])
+    [[found]] = db.execute(
+        versioned("SELECT search.nearest_messages(%s, %s::bigint[])"),
+        [json.dumps(_request(user, query, CLOSEST)), list(message_rows)],
+    )
+    return list(found)
+
+
 def _request(user: UserKey, query: Query, ranking: Ranking) -> dict[str, Any]:
     text = query.text
     if len(text) > 2 * _END_CHARS:
