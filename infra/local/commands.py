@@ -15,7 +15,7 @@ from twotier.cli.configuration import env_file_option, read_env_file
 if TYPE_CHECKING:
     from .stack import Stack
 
-_NEEDED = ("huggingface_hub", "moto", "onnxruntime", "psycopg", "rattler", "valkey")
+_NEEDED = ("huggingface_hub", "moto", "onnxruntime", "psycopg", "rattler", "starlette", "valkey")
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 

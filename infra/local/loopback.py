@@ -1,179 +1,117 @@
-"""The HTTP server under the gateway, the Upstash bridge and SQS.
-
-Not uvicorn: under it a turn took a fifth more CPU time, and the stack is bound by CPU.
-"""
+"""The HTTP server under the gateway, the Upstash bridge and SQS: uvicorn, in a thread."""
 
 import errno
-import json
+import logging
+import math
 import socket
-import sys
 import threading
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from email.message import Message
 from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler
-from socketserver import ThreadingTCPServer
-from typing import Any
+
+import anyio
+import uvicorn
+from starlette import requests
+from starlette.datastructures import MutableHeaders
+from starlette.responses import JSONResponse, Response
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from .errors import StartFailed
+from .processes import HOST
 
-HOST = "127.0.0.1"
+logger = logging.getLogger("twotier")
+
 _MAX_BODY_BYTES = 10 * 1024 * 1024  # API Gateway's limit, and Upstash's
 
 
 @dataclass(frozen=True)
 class Request:
     method: str
-    target: str
-    """The path and query, as sent."""
-    headers: Message
+    path: str
+    """As sent, like the query: still percent-encoded."""
+    query: str
+    headers: MutableHeaders
     body: bytes
-
-
-@dataclass(frozen=True)
-class Response:
-    status: int
-    headers: Sequence[tuple[str, str]]
-    body: bytes
-
-
-StreamedResponse = Callable[[socket.socket], None]
-"""In place of a Response: writes its own to the client, whose connection then closes."""
-
-
-def json_response(status: int, value: object) -> Response:
-    return Response(status, [("Content-Type", "application/json")], json.dumps(value).encode())
 
 
 def error_response(status: int, detail: str) -> Response:
     """API Gateway's own errors have only `message`. The rest helps whoever is developing."""
     title = HTTPStatus(status).phrase
-    problem = {"message": title, "title": title, "status": status, "detail": detail}
-    body = json.dumps({"type": "about:blank", **problem}).encode()
-    return Response(status, [("Content-Type", "application/problem+json")], body)
+    problem = {"type": "about:blank", "title": title, "status": status, "detail": detail}
+    return JSONResponse(problem | {"message": title}, status, media_type="application/problem+json")
 
 
-class LoopbackServer(ThreadingTCPServer):
-    """Takes its port when it is made, and accepts connections from `start()` until it is closed."""
+class LoopbackServer(AbstractContextManager["LoopbackServer"]):
+    """Takes its port when it is made, and accepts connections from `start()` until its block ends.
 
-    allow_reuse_address = True
-    daemon_threads = True
-    request_queue_size = 1024
+    `respond` may block: each request has a thread.
+    """
 
-    def __init__(
-        self, respond: Callable[[Request], Response | StreamedResponse], port: int = 0
-    ) -> None:
-        super().__init__((HOST, port), _Connection, bind_and_activate=False)
-        self.respond = respond
-        self.clients: set[socket.socket] = set()
-        self._accepting = False
-        self._claim_port(self.server_bind)
-        self.port: int = self.server_address[1]
+    def __init__(self, respond: Callable[[Request], ASGIApp], port: int = 0) -> None:
+        self._respond = respond
+        self._threads = anyio.CapacityLimiter(math.inf)
+        # asyncio turns off Nagle's delay only if the protocol is named.
+        self._socket = socket.socket(proto=socket.IPPROTO_TCP)
+        self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        with self._claiming(port):
+            self._socket.bind((HOST, port))
+        self.port: int = self._socket.getsockname()[1]
         self.url = f"http://{HOST}:{self.port}"
+        config = uvicorn.Config(
+            self._app,
+            interface="asgi3",
+            lifespan="off",
+            ws="none",
+            h11_max_incomplete_event_size=_MAX_BODY_BYTES,  # so that the gateway's 431 comes first
+            log_config=None,
+            log_level="critical",  # A URL can hold ids, and a request cut short is no error.
+            date_header=False,  # A relayed stream brings these two along.
+            server_header=False,
+            timeout_keep_alive=86_400,  # Closing an idle connection could race with its next use.
+            timeout_graceful_shutdown=0,
+        )
+        self._server = uvicorn.Server(config)
+        self._thread = threading.Thread(target=self._server.run, args=[[self._socket]], daemon=True)
 
     def start(self) -> None:
-        self._claim_port(self.server_activate)
-        self._accepting = True
-        threading.Thread(target=self._accept, name=f"accept-{self.port}", daemon=True).start()
+        with self._claiming(self.port):
+            self._socket.listen()
+        self._thread.start()
 
-    def server_close(self) -> None:
-        if self._accepting:
-            self._accepting = False
-            # Wakes the thread that waits to accept, so that it never has to poll.
-            with suppress(OSError):
-                socket.create_connection((HOST, self.port), timeout=1).close()
-        super().server_close()
-        for client in list(self.clients):
-            with suppress(OSError):
-                client.shutdown(socket.SHUT_RDWR)
+    def __exit__(self, *_: object) -> None:
+        self._server.should_exit = True
+        if self._thread.is_alive():
+            self._thread.join()
+        self._socket.close()
 
-    def handle_error(self, request: Any, client_address: Any) -> None:
-        if not isinstance(sys.exception(), ConnectionError):
-            super().handle_error(request, client_address)
-
-    def _claim_port(self, step: Callable[[], None]) -> None:
+    @contextmanager
+    def _claiming(self, port: int) -> Iterator[None]:
         try:
-            step()
+            yield
         except OSError as error:
-            self.socket.close()
+            self._socket.close()
             cause = "another program uses it" if error.errno == errno.EADDRINUSE else error.strerror
             raise StartFailed(
-                f"Cannot listen on port {self.server_address[1]}: {cause}."
-                " Choose another with --port."
+                f"Cannot listen on port {port}: {cause}. Choose another with --port."
             ) from error
 
-    def _accept(self) -> None:
-        while self._accepting:
-            with suppress(OSError):
-                self.process_request(*self.get_request())
-
-
-class _Connection(BaseHTTPRequestHandler):
-    server: LoopbackServer
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-
-    def handle(self) -> None:
-        self.server.clients.add(self.connection)
-        try:
-            super().handle()
-        finally:
-            self.server.clients.discard(self.connection)
-
-    def log_message(self, format: str, *args: Any) -> None:
-        """Says nothing: a URL can hold ids."""
-
-    def _serve(self) -> None:
-        try:
-            body = self._read_body()
-        except ValueError:
-            self.close_connection = True
-            return self._send(error_response(400, "The body does not match its stated length."))
-        if len(body) > _MAX_BODY_BYTES:
-            return self._send(error_response(413, "The body is over 10 MB. Send it in parts."))
-        response = self.server.respond(Request(self.command, self.path, self.headers, body))
-        if isinstance(response, Response):
-            return self._send(response)
-        self.close_connection = True
-        return response(self.connection)
-
-    def __getattr__(self, name: str) -> Callable[[], None]:
-        """The base class looks for `do_GET` and so on. Every method is passed on, known or not."""
-        if name.startswith("do_"):
-            return self._serve
-        raise AttributeError(name)
-
-    def _read_body(self) -> bytes:
+    async def _app(self, scope: Scope, receive: Receive, send: Send) -> None:
         body = bytearray()
-        if self.headers.get("Transfer-Encoding", "").lower() == "chunked":
-            while size := int(self.rfile.readline(1024).partition(b";")[0], 16):
-                self._read_into(body, size)
-                self.rfile.readline(2)
-            while self.rfile.readline(1024).strip():
-                pass
-        else:
-            self._read_into(body, int(self.headers.get("Content-Length", 0)))
-        return bytes(body)
-
-    def _read_into(self, body: bytearray, size: int) -> None:
-        """Reads on past the limit without keeping it, or the client would miss our refusal."""
-        if size < 0:
-            raise ValueError("negative length")
-        while size:
-            piece = self.rfile.read(min(size, 1 << 20))
-            if not piece:
-                raise ValueError("the body is shorter than announced")
-            size -= len(piece)
+        # Reads on past the limit without keeping it, or the client would miss the 413.
+        async for piece in requests.Request(scope, receive).stream():
             if len(body) <= _MAX_BODY_BYTES:
                 body += piece
+        path, query = (scope[part].decode("latin-1") for part in ("raw_path", "query_string"))
+        request = Request(scope["method"], path, query, MutableHeaders(scope=scope), bytes(body))
+        response = await anyio.to_thread.run_sync(self._answer, request, limiter=self._threads)
+        await response(scope, receive, send)
 
-    def _send(self, response: Response) -> None:
-        lines = [f"HTTP/1.1 {response.status} {self.responses.get(response.status, ('',))[0]}"]
-        lines += [f"{name}: {value}" for name, value in response.headers]
-        lines.append(f"Content-Length: {len(response.body)}")
-        if self.close_connection:
-            lines.append("Connection: close")
-        head = ("\r\n".join(lines) + "\r\n\r\n").encode("latin-1")
-        self.wfile.write(head if self.command == "HEAD" else head + response.body)
+    def _answer(self, request: Request) -> ASGIApp:
+        if len(request.body) > _MAX_BODY_BYTES:
+            return error_response(413, "The body is over 10 MB. Send it in parts.")
+        try:
+            return self._respond(request)
+        except Exception:
+            logger.exception("The local server on port %d failed.", self.port)
+            raise

@@ -1,15 +1,16 @@
 """Serves the playground: its page, and a key that only that page can read."""
 
 import hmac
-import json
 import re
 import secrets
 from importlib.resources import files
 
+from starlette.responses import JSONResponse, Response
+
 from twotier.adapters.providers.table import MODEL_KEYS, chat_provider
 from twotier.settings import Settings
 
-from .loopback import Request, Response, error_response
+from .loopback import Request, error_response
 from .sources import describe
 
 _PREFIX = "/playground/"
@@ -22,15 +23,15 @@ _POLICY = (
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
     "require-trusted-types-for 'script'"
 )
-_GUARDS = (
-    ("Cache-Control", "no-store"),
-    ("Content-Security-Policy", _POLICY),
-    ("Cross-Origin-Opener-Policy", "same-origin"),
-    ("Cross-Origin-Resource-Policy", "same-origin"),
-    ("Referrer-Policy", "no-referrer"),
-    ("X-Content-Type-Options", "nosniff"),
-    ("X-Frame-Options", "DENY"),
-)
+_SECURITY_HEADERS = {
+    "Cache-Control": "no-store",
+    "Content-Security-Policy": _POLICY,
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+    "X-Frame-Options": "DENY",
+}
 
 
 class Playground:
@@ -47,7 +48,7 @@ class Playground:
 
     def respond(self, request: Request) -> Response | None:
         """None if the request is not for the playground."""
-        path = request.target.partition("?")[0]
+        path = request.path
         if request.method not in ("GET", "HEAD") or not (path == "/" or path.startswith(_PREFIX)):
             return None
         if not _OWN_HOST.fullmatch(request.headers.get("Host", "")):
@@ -59,23 +60,19 @@ class Playground:
         """Puts the server key in the place of the page's."""
         offered = request.headers.get("Authorization", "").encode(errors="replace")
         if hmac.compare_digest(offered, f"Bearer {self._page_key}".encode()):
-            request.headers.replace_header("Authorization", f"Bearer {self._server_key}")
+            request.headers["Authorization"] = f"Bearer {self._server_key}"
 
     def _setup(self, request: Request) -> Response:
         # Another origin cannot send this header without a preflight, and none is ever granted.
         asked_by_script = request.headers.get("X-Playground") == "1"
-        if not asked_by_script or request.headers.get("Sec-Fetch-Site") not in (
-            None,
-            "same-origin",
-        ):
+        same_origin = request.headers.get("Sec-Fetch-Site", "same-origin") == "same-origin"
+        if not (asked_by_script and same_origin):
             return error_response(403, "Only the playground's own page may ask for this.")
-        body = json.dumps({"key": self._page_key, **self._about}).encode()
-        return Response(200, [("Content-Type", "application/json"), *_GUARDS], body)
+        return JSONResponse({"key": self._page_key, **self._about}, headers=_SECURITY_HEADERS)
 
 
 def _file(name: str) -> Response:
     plain, file = _FILE_NAME.fullmatch(name), files(__package__) / "page" / name
     if not plain or not file.is_file():
         return error_response(404, "The playground has no such file.")
-    kind = f"{_TYPES[plain[1]]}; charset=utf-8"
-    return Response(200, [("Content-Type", kind), *_GUARDS], file.read_bytes())
+    return Response(file.read_bytes(), headers=_SECURITY_HEADERS, media_type=_TYPES[plain[1]])

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from .errors import StartFailed
-from .loopback import HOST
 
+HOST = "127.0.0.1"
 _START_SECONDS = 60
 _STOP_SECONDS = 5
 _PORT_ATTEMPTS = 3

@@ -9,6 +9,7 @@ from dataclasses import astuple, dataclass, field
 from pathlib import Path
 
 from pydantic import SecretStr
+from starlette.types import ASGIApp
 
 from twotier.adapters.providers.table import chat_provider, embedding_provider
 from twotier.errors import Misconfigured
@@ -21,7 +22,7 @@ from .aws.lambdas import Function, InvocationFailed, ProcessEnded
 from .aws.launcher import Launcher
 from .aws.triggers import Poller, run_schedule, scheduled_event
 from .errors import StartFailed
-from .loopback import LoopbackServer, Request, Response, StreamedResponse
+from .loopback import LoopbackServer, Request
 from .playground import Playground
 from .processes import end_of_log, kept_secret, locked_folder, write_private
 from .sources import named_settings
@@ -80,7 +81,7 @@ def run_stack(
     data_dir, variables = data_dir.absolute(), variables or {}
     named = named_settings(variables)
 
-    def respond(request: Request) -> Response | StreamedResponse:
+    def respond(request: Request) -> ASGIApp:
         playground.swap_key(request)
         return playground.respond(request) or proxy(api, request, stream)
 

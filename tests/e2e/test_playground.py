@@ -7,9 +7,10 @@ from uuid import uuid4
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
+from starlette.responses import HTMLResponse
 
 from tests.support.stack import client_for, wait_for_worker
-from twotier.local.loopback import LoopbackServer, Response
+from twotier.local.loopback import LoopbackServer
 
 BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 OFF_THE_NETWORK = [
@@ -195,7 +196,7 @@ def test_degraded_replies_and_outages_are_shown(page):
 
 
 def test_another_site_cannot_read_the_key_or_frame_the_page(tab, stack):
-    blank = Response(200, [("Content-Type", "text/html")], b"<body>")
+    blank = HTMLResponse("<body>")
     attempts = """async (url) => {
         const outcome = (promise) => promise.then(() => "allowed", () => "refused");
         const load = (tag, src) => new Promise((onload, onerror) => document.body.append(

@@ -9,7 +9,11 @@ from typing import Any
 from urllib.parse import parse_qsl, unquote
 from uuid import uuid4
 
-from ..loopback import HOST, Request, Response, StreamedResponse, error_response
+from starlette.responses import Response
+from starlette.types import ASGIApp
+
+from ..loopback import Request, error_response
+from ..processes import HOST
 from .lambdas import EventTooLarge, Function, InvocationFailed, TimedOut
 from .web_adapter import relay
 
@@ -22,19 +26,17 @@ _TEXT_TYPE = re.compile(r"text/|application/(json|xml|javascript)", re.IGNORECAS
 _FRAMING_HEADERS = ("connection", "content-length", "transfer-encoding")
 
 
-def proxy(
-    api: Function, request: Request, stream: Function | None = None
-) -> Response | StreamedResponse:
+def proxy(api: Function, request: Request, stream: Function | None = None) -> ASGIApp:
     """Deployed, `stream` has a URL of its own. Here it shares the API's port."""
     if not _OWN_HOST.fullmatch(request.headers.get("Host", "")):
         return error_response(403, f"The local stack answers only as {HOST} or localhost.")
     header_bytes = sum(len(name) + len(value) for name, value in request.headers.items())
-    if len(request.target) + header_bytes > _MAX_HEAD_BYTES:
+    if len(request.path) + len(request.query) + header_bytes > _MAX_HEAD_BYTES:
         return error_response(
             431, "The URL and headers are over API Gateway's limit of 10,240 bytes."
         )
     try:
-        if stream and request.target.partition("?")[0] == "/v1/chat/stream":
+        if stream and request.path == "/v1/chat/stream":
             return relay(stream, request)
         return _response(api.invoke(http_event(request)))
     except EventTooLarge as error:
@@ -45,8 +47,8 @@ def proxy(
 
 
 def http_event(request: Request) -> dict[str, Any]:
-    path, _, query = request.target.partition("?")
-    headers = _joined((name.lower(), value.strip()) for name, value in request.headers.items())
+    path, query = request.path, request.query
+    headers = _joined(request.headers.items())
     headers = {name: value for name, value in headers.items() if name not in _FRAMING_HEADERS}
     headers["content-length"] = str(len(request.body))
     headers |= {"x-forwarded-for": HOST, "x-forwarded-proto": "http"}
@@ -112,4 +114,7 @@ def _response(result: dict[str, Any]) -> Response:
         raise InvocationFailed("The reply has a line break in a header.")
     body = result.get("body") or ""
     content = b64decode(body) if result.get("isBase64Encoded") else body.encode()
-    return Response(int(result["statusCode"]), headers, content)
+    response = Response(content, int(result["statusCode"]))
+    for name, value in headers:
+        response.headers.append(name, value.strip())
+    return response

@@ -12,9 +12,10 @@ from moto.backends import get_backend
 from moto.core.models import DEFAULT_ACCOUNT_ID
 from moto.core.request import Request as MotoRequest
 from moto.sqs.responses import SQSResponse
+from starlette.responses import JSONResponse, Response
 
 from ..errors import SqsRefused
-from ..loopback import LoopbackServer, Request, Response, json_response
+from ..loopback import LoopbackServer, Request
 
 # How often a long poll looks for a message whose visibility timeout has run out.
 _RECHECK_SECONDS = 1.0
@@ -53,8 +54,8 @@ class Sqs:
     def call(self, action: str, **parameters: Any) -> dict[str, Any]:
         """Calls the SQS API from this process, with no client and no credentials."""
         response = self._serve(action, parameters)
-        if response.status != 200:
-            raise SqsRefused(response.body.decode())
+        if response.status_code != 200:
+            raise SqsRefused(bytes(response.body).decode())
         return _parsed(response)
 
     def end_long_polls(self) -> None:
@@ -69,7 +70,7 @@ class Sqs:
         except ValueError:
             parameters = None
         if service != "AmazonSQS" or not isinstance(parameters, dict):
-            return json_response(400, {"message": "Only SQS's JSON protocol is served here."})
+            return JSONResponse({"message": "Only SQS's JSON protocol is served here."}, 400)
         return self._serve(action, parameters)
 
     def _serve(self, action: str, parameters: dict[str, Any]) -> Response:
@@ -85,14 +86,14 @@ class Sqs:
         while True:
             response = _call_moto(self.url, "ReceiveMessage", parameters | {"WaitTimeSeconds": 0})
             left = deadline - time.monotonic()
-            found = response.status != 200 or _parsed(response).get("Messages")
+            found = response.status_code != 200 or _parsed(response).get("Messages")
             if found or left <= 0 or self._closed:
                 return response
             self._changed.wait(min(left, _RECHECK_SECONDS))
 
 
 def _parsed(response: Response) -> dict[str, Any]:
-    return dict(json.loads(response.body or "{}"))
+    return dict(json.loads(bytes(response.body) or "{}"))
 
 
 def _call_moto(url: str, action: str, parameters: dict[str, Any]) -> Response:
@@ -109,8 +110,8 @@ def _call_moto(url: str, action: str, parameters: dict[str, Any]) -> Response:
     headers = {"Content-Type": _JSON, "X-Amz-Target": f"AmazonSQS.{action}"}
     request = MotoRequest.from_primitives("POST", f"{url}/", headers, json.dumps(parameters))
     status, reply_headers, body = SQSResponse.dispatch(request)
-    kept = [(k, str(v)) for k, v in reply_headers.items() if k.lower() != "content-length"]
-    return Response(status, kept, body.encode() if isinstance(body, str) else body)
+    kept = {k: str(v) for k, v in reply_headers.items() if k.lower() != "content-length"}
+    return Response(body, status, kept)
 
 
 @contextmanager

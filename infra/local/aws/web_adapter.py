@@ -1,22 +1,26 @@
 """Lambda Web Adapter and the function URL: passes a request on to the stream function's server."""
 
 import json
-import selectors
-import socket
 import threading
 import time
-from functools import cache, partial
+from functools import cache
 from typing import TYPE_CHECKING
 from uuid import uuid4
 
-from ..loopback import HOST, Request, StreamedResponse
+import anyio
+import httpcore2
+from starlette.responses import StreamingResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from ..loopback import Request
+from ..processes import HOST
 from .lambdas import Function
 from .runtime import Handler
 
 if TYPE_CHECKING:
     from twotier.bootstrap import Services
 
-_SET_HERE = ("connection", "content-length", "expect", "transfer-encoding", "x-amzn-")
+_SET_HERE = (b"connection", b"content-length", b"expect", b"transfer-encoding", b"x-amzn-")
 
 
 def create_server_host(services: "Services") -> Handler:
@@ -32,30 +36,27 @@ def create_server_host(services: "Services") -> Handler:
     return lambda event, context: port()
 
 
-def relay(stream: Function, request: Request) -> StreamedResponse:
+def relay(stream: Function, request: Request) -> ASGIApp:
     """Asks for the port each time, which replaces a process that has died."""
-    forwarded = _forwarded(request, stream.timeout_seconds)
-    return partial(_pass_on, stream.invoke({}), forwarded)
+    deadline = int((time.time() + stream.timeout_seconds) * 1000)
+    context = json.dumps({"request_id": str(uuid4()), "deadline": deadline})
+    headers = [pair for pair in request.headers.raw if not pair[0].startswith(_SET_HERE)]
+    headers.append((b"x-amzn-lambda-context", context.encode()))
+    url = f"http://{HOST}:{stream.invoke({})}{request.path}"
 
+    async def copy_response(send: Send) -> None:
+        async with (
+            httpcore2.AsyncConnectionPool() as pool,
+            pool.stream(request.method, url, headers=headers, content=request.body) as reply,
+        ):
+            response = StreamingResponse(reply.aiter_stream(), reply.status)
+            response.raw_headers = reply.headers
+            await response.stream_response(send)
 
-def _forwarded(request: Request, timeout_seconds: float) -> bytes:
-    context = {"request_id": str(uuid4()), "deadline": int((time.time() + timeout_seconds) * 1000)}
-    headers = [(n, v) for n, v in request.headers.items() if not n.lower().startswith(_SET_HERE)]
-    headers += [("Content-Length", str(len(request.body)))]
-    headers += [("x-amzn-lambda-context", json.dumps(context))]
-    lines = [f"{request.method} {request.target} HTTP/1.1", *(f"{n}: {v}" for n, v in headers)]
-    return "\r\n".join([*lines, "", ""]).encode("latin-1") + request.body
+    async def respond(scope: Scope, receive: Receive, send: Send) -> None:
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(copy_response, send)
+            await receive()  # Returns when the response is complete, or the client hangs up.
+            tasks.cancel_scope.cancel()
 
-
-def _pass_on(port: int, request: bytes, client: socket.socket) -> None:
-    """Copies the response as it comes, until either side closes, and then closes the other."""
-    with socket.create_connection((HOST, port)) as server, selectors.DefaultSelector() as waiting:
-        server.sendall(request)
-        for side in (server, client):
-            waiting.register(side, selectors.EVENT_READ)
-        while True:
-            side = server if waiting.select()[0][0].fileobj is server else client
-            if not (data := side.recv(65_536)):
-                return
-            if side is server:
-                client.sendall(data)
+    return respond

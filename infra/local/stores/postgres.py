@@ -13,8 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import StartFailed
-from ..loopback import HOST
-from ..processes import ChildProcess, kept_secret, locked_folder, start_server, write_private
+from ..processes import HOST, ChildProcess, kept_secret, locked_folder, start_server, write_private
 from .programs import program
 
 _SETTINGS = (

@@ -11,9 +11,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from starlette.responses import JSONResponse, Response
 from valkey import ResponseError
 
-from ..loopback import LoopbackServer, Request, Response, json_response
+from ..loopback import LoopbackServer, Request
 from .key_locking import KeyLockingScripts
 from .valkey import Command, Reply, Valkey, run_valkey
 
@@ -65,25 +66,25 @@ class Upstash:
             self.round_trips += 1
         given = request.headers.get("Authorization", "").encode()
         if not hmac.compare_digest(given, f"Bearer {self.token}".encode()):
-            return json_response(401, {"error": "WRONGPASS invalid or missing auth token"})
+            return JSONResponse({"error": "WRONGPASS invalid or missing auth token"}, 401)
         if request.method != "POST":
-            return json_response(405, {"error": "ERR send commands as JSON, with POST"})
+            return JSONResponse({"error": "ERR send commands as JSON, with POST"}, 405)
         base64 = request.headers.get("Upstash-Encoding") == "base64"
         try:
-            replies = self._run(request.target, request.body)
+            replies = self._run(request.path, request.body)
         except _BadRequest as error:
-            return json_response(400, {"error": str(error)})
+            return JSONResponse({"error": str(error)}, 400)
         except OSError:
-            return json_response(503, {"error": "ERR Valkey is not answering"})
+            return JSONResponse({"error": "ERR Valkey is not answering"}, 503)
         outcomes = [
             {"error": str(reply)}
             if isinstance(reply, ResponseError)
             else {"result": _encode(reply, base64)}
             for reply in replies
         ]
-        if request.target == "/":
-            return json_response(400 if "error" in outcomes[0] else 200, outcomes[0])
-        return json_response(200, outcomes)
+        if request.path == "/":
+            return JSONResponse(outcomes[0], 400 if "error" in outcomes[0] else 200)
+        return JSONResponse(outcomes)
 
     def _run(self, path: str, body: bytes) -> list[Reply]:
         if path not in ("/", "/pipeline", "/multi-exec"):

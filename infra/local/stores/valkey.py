@@ -10,8 +10,7 @@ import valkey
 from valkey import ResponseError, ValkeyError
 from valkey.connection import DefaultParser
 
-from ..loopback import HOST
-from ..processes import ChildProcess, locked_folder, start_server, write_private
+from ..processes import HOST, ChildProcess, locked_folder, start_server, write_private
 from .programs import program
 
 Command: TypeAlias = Sequence[bytes]

@@ -91,7 +91,8 @@ def test_the_size_limits_of_aws_hold(client):
     text = {"Content-Type": "text/plain"}
     assert client.post("/", content=b"x" * 6_300_000, headers=text).status_code == 413
     assert client.post("/", content=b"x" * 12_000_000, headers=text).status_code == 413
-    assert client.get("/", headers={"X-Big": "x" * 11_000}).status_code == 431
+    for size in (11_000, 500_000):
+        assert client.get("/", headers={"X-Big": "x" * size}).status_code == 431
     assert client.get("/huge").status_code == 500
     assert client.get("/").status_code == 200
 
