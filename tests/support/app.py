@@ -1,6 +1,7 @@
 """The real handlers on real stores, in this process, with a queue that the test works by hand."""
 
 import json
+import re
 import uuid
 from dataclasses import dataclass
 from types import SimpleNamespace
@@ -147,11 +148,19 @@ class App:
         search = "SELECT 1 FROM twotier.{} t WHERE t::text ILIKE %s LIMIT 1"
         found = [name for (name,) in tables if self.sql(search.format(name), [f"%{word}%"])]
         readers = {"list": ("LRANGE", 0, -1), "hash": ("HGETALL",), "zset": ("ZRANGE", 0, -1)}
-        for key in self.upstash.command("KEYS", "*"):
+        for key in self._own_redis_keys():
             command, *rest = readers.get(self.upstash.command("TYPE", key), ("GET",))
             if word.lower() in f"{key} {self.upstash.command(command, key, *rest)}".lower():
                 found.append(key)
         return found
+
+    def _own_redis_keys(self):
+        """Tests share one Redis, so it also holds the users of other databases."""
+        users = {key for (key,) in self.sql("SELECT key FROM twotier.users")}
+        for key in self.upstash.command("KEYS", "*"):
+            owner = re.search("[0-9a-f]{32}", key)
+            if owner is None or owner[0] in users:
+                yield key
 
     def close(self):
         self.services.database.close()
