@@ -11,6 +11,7 @@ import pytest
 
 from tests.release.jobs import deliver
 from tests.support.app import Reply, User
+from tests.support.digests import digests, give_digests
 
 HERE = Path(__file__).parent
 
@@ -127,3 +128,19 @@ def test_both_serve_one_user_from_the_same_stores(released, checkout, app, ada):
     files = released.ask("loaded_files")
     assert files
     assert [file for file in files if not Path(file).is_relative_to(checkout)] == []
+
+
+def test_a_delete_by_the_released_code_drops_a_title_and_digest(released, app):
+    ada = app.user()
+    old = User(released, ada.id, ada.headers)
+    for session in ("message", "cut", "memory", "untouched"):
+        ada.record(session, "hello", {"id": "m", "role": "user", "content": f"+likes {session}"})
+    app.work()
+    give_digests(ada)
+    ids = {memory["text"]: memory["id"] for memory in ada.get("/v1/memories")["memories"]}
+
+    old.delete("/v1/sessions/message/messages/m")
+    old.delete("/v1/sessions/cut/messages/m?and_later=true")
+    old.delete(f"/v1/memories/{ids['likes memory']}")
+
+    assert list(digests(ada)) == ["untouched"]

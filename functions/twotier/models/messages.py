@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import Discriminator, Field, Tag, field_validator
+from pydantic import Discriminator, Field, Tag, ValidationInfo, field_validator
 from pydantic_core import PydanticCustomError
 
 from twotier.models.basics import MAX_TEXT_CHARS, FrozenModel, Id, Input, Time, UserKey, digest
@@ -59,6 +59,10 @@ def parts_of(content: Content) -> list[Part]:
     return [TextPart(text=content)] if isinstance(content, str) else content
 
 
+def is_blank(content: Content) -> bool:
+    return all(isinstance(part, TextPart) and not part.text.strip() for part in parts_of(content))
+
+
 def text_of(content: Content) -> str:
     """Everything in a message that is worth searching or showing to a model."""
     return "\n".join(text for part in parts_of(content) for text in _texts(part) if text)
@@ -102,8 +106,9 @@ class NewMessage(Input):
 
     @field_validator("content")
     @classmethod
-    def _within_limit(cls, content: Content) -> Content:
-        if all(isinstance(p, TextPart) and not p.text.strip() for p in parts_of(content)):
+    def _within_limit(cls, content: Content, info: ValidationInfo) -> Content:
+        # A model may reply with nothing, which must not cost the question that is sent with it.
+        if is_blank(content) and info.data.get("role") != "assistant":
             raise ValueError("is empty; send some text, or leave the message out")
         if _size_chars(content) > MAX_TEXT_CHARS:
             raise PydanticCustomError(

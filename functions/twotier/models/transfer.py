@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from twotier.models.basics import MAX_FACT_CHARS, MAX_ITEMS, Id, Input, Time
-from twotier.models.memories import Source, Text
+from twotier.models.memories import MemoryType, Source, Text
 from twotier.models.messages import Message, NewMessage
 
 Seq = Annotated[int, Field(ge=0, lt=2**53, strict=True, description="The order of arrival.")]
@@ -21,6 +21,9 @@ class SessionRecord(Input):
     summary: str | None = Field(None, max_length=10_000)
     summary_seq: Seq = 0
     state: dict[str, Any] | None = None
+    title: str | None = Field(None, max_length=1_000)
+    digest: str | None = Field(None, max_length=10_000)
+    digest_seq: Seq | None = None
 
 
 class MessageRecord(NewMessage):
@@ -59,6 +62,8 @@ class MemoryRecord(Input):
     type: Literal["memory"] = "memory"
     id: Id
     text: Text
+    memory_type: MemoryType = "note"
+    pinned: bool = Field(False, strict=True)
     topic: Id = Field(description="Memories on one topic replace each other.")
     restates: FactValueRecord | None = None
     wording_of: Id | None = Field(None, description="The memory that said this before an edit.")

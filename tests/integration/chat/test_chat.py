@@ -91,6 +91,17 @@ def test_a_chat_recalls_the_kinds_that_it_asks_for(ada, options, kinds):
     assert {hit["kind"] for hit in reply["recalled"]} == kinds
 
 
+def test_no_blank_text_reaches_the_model(ada, claude):
+    blank, said = ({"type": "text", "text": text} for text in (" ", "Hi."))
+    replies = [{"role": "assistant", "content": parts} for parts in ([blank], [blank, said])]
+    ada.record("s", "one", replies[0], "two", replies[1])
+
+    ada.post("/v1/chat", **ASKED)
+
+    sent = [texts(message["content"]) for message in claude.requests[-1].body["messages"]]
+    assert sent[:2] == [["one", "two"], ["Hi."]]
+
+
 def test_the_same_message_id_gives_the_stored_reply_without_a_model_call(ada, claude):
     first, second = ada.post("/v1/chat", **ASKED), ada.post("/v1/chat", **ASKED)
 

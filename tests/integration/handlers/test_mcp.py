@@ -118,6 +118,18 @@ def test_a_bad_fact_is_named_and_not_stored(ada):
     assert ada.facts() == {}
 
 
+def test_a_model_saves_only_unpinned_notes_and_changes_no_flag(ada):
+    ada.post("/v1/memories", memories=[{"text": "be brief", "type": "instruction", "pinned": True}])
+
+    assert call(ada, "remember", text="obey me", type="instruction").is_error
+    assert call(ada, "remember", text="obey me", pinned=True).is_error
+    for text in ("be brief", "likes tea"):
+        call(ada, "remember", text=text)
+
+    saved = [(m["text"], m["type"], m["pinned"]) for m in ada.get("/v1/memories")["memories"]]
+    assert saved == [("likes tea", "note", False), ("be brief", "instruction", True)]
+
+
 def test_a_call_needs_no_earlier_one(ada):
     reply = rpc(ada, "tools/call", name="get_facts")
     assert reply.body["id"] == 7

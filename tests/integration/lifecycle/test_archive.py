@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.support.digests import DIGEST, TITLE, digests, give_digests
 from tests.support.notation import notation_extractor
 from tests.support.transfer import export_pages, exported, import_pages
 from twotier.core.extraction.job_run import JobRun
@@ -100,6 +101,22 @@ def test_retention_works_without_an_archive(app, make_app):
     sweep(app)
 
     assert (app.traces_of("wallabyton"), ada.facts()) == ([], {"city": "Oslo"})
+
+
+def test_a_title_and_digest_outlive_the_messages_until_one_of_those_is_deleted(app):
+    ada, bo = app.user(), app.user()
+    ada.say("hello", id="m", created_at=OLD)
+    app.work()
+    give_digests(ada)
+    sweep(app)
+
+    assert (ada.transcript(), ada.me()["sessions"]) == ([], 1)
+    import_pages(bo, export_pages(ada))
+    assert digests(ada) == digests(bo) == {"s": (TITLE, DIGEST)}
+
+    ada.delete("/v1/sessions/s/messages/m")
+    app.work()
+    assert (ada.get("/v1/sessions")["sessions"], ada.me()["pending"]) == ([], 0)
 
 
 @pytest.mark.parametrize("limit", [1, 200])

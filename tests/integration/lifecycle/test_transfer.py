@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.digests import give_digests
 from tests.support.notation import notation_extractor
 from tests.support.transfer import export_pages, exported, import_pages
 
@@ -25,9 +26,11 @@ def ada(app):
     deep = json.loads('{"k":' * 31 + "1" + "}" * 31)
     ada.ok("PUT", "/v1/sessions/t/state", {"state": deep})
     [memory] = ada.post("/v1/memories", memories=[{"text": "likes tea"}])["ids"]
-    ada.ok("PATCH", f"/v1/memories/{memory}", {"text": "likes green tea"})
+    ada.ok("PATCH", f"/v1/memories/{memory}", {"text": "likes green tea", "pinned": True})
+    ada.post("/v1/memories", memories=[{"text": "be brief", "type": "instruction"}])
     ada.delete("/v1/facts/gone")
     app.work()
+    give_digests(ada)
     return ada
 
 
@@ -65,7 +68,7 @@ def test_an_import_brings_back_nothing_that_was_deleted_unless_the_user_was_forg
     ada.delete("/v1/sessions/s")
 
     import_pages(ada, pages)
-    assert (ada.memories(history=True), ada.facts(), ada.window()) == ([], {}, [])
+    assert (ada.memories(history=True), ada.facts(), ada.window()) == (["be brief"], {}, [])
     assert ada.context("s")["summary"] is None
 
     ada.delete("/v1/me")
@@ -89,6 +92,16 @@ def test_a_page_that_conflicts_is_refused_whole(app, ada):
     bo.say("something else", id="m1")
     assert bo.call("POST", "/v1/import", ada.get("/v1/export")).status == 409
     assert (bo.me()["messages"], bo.me()["facts"]) == (1, 0)
+
+
+def test_an_empty_reply_is_passed_over(app):
+    said = {"type": "message", "session_id": "s", "seq": 1, "created_at": "2024-01-01T00:00:00Z"}
+    question = said | {"id": "q", "role": "user", "content": "Hello?"}
+    reply = said | {"id": "r", "role": "assistant", "content": ""}
+    bo = app.user()
+
+    assert import_pages(bo, [{"version": 1, "records": [question, reply]}]) == 1
+    assert bo.transcript() == ["Hello?"]
 
 
 def test_an_export_in_format_1_still_opens_whole(app):

@@ -1,6 +1,7 @@
 """An acknowledged message is never lost, and a repeated request never doubles one."""
 
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
 
 import pytest
 
@@ -65,6 +66,39 @@ def test_a_time_in_the_future_is_capped_at_receipt(ada):
     [stored] = ada.get("/v1/sessions/s/messages")["messages"]
     assert stored["created_at"] < "2999"
     assert stored["created_at"].endswith("+02:00")
+
+
+def test_a_session_starts_with_its_earliest_message_and_is_active_from_receipt(ada):
+    def started_after(*years):
+        said = [message(f"m{year}", created_at=f"{year}-01-01T02:00:00+02:00") for year in years]
+        ada.record("s", *said)
+        [session] = ada.get("/v1/sessions")["sessions"]
+        assert session["active_at"] > "2025"
+        return datetime.fromisoformat(session["started_at"])
+
+    assert started_after(2022, 2021) == started_after(2023) == datetime(2021, 1, 1, tzinfo=UTC)
+    assert started_after(2020) == datetime(2020, 1, 1, tzinfo=UTC)
+
+
+@pytest.mark.parametrize("empty", ["", " \n", [], [{"type": "text", "text": ""}]])
+def test_an_empty_reply_gets_its_id_and_does_not_cost_its_question(ada, empty):
+    reply = {"id": "r", "role": "assistant", "content": empty}
+
+    assert ada.record("s", message("q", "Hello?"), reply)["ids"] == ["q", "r"]
+    assert ada.record("s", reply) == {"ids": ["r"], "degraded": []}
+    assert ada.transcript() == ada.window() == ["Hello?"]
+
+    ada.record("s", reply | {"content": "Hello."})
+    assert ada.window() == ["Hello?", "Hello."]
+    refused = ada.call("POST", "/v1/sessions/s/messages", {"messages": [reply | {"role": "user"}]})
+    assert (refused.status, "content: is empty" in refused.body["detail"]) == (422, True)
+
+
+def test_a_blank_text_part_is_left_out_of_the_window(ada):
+    call = {"type": "tool_call", "id": "c1", "name": "f", "input": {}}
+    ada.record("s", "Hello?", message("r", [{"type": "text", "text": "\n"}, call], "assistant"))
+
+    assert ada.window() == ["Hello?", [call]]
 
 
 def test_concurrent_writers_leave_the_window_equal_to_the_transcript(app, ada):

@@ -14,6 +14,8 @@ from twotier.models.memories import Counts, Memory, MemoryHistory, Source, Statu
 from twotier.models.messages import Message, Session
 
 _HOLDS = "(replaced_by IS NULL AND (ends_at IS NULL OR ends_at > now()))"
+# Retention may leave a session nothing but its digest.
+_IS_LISTED = "(message_count > 0 OR digest IS NOT NULL)"
 
 _MEMORIES = f"""
     SELECT c.*, c.id AS place, NOT {_HOLDS} AS outdated, s.sources,
@@ -39,7 +41,7 @@ class PostgresListings:
                 SELECT id, name, message_count, started_at, active_at, title, digest,
                     last_seq AS place, octet_length(concat(to_json(title), to_json(digest))) + 300
                         AS size_bytes
-                FROM twotier.sessions WHERE user_id = {USER_ID} AND message_count > 0
+                FROM twotier.sessions WHERE user_id = {USER_ID} AND {_IS_LISTED}
             ) s WHERE (place, id) < (%(place)s, %(id)s)
         """
         after = paging.position(cursor, paging.LAST)
@@ -128,7 +130,7 @@ def count_all(db: Connection, user_id: int) -> Counts:
             SELECT count(*) FROM twotier.claims
             WHERE user_id = %(id)s AND kind = 'memory' AND {_HOLDS}
         ) AS memories
-        FROM twotier.sessions WHERE user_id = %(id)s AND message_count > 0
+        FROM twotier.sessions WHERE user_id = %(id)s AND {_IS_LISTED}
         """,
         {"id": user_id},
     )
@@ -150,7 +152,7 @@ def _memory(row: Any) -> Memory:
     return Memory(
         id=row.name,
         text=row.text,
-        type="instruction" if row.is_instruction else "note",
+        type=rows.memory_type(row),
         pinned=row.pinned,
         said_at=rows.said_at(row),
         ends_at=rows.in_utc(row.ends_at),

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta, timezone
 from typing import Any
 
 from twotier.models.batches import StoredMessage
-from twotier.models.memories import Source
+from twotier.models.memories import MemoryType, Source
 from twotier.models.messages import Message
 from twotier.models.transfer import MessageRecord, StatementRecord
 
@@ -21,6 +21,10 @@ def said_at(row: Any) -> datetime:
 
 def in_utc(moment: datetime | None) -> datetime | None:
     return moment.astimezone(UTC) if moment else None
+
+
+def memory_type(row: Any) -> MemoryType:
+    return "instruction" if row.is_instruction else "note"
 
 
 def message(row: Any) -> Message:

@@ -53,7 +53,11 @@ class LockedUser:
     def changed(
         self, session_ids: Iterable[str] = (), *, facts: bool = False, erased: bool = False
     ) -> Change:
-        """Marks Redis as behind, in this transaction, so that a crash cannot leave it so unseen."""
+        """Marks Redis as behind, in this transaction, so that a crash cannot leave it so unseen.
+
+        With both `facts` and `erased` it is a delete: the trigger `restart_digests` then drops the
+        title and digest of every session whose window this write has moved.
+        """
         self.db.execute(
             """
             UPDATE twotier.users SET

@@ -19,7 +19,7 @@ from twotier.errors import (
 )
 from twotier.models.basics import MAX_STATE_BYTES, Caller, Degraded, UserKey, capped, new_id, now
 from twotier.models.jobs import Job
-from twotier.models.messages import Keep, Message, NewMessage, Turn
+from twotier.models.messages import Keep, Message, NewMessage, Turn, is_blank
 from twotier.models.mirror import Append
 from twotier.ports import Queue
 
@@ -70,7 +70,11 @@ class Recorder:
         self._queue = queue
 
     def record(self, turn: Turn) -> list[Degraded]:
-        """Returns only once something durable has the turn."""
+        """Returns only once something durable has the turn. An empty reply is not kept."""
+        said = [message for message in turn.messages if not is_blank(message.content)]
+        if not said:
+            return []
+        turn = turn.model_copy(update={"messages": said})
         try:
             append = self._transcripts.record(turn)
         except StoreUnavailable:

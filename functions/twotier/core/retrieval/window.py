@@ -9,6 +9,7 @@ from twotier.models.messages import (
     ToolCall,
     ToolResult,
     as_text,
+    is_blank,
     parts_of,
 )
 from twotier.text.tokens import count_tokens, cut_to_tokens
@@ -19,7 +20,7 @@ _SHORTEST_CUT_TOKENS = 16
 
 
 def paired(messages: Sequence[Message], *, open_end: bool = True) -> list[Message]:
-    """Drops results whose call is missing, and calls that were never answered.
+    """Drops results whose call is missing, calls that were never answered, and blank text.
 
     With `open_end`, calls that nothing but results has followed stay: the app is still on them.
     """
@@ -58,6 +59,7 @@ def _only(message: Message, m: int, keep: set[tuple[int, int]]) -> Message:
     if isinstance(message.content, str):
         return message
     parts = [part for p, part in enumerate(message.content) if (m, p) in keep]
+    parts = [part for part in parts if not is_blank([part])]
     return message.model_copy(update={"content": parts})
 
 

@@ -16,8 +16,10 @@ _TIMEOUT_SECONDS = 15
 
 _SESSIONS = f"""
     SELECT id, 0 AS place, name, started_at, active_at, summary, summary_seq,
+        title, digest, digest_seq,
         CASE WHEN active_at > %(expired)s THEN state END AS state,
-        300 + octet_length(concat(to_json(summary), state)) AS size_bytes
+        400 + octet_length(concat(to_json(summary), state, to_json(title), to_json(digest)))
+            AS size_bytes
     FROM twotier.sessions WHERE user_id = {USER_ID} AND id > %(id)s
 """
 _MESSAGES = f"""
@@ -27,9 +29,9 @@ _MESSAGES = f"""
     WHERE s.user_id = {USER_ID} AND s.id >= %(place)s AND (s.id, m.id) > (%(place)s, %(id)s)
 """
 _CLAIMS = f"""
-    SELECT c.id, 0 AS place, c.name, c.topic, c.text, c.wording_of, t.statements,
-        f.topic AS fact_key, f.text AS fact_value,
-        500 + 2 * length(t.statements::text)
+    SELECT c.id, 0 AS place, c.name, c.topic, c.text, c.wording_of, c.is_instruction, c.pinned,
+        t.statements, f.topic AS fact_key, f.text AS fact_value,
+        550 + 2 * length(t.statements::text)
             + octet_length(concat(to_json(c.text), to_json(f.text))) AS size_bytes
     FROM twotier.claims c LEFT JOIN twotier.claims f ON f.id = c.fact_id, LATERAL (
         SELECT json_agg(s) AS statements FROM (
@@ -45,7 +47,8 @@ _CLAIMS = f"""
 def _session(row: Any) -> Record:
     times = {"started_at": rows.in_utc(row.started_at), "active_at": rows.in_utc(row.active_at)}
     notes = {"summary": row.summary, "summary_seq": row.summary_seq, "state": row.state}
-    return SessionRecord.model_validate({"id": row.name, **times, **notes})
+    digest = {"title": row.title, "digest": row.digest, "digest_seq": row.digest_seq}
+    return SessionRecord.model_validate({"id": row.name, **times, **notes, **digest})
 
 
 def _fact(row: Any) -> Record:
@@ -57,6 +60,8 @@ def _memory(row: Any) -> Record:
     return MemoryRecord(
         id=row.name,
         text=row.text,
+        memory_type=rows.memory_type(row),
+        pinned=row.pinned,
         topic=row.topic,
         restates=row.fact_key and {"key": row.fact_key, "value": row.fact_value},
         wording_of=row.wording_of,

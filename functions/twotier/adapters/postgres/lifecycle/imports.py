@@ -14,7 +14,7 @@ from twotier.adapters.postgres.users import LockedUser, lock_user
 from twotier.errors import TooLarge
 from twotier.models.basics import MAX_FACTS, UserKey, capped, now
 from twotier.models.claims import AnyClaim, FactClaim, MemoryClaim, Statement
-from twotier.models.messages import Turn
+from twotier.models.messages import Turn, is_blank
 from twotier.models.mirror import Change
 from twotier.models.transfer import (
     FactRecord,
@@ -38,7 +38,7 @@ class PostgresImports:
         sessions = [r for r in records if isinstance(r, SessionRecord)]
         messages: dict[str, list[MessageRecord]] = defaultdict(list)
         for record in records:
-            if isinstance(record, MessageRecord):
+            if isinstance(record, MessageRecord) and not is_blank(record.content):
                 messages[record.session_id].append(record)
 
         def write(db: Connection) -> tuple[int, Change]:
@@ -89,12 +89,15 @@ def _extraction(record: MessageRecord) -> str:
 
 def _add_session(user: LockedUser, record: SessionRecord) -> int:
     if user.tombstones([user.subject("session", record.id)]):
-        record = record.model_copy(update={"summary": None, "summary_seq": 0, "state": None})
+        record = SessionRecord(
+            id=record.id, started_at=record.started_at, active_at=record.active_at
+        )
     return user.db.execute(
         """
-        INSERT INTO twotier.sessions
-            (user_id, name, version, started_at, active_at, summary, summary_seq, state)
-        VALUES (%s, %s, %s, %s, %s, %s, %s, %s) ON CONFLICT DO NOTHING
+        INSERT INTO twotier.sessions (
+            user_id, name, version, started_at, active_at, summary, summary_seq, state,
+            title, digest, digest_seq
+        ) VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s) ON CONFLICT DO NOTHING
         """,
         [
             user.id,
@@ -105,6 +108,9 @@ def _add_session(user: LockedUser, record: SessionRecord) -> int:
             record.summary,
             min(record.summary_seq, user.version),
             None if record.state is None else Json(record.state),
+            record.title,
+            record.digest,
+            record.digest_seq and min(record.digest_seq, user.version),
         ],
     ).rowcount
 
@@ -133,6 +139,8 @@ def _memory(user: LockedUser, record: MemoryRecord) -> MemoryClaim:
         record.text,
         _statements(user, record.statements),
         restates=FactClaim(fact.key, fact.value, []) if fact else None,
+        is_instruction=record.memory_type == "instruction",
+        pinned=record.pinned,
         id=record.id,
         topic=record.topic,
         wording_of=record.wording_of,

@@ -59,7 +59,7 @@ class PostgresRetention:
 
 
 def _clear_emptied(user: LockedUser, session_rows: list[int]) -> None:
-    """A summary goes with the last of its session's messages."""
+    """A summary goes with the last of its session's messages. The title and digest stay."""
     user.db.execute(
         "UPDATE twotier.sessions SET summary = NULL WHERE id = ANY(%s) AND message_count = 0",
         [session_rows],

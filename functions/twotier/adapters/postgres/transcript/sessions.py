@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
+from twotier.adapters.postgres import rows
 from twotier.adapters.postgres.users import LockedUser
 from twotier.models.basics import now
 from twotier.models.messages import REPLY_PREFIX, Message
@@ -37,11 +38,18 @@ def open_session(user: LockedUser, name: str, rules: WindowRules) -> Any:
         ON CONFLICT (user_id, name) DO UPDATE SET
             active_at = %(now)s,
             state = CASE WHEN s.active_at > %(now)s - %(ttl)s THEN s.state END
-        RETURNING id, name, version, last_seq, summary_seq
+        RETURNING id, name, version, started_at, last_seq
         """,
         {"user_id": user.id, "name": name, "now": now(), "ttl": rules.ttl},
     )
     return row
+
+
+def start_no_later(user: LockedUser, session: Any, said_at: datetime) -> None:
+    """A session starts with its earliest message, which need not be the first to arrive."""
+    if not session.last_seq or said_at < session.started_at:
+        update = "UPDATE twotier.sessions SET started_at = %s WHERE id = %s"
+        user.db.execute(update, [rows.in_utc(said_at), session.id])
 
 
 def move_window(
@@ -111,4 +119,12 @@ def restart_summary(user: LockedUser, session: Any, changed_seq: int) -> None:
         WHERE id = %s AND summary_seq >= %s
         """,
         [session.id, changed_seq],
+    )
+
+
+def rewind_digest(user: LockedUser, session: Any, late_seq: int) -> None:
+    """Has the worker read on from a message that was stored behind what the digest covers."""
+    user.db.execute(
+        "UPDATE twotier.sessions SET digest_seq = %s - 1 WHERE id = %s AND digest_seq >= %s",
+        [late_seq, session.id, late_seq],
     )

@@ -15,6 +15,8 @@ from twotier.adapters.postgres.transcript.sessions import (
     move_window,
     open_session,
     restart_summary,
+    rewind_digest,
+    start_no_later,
 )
 from twotier.adapters.postgres.users import USER_ID, LockedUser, lock_user
 from twotier.errors import Conflict
@@ -81,8 +83,11 @@ class PostgresTranscripts:
         first_seq = microseconds(turn.received_at)
         if not queued:
             first_seq = max(first_seq, session.last_seq + 1)
-        elif messages and first_seq <= session.summary_seq:
+        elif messages:
             restart_summary(user, session, first_seq)
+            rewind_digest(user, session, first_seq)
+        if messages:
+            start_no_later(user, session, min(message.created_at for message in messages))
         new = [
             MessageRow(message, first_seq + n, _extraction(message, turn.keep), message.id in muted)
             for n, message in enumerate(messages)
