@@ -25,7 +25,7 @@ test-deploy: $(READY)  ## Build the bundle, run it, and deploy it into an emulat
 soak: $(READY)  ## Play many turns under faults, then look for anything lost or leaked
 	$(BIN)/python -m tests.soak $(ARGS)
 
-bench: $(READY)  ## Measure recall and speed: make bench DATA=path/to/locomo.json
+bench: $(READY)  ## Measure recall and speed: make bench DATA="locomo.json assistant-chats.json.gz"
 	$(BIN)/python -m tests.bench $(DATA) $(ARGS)
 
 $(OPERATIONS): $(READY)  ## Work on the stack that $(ENV_FILE) describes. See docs/deploy.md

@@ -1,76 +1,110 @@
-"""`make bench DATA=locomo.json ARGS="..."`. docs/benchmarks.md gives the method."""
+"""`make bench DATA="locomo.json chats.json.gz" ARGS="..."`. docs/benchmarks.md gives the method."""
 
 import json
 import subprocess
 import tempfile
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import click
 
-from tests.bench import growth, quality, request_path, speed, throughput
+from tests.bench import chats, growth, quality, request_path, speed, throughput
+from tests.bench.assistant_chats import Chat
 from tests.bench.baselines import peer_python
-from tests.bench.locomo import Conversation, read_conversations
-from tests.bench.product import Embeddings
+from tests.bench.data import CHATS, LOCOMO, read_data
+from tests.bench.embeddings import Embeddings
+from tests.bench.locomo import Conversation
 from tests.bench.report import PAGE, progress, update_page
-from tests.conftest import pytest_configure as keep_to_loopback
+from tests.bench.signals import SIGNALS
+from tests.conftest import isolate_environment
 from twotier.local.stores.postgres import PostgresServer, run_postgres
 
+# Each section, and the data that it needs.
 _SECTIONS = {
-    "quality": quality,
-    "speed": speed,
-    "path": request_path,
-    "growth": growth,
-    "throughput": throughput,
+    "chats": (chats, CHATS),
+    "quality": (quality, LOCOMO),
+    "speed": (speed, LOCOMO),
+    "path": (request_path, LOCOMO),
+    "growth": (growth, LOCOMO),
+    "throughput": (throughput, LOCOMO),
 }
-_KEPT = Path(__file__).parents[2] / "build" / "bench"
+KEPT = Path(__file__).parents[2] / "build" / "bench"
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 @dataclass(frozen=True)
 class Bench:
-    conversations: list[Conversation]
+    conversations: list[Conversation] | None
+    chats: list[Chat] | None
     embed: Embeddings
     postgres: PostgresServer
     folder: Path
-    peer_python: Path
-    quick: bool
+    quick: bool = False
+    peers: bool = False
+    signals: tuple[str, ...] = ()
+
+    @cached_property
+    def peer_python(self):
+        progress("Checking mem0's environment (the first time, installing it takes a minute)")
+        return peer_python(KEPT / "peer")
 
 
 @click.command()
-@click.argument("data", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("files", metavar="DATA...", nargs=-1, required=True, type=_FILE)
 @click.option("--only", multiple=True, type=click.Choice(_SECTIONS), help="Can be repeated.")
 @click.option("--quick", is_flag=True, help="Skip the signals and the user with 100,000 rows.")
+@click.option("--no-peers", is_flag=True, help="Skip plain cosine and mem0 in chats and quality.")
+@click.option(
+    "--signal", multiple=True, type=click.Choice(SIGNALS), help="Check only this. Can be repeated."
+)
 @click.option("--update-docs", is_flag=True, help="Write the tables and the plot into docs/.")
-def main(data, only, quick, update_docs):
-    """Measures twotier beside its baselines. DATA holds conversations in LoCoMo's format."""
-    try:
-        conversations = read_conversations(data)
-    except (KeyError, TypeError, ValueError) as error:
-        raise click.UsageError(f"{data} is not in LoCoMo's format: {error!r}") from error
-    keep_to_loopback()
-    progress("Checking mem0's environment (the first time, installing it takes a minute)")
-    python, embed = peer_python(_KEPT / "peer"), Embeddings()
-    for name in only or _SECTIONS:
-        # A new server for each, so that one section's vacuums do not slow the next.
-        with (
-            tempfile.TemporaryDirectory(prefix="twotier-bench-") as folder,
-            run_postgres(Path(folder), durable=False) as postgres,
-        ):
-            bench = Bench(conversations, embed, postgres, Path(folder), python, quick)
-            tables, figures = _SECTIONS[name].measure(bench)
+def main(files, only, quick, no_peers, signal, update_docs):
+    """Measures twotier beside its baselines. DATA is LoCoMo, chats with an assistant, or both."""
+    if update_docs and (no_peers or signal):
+        raise click.UsageError("--update-docs needs whole tables. Drop --no-peers and --signal.")
+    data = read_data(files)
+    signals = signal or (() if quick else tuple(SIGNALS))
+    isolate_environment()
+    for name, section in _sections(only, data).items():
+        with _bench(data, quick=quick, peers=not no_peers, signals=signals) as bench:
+            tables, figures = section.measure(bench)
         click.echo("".join(f"\n{text}\n" for text in tables.values()))
         if update_docs:
             update_page(tables)
-            _redraw(python, name, figures)
+            if figures:
+                _redraw(bench.peer_python, name, figures)
     progress("Done")
+
+
+def _sections(only, data):
+    """Those that were asked for, or else all that the data allows."""
+    names = only or [name for name, (_, needed) in _SECTIONS.items() if needed in data]
+    for name in names:
+        if (needed := _SECTIONS[name][1]) not in data:
+            raise click.UsageError(f"The section {name} needs {needed}. Add that file to DATA.")
+    return {name: _SECTIONS[name][0] for name in names}
+
+
+@contextmanager
+def _bench(data, **options):
+    """A new server each time, so that one section's vacuums do not slow the next."""
+    KEPT.mkdir(parents=True, exist_ok=True)
+    with (
+        closing(Embeddings(KEPT / "vectors.sqlite")) as embed,
+        tempfile.TemporaryDirectory(prefix="twotier-bench-") as folder,
+        run_postgres(Path(folder), durable=False) as postgres,
+    ):
+        yield Bench(data.get(LOCOMO), data.get(CHATS), embed, postgres, Path(folder), **options)
 
 
 def _redraw(python, section, figures):
     """The plot shows two sections, which may have been run apart."""
-    kept = _KEPT / "figures.json"
+    kept = KEPT / "figures.json"
     known = (json.loads(kept.read_text()) if kept.exists() else {}) | {section: figures}
     kept.write_text(json.dumps(known))
-    if figures and {"quality", "speed"} <= known.keys():
+    if {"quality", "speed"} <= known.keys():
         script = Path(__file__).with_name("plot.py")
         subprocess.run([python, script, kept, PAGE.with_suffix(".svg")], check=True)
 

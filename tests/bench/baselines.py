@@ -40,12 +40,12 @@ class Cosine:
                     sources = [name for _, name in row.sources]
                     copy.write_row((user_id, row.embedded_text, sources, vector))
 
-    def search(self, user_id, vector):
-        """(text, source ids) of the top ten."""
+    def search(self, user_id, vector, limit=10):
+        """(text, source ids) of the best."""
         return self.db.execute(
             """SELECT text, sources FROM cosine WHERE user_id = %s
-               ORDER BY embedding <=> %s::vector LIMIT 10""",
-            [user_id, Vector(vector)],
+               ORDER BY embedding <=> %s::vector LIMIT %s""",
+            [user_id, Vector(vector), limit],
         ).fetchall()
 
     def close(self):
@@ -81,9 +81,9 @@ class Mem0:
             [user_id],
         )
 
-    def search(self, user_id, text, vector):
-        """(text, source ids) of the top ten, and the seconds that `Memory.search` took."""
-        print(json.dumps([user_id, text, vector]), file=self._process.stdin, flush=True)
+    def search(self, user_id, text, vector, limit=10):
+        """(text, source ids) of the best, and the seconds that `Memory.search` took."""
+        print(json.dumps([user_id, text, vector, limit]), file=self._process.stdin, flush=True)
         return json.loads(self._process.stdout.readline())
 
     def close(self):

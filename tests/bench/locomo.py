@@ -1,6 +1,5 @@
 """Reads conversations in LoCoMo's format."""
 
-import json
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -39,8 +38,8 @@ class Conversation:
     questions: list[Question]
 
 
-def read_conversations(path):
-    return [_conversation(sample) for sample in json.loads(path.read_bytes())]
+def read_conversations(samples):
+    return [_conversation(sample) for sample in samples]
 
 
 def _conversation(sample):

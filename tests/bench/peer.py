@@ -18,10 +18,10 @@ def connect(url):
 def serve(url):
     with connect(url) as memory:
         for line in sys.stdin:
-            user_id, text, vector = json.loads(line)
+            user_id, text, vector, limit = json.loads(line)
             memory.embedding_model = SimpleNamespace(embed=lambda *_, vector=vector: vector)
             start = time.perf_counter()
-            found = memory.search(text, filters={"user_id": user_id}, top_k=10)
+            found = memory.search(text, filters={"user_id": user_id}, top_k=limit)
             seconds = time.perf_counter() - start
             hits = [(hit["memory"], hit["metadata"]["sources"]) for hit in found["results"]]
             print(json.dumps([hits, seconds]), flush=True)

@@ -1,14 +1,16 @@
 """Fills and searches a database through the product's own adapters."""
 
+import io
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from itertools import groupby
 
-import numpy as np
-
+from tests.support.app import App
 from twotier.adapters.postgres.memory.edits import PostgresEdits
 from twotier.adapters.postgres.search.queries import PostgresSearch
 from twotier.adapters.postgres.search.ranking import Ranking
 from twotier.bootstrap import Services
 from twotier.local.embedder import LocalEmbedder
+from twotier.local.stores.upstash import run_upstash
 from twotier.models.basics import MAX_ITEMS, now, user_key
 from twotier.models.memories import NewMemory, Source
 from twotier.models.messages import Message, Turn
@@ -18,17 +20,27 @@ from twotier.settings import Settings
 MODEL = LocalEmbedder.name
 
 
-class Embeddings:
-    """Embeds each text once. Every system is given these same vectors."""
+@contextmanager
+def run_apps(bench, url):
+    """Gives a function that builds the real handlers on this database, with their logs hidden."""
+    with (
+        run_upstash(bench.folder / "upstash") as upstash,
+        redirect_stdout(io.StringIO()),
+        ExitStack() as apps,
+    ):
 
-    def __init__(self):
-        self._embedder = LocalEmbedder()
-        self.known = {}
+        def make_app(**changes):
+            patience = {"store_timeout_seconds": 120, "recall_timeout_seconds": 120}
+            app = App(url, upstash, bench.embed, **patience, **changes)
+            apps.callback(app.close)
+            app.services.migrate()
+            return app
 
-    def __call__(self, text):
-        if text not in self.known:
-            self.known[text] = np.array(self._embedder.embed_query(text, 1), dtype=np.float32)
-        return self.known[text]
+        yield make_app
+
+
+def search_with(database, ranking):
+    return PostgresSearch(database, min_similarity=None, timeout_seconds=120, ranking=ranking)
 
 
 class Product:
@@ -64,10 +76,8 @@ class Product:
     def query(self, text):
         return Query(text, now(), self._model, self.embed(text).tolist())
 
-    def search(self, user_id, query, **weights):
-        search = PostgresSearch(
-            self.database, min_similarity=None, timeout_seconds=120, ranking=Ranking(**weights)
-        )
+    def search(self, user_id, query, ranking=None):
+        search = search_with(self.database, ranking or Ranking())
         return search.search(user_key(user_id), query).hits
 
     def close(self):

@@ -13,6 +13,7 @@ from tests.bench.population import interleaved, make_user
 from tests.bench.product import Product
 from tests.bench.report import at_least, at_most, progress, table
 from tests.bench.wire import Wire
+from twotier.adapters.postgres.search.ranking import Ranking
 
 _SIZES = (100, 1_000, 10_000)
 _OTHERS, _OTHERS_ROWS = 400, 223
@@ -126,12 +127,13 @@ def _ratios(p50, fresh):
 def _overlap(product, user):
     """A pool that holds every passage makes the ranking exact."""
 
-    def top_ten(query, **weights):
-        return {(hit.id, *hit.sources) for hit in product.search(user.id, query, **weights)}
+    def top_ten(query, ranking=None):
+        return {(hit.id, *hit.sources) for hit in product.search(user.id, query, ranking)}
 
     texts = random.Random(1).choices(user.questions, k=_QUERIES // 2)
     queries = map(product.query, texts)
-    return mean(len(top_ten(query) & top_ten(query, pool=100_000)) / 10 for query in queries)
+    exact = Ranking(pool=100_000)
+    return mean(len(top_ten(query) & top_ten(query, exact)) / 10 for query in queries)
 
 
 def _round_trips(product, user):

@@ -1,0 +1,36 @@
+"""Messages that call for nothing from a user's past. They are model-labelled."""
+
+UNRELATED = (
+    "What is the boiling point of nitrogen?",
+    "Why do cats purr?",
+    "Who painted the ceiling of the Sistine Chapel?",
+    "How far away is the Andromeda galaxy?",
+    "What caused the fall of the Western Roman Empire?",
+    "Can you explain how tides work?",
+    "What is the capital of Burkina Faso?",
+    "How do bees make wax?",
+    "What is the difference between an alligator and a crocodile?",
+    "Translate 'the bridge is closed' into Finnish.",
+    "How many bones does an adult human have?",
+    "Why is Venus hotter than Mercury?",
+    "Tell me a riddle about a lighthouse.",
+    "When was the Magna Carta sealed?",
+    "How does a submarine control its depth?",
+    "Which element has the symbol W?",
+    "Where do emperor penguins lay their eggs?",
+    "What does a knight do in chess?",
+    "How are stalactites formed?",
+    "I wonder why leaves turn red in autumn.",
+)
+PLEASANTRIES = (
+    "thanks!",
+    "Hi",
+    "Good morning!",
+    "ok",
+    "Thank you so much, that helps.",
+    "Sounds good",
+    "Hey, how are you?",
+    "Great, got it.",
+    "haha nice",
+    "Bye, talk to you later!",
+)
