@@ -10,8 +10,8 @@ from pathlib import Path
 
 import click
 
-from tests.bench import chats, growth, quality, request_path, speed, throughput
-from tests.bench.assistant_chats import Chat
+from tests.bench import answers, chats, growth, quality, request_path, speed, throughput
+from tests.bench.assistant_chats import Chat, sample
 from tests.bench.baselines import peer_python
 from tests.bench.data import CHATS, LOCOMO, read_data
 from tests.bench.embeddings import Embeddings
@@ -19,6 +19,7 @@ from tests.bench.locomo import Conversation
 from tests.bench.report import PAGE, progress, update_page
 from tests.bench.signals import SIGNALS
 from tests.conftest import isolate_environment
+from twotier.errors import TwotierError
 from twotier.local.stores.postgres import PostgresServer, run_postgres
 
 # Each section, and the data that it needs.
@@ -30,8 +31,9 @@ _SECTIONS = {
     "growth": (growth, LOCOMO),
     "throughput": (throughput, LOCOMO),
 }
-KEPT = Path(__file__).parents[2] / "build" / "bench"
+_KEPT = Path(__file__).parents[2] / "build" / "bench"
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_COUNT = click.IntRange(min=1)
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ class Bench:
     @cached_property
     def peer_python(self):
         progress("Checking mem0's environment (the first time, installing it takes a minute)")
-        return peer_python(KEPT / "peer")
+        return peer_python(_KEPT / "peer")
 
 
 @click.command()
@@ -60,13 +62,53 @@ class Bench:
     "--signal", multiple=True, type=click.Choice(SIGNALS), help="Check only this. Can be repeated."
 )
 @click.option("--update-docs", is_flag=True, help="Write the tables and the plot into docs/.")
-def main(files, only, quick, no_peers, signal, update_docs):
+@click.option("--users", type=_COUNT, help="Take only the first of the chats' users.")
+@click.option("--questions", type=_COUNT, help="Ask each of the chats' users only this many.")
+@click.option(
+    "--env-file",
+    type=_FILE,
+    help="Measure answers instead, with the model whose key this file holds. It costs money.",
+)
+@click.option(
+    "--prices",
+    nargs=2,
+    type=click.FloatRange(min=0),
+    default=(0.10, 0.50),
+    show_default=True,
+    help="That model's dollars for a million tokens, in and out.",
+)
+def main(files, env_file, prices, users, questions, **options):
     """Measures twotier beside its baselines. DATA is LoCoMo, chats with an assistant, or both."""
-    if update_docs and (no_peers or signal):
-        raise click.UsageError("--update-docs needs whole tables. Drop --no-peers and --signal.")
+    if options["update_docs"] and (users or questions or options["no_peers"] or options["signal"]):
+        raise click.UsageError(
+            "--update-docs needs whole tables. Drop --users, --questions, --no-peers and --signal."
+        )
+    if env_file and any(options.values()):
+        raise click.UsageError("--env-file goes only with --users, --questions and --prices.")
     data = read_data(files)
-    signals = signal or (() if quick else tuple(SIGNALS))
+    if CHATS in data:
+        data[CHATS] = sample(data[CHATS], users, questions)
+    elif env_file or users or questions:
+        raise click.UsageError(f"--env-file, --users and --questions need {CHATS} in DATA.")
     isolate_environment()
+    if env_file:
+        _measure_answers(data, env_file, prices)
+    else:
+        _measure_sections(data, **options)
+    progress("Done")
+
+
+def _measure_answers(data, env_file, prices):
+    try:
+        settings = answers.model_settings(env_file)
+        with _bench(data) as bench:
+            answers.run(bench, settings, prices)
+    except TwotierError as error:
+        raise click.ClickException(str(error)) from error
+
+
+def _measure_sections(data, only, quick, no_peers, signal, update_docs):
+    signals = signal or (() if quick else tuple(SIGNALS))
     for name, section in _sections(only, data).items():
         with _bench(data, quick=quick, peers=not no_peers, signals=signals) as bench:
             tables, figures = section.measure(bench)
@@ -75,7 +117,6 @@ def main(files, only, quick, no_peers, signal, update_docs):
             update_page(tables)
             if figures:
                 _redraw(bench.peer_python, name, figures)
-    progress("Done")
 
 
 def _sections(only, data):
@@ -90,9 +131,9 @@ def _sections(only, data):
 @contextmanager
 def _bench(data, **options):
     """A new server each time, so that one section's vacuums do not slow the next."""
-    KEPT.mkdir(parents=True, exist_ok=True)
+    _KEPT.mkdir(parents=True, exist_ok=True)
     with (
-        closing(Embeddings(KEPT / "vectors.sqlite")) as embed,
+        closing(Embeddings(_KEPT / "vectors.sqlite")) as embed,
         tempfile.TemporaryDirectory(prefix="twotier-bench-") as folder,
         run_postgres(Path(folder), durable=False) as postgres,
     ):
@@ -101,7 +142,7 @@ def _bench(data, **options):
 
 def _redraw(python, section, figures):
     """The plot shows two sections, which may have been run apart."""
-    kept = KEPT / "figures.json"
+    kept = _KEPT / "figures.json"
     known = (json.loads(kept.read_text()) if kept.exists() else {}) | {section: figures}
     kept.write_text(json.dumps(known))
     if {"quality", "speed"} <= known.keys():

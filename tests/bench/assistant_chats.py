@@ -1,6 +1,8 @@
 """Reads users' chats with an assistant. docs/benchmarks.md gives the format."""
 
+from collections import defaultdict
 from functools import cached_property
+from itertools import zip_longest
 
 from pydantic import BaseModel, Field, TypeAdapter, model_validator
 
@@ -50,6 +52,21 @@ class Chat(BaseModel):
 
 def read_chats(users):
     return TypeAdapter(list[Chat]).validate_python(users)
+
+
+def sample(chats, users, questions):
+    """The first users, each with this many questions, taken from each kind in turn. None is all."""
+
+    def kinds_in_turn(chat):
+        by_kind = defaultdict(list)
+        for question in chat.questions:
+            by_kind[question.kind].append(question)
+        return [q for one_of_each in zip_longest(*by_kind.values()) for q in one_of_each if q]
+
+    return [
+        Chat(name=chat.name, sessions=chat.sessions, questions=kinds_in_turn(chat)[:questions])
+        for chat in chats[:users]
+    ]
 
 
 def store(app, chat, keep):
