@@ -93,6 +93,20 @@ def test_nothing_is_removed_before_it_is_extracted_and_archived(app, monkeypatch
     assert (ada.transcript(), len(archived_ids(app))) == ([], 2)
 
 
+def test_nothing_is_removed_while_its_digest_is_due(app):
+    ada = app.user()
+    for name in ("alpha", "bravo"):
+        ada.say(name, id=name, created_at=OLD)
+    app.work()
+    ada.delete("/v1/sessions/s/messages/bravo")
+
+    app.services.retention.archive_and_expire(ada.key, JobRun.lasting(120))
+    assert ada.transcript() == ["alpha"]
+
+    sweep(app)
+    assert ada.transcript() == []
+
+
 def test_retention_works_without_an_archive(app, make_app):
     app = make_app(extractor=notation_extractor(), retention_days=30, window_messages=1)
     ada = app.user()

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.app import ScriptedExtractor
 from tests.support.digests import DIGEST, TITLE, digests, give_digests
 from tests.support.notation import notation_extractor
 from tests.support.transfer import export_pages, exported, import_pages
@@ -94,3 +95,23 @@ def test_a_turn_that_is_stored_late_is_still_to_be_digested(app, ada):
 
     assert 0 < digest_seq(ada) < microseconds(late.received_at)
     assert digests(ada)["s"] == KEPT
+
+
+def test_the_worker_writes_them_again_from_what_is_left(make_app):
+    def quote(request):
+        said = " ".join(message.text for message in request.messages)
+        wanted = [(digest.session, f"{digest.text or ''} {said}") for digest in request.digests]
+        return {"digests": [{"session": n, "title": text, "text": text} for n, text in wanted]}
+
+    app = make_app(extractor=ScriptedExtractor(quote))
+    ada = app.user()
+    ada.say("alpha")
+    ada.say("bravo", id="b")
+    app.work()
+    assert digests(ada) == {"s": ("alpha bravo", "alpha bravo")}
+
+    ada.delete("/v1/sessions/s/messages/b")
+    assert ada.me()["pending"] == 1
+    app.work()
+
+    assert digests(ada) == {"s": ("alpha", "alpha")}

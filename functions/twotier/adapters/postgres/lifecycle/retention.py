@@ -4,6 +4,7 @@ from datetime import datetime
 
 from twotier.adapters.postgres.database import Connection, Database
 from twotier.adapters.postgres.lifecycle.segments import IS_ARCHIVED
+from twotier.adapters.postgres.memory import digests
 from twotier.adapters.postgres.transcript.messages import delete_messages
 from twotier.adapters.postgres.transcript.sessions import WindowRules, move_window
 from twotier.adapters.postgres.users import LockedUser, lock_user
@@ -14,10 +15,10 @@ _MESSAGES_AT_ONCE = 1_000
 _TIMEOUT_SECONDS = 15
 _SWEEP_TIMEOUT_SECONDS = 60
 
-_EXPIRED = """
+_EXPIRED = f"""
     FROM twotier.messages m JOIN twotier.sessions s ON s.id = m.session_id
     WHERE m.said_at < %(before)s AND m.extraction IN ('done', 'skipped')
-        AND s.summary_seq >= s.summary_due_seq
+        AND s.summary_seq >= s.summary_due_seq AND {digests.IS_DUE} IS NOT TRUE
 """
 
 
