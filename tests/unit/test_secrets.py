@@ -41,6 +41,12 @@ PEM = "PRIVATE" + " KEY-----"
         ("{} is my wifi password", "hunter2"),
         ('{{"password": "{}", "user": "ada"}}', "two words"),
         ("DB_PASSWORD={}", "abc"),
+        ("password = {}", "Summer(2024"),
+        ("password = {})", "SecretStr('swordfish'"),
+        ("if password == '{}':", "swordfish"),
+        ("İİİ ŞİFRE: {}", "Deniz42"),
+        (r'{{"file": "# keys\r\n{}\nnext"}}', f"ghp_{RANDOM}"),
+        (r'{{"text": "{{\"user\": \"ada\", \"password\": \"{}\"}}"}}', "swordfish"),
         ("My PIN is {}.", "4821"),
         ("cvv {}", "123"),
         ("Mi contraseña del banco es {}", "perro"),
@@ -72,6 +78,9 @@ def test_a_secret_is_replaced_and_the_rest_is_kept(sentence, secret):
         "From 2024-03-10 to 2024-03-12, at 1710028800000.",
         "The key is patience. Primary key: customer_id_2024.",
         "Pin 13 is high. I went spinning 1000 times.",
+        "password = request.form['password']",
+        'connect(password=os.getenv("DB_PASSWORD"))',
+        "hashed_password = generate_password_hash(form.password.data)",
         "sk-learn-is-a-library-for-ml",
         "https://example.com:8443?to=ada@example.com",
         "The commit is 6418cb6f0a1b2c3d4e5f60718293a4b5c6d7e8f9.",
@@ -93,7 +102,7 @@ def test_a_card_on_its_own_line_never_survives(before, after):
 
 
 @pytest.mark.parametrize(
-    "unit", ["4 ", "eyJ", "sk-", "://a:", "password for ", f"-----BEGIN {PEM}"]
+    "unit", ["4 ", "eyJ", "sk-", "://a:", "password for ", "\\", "\\n", f"-----BEGIN {PEM}"]
 )
 def test_a_secret_is_found_after_the_longest_message_of_near_misses(unit):
     text = unit * (100_000 // len(unit)) + "\nMy password is hunter2"

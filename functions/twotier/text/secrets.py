@@ -1,11 +1,13 @@
-"""Finds card numbers, keys and passwords, so that they are never extracted.
+"""Finds card numbers, keys and passwords, so that they are not embedded, extracted or recalled.
 
 Every pattern either has bounded repeats or cannot start inside a run that it has already
 scanned. That keeps the time linear on any text.
 """
 
 import re
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, chain
 
 MARK = "[redacted]"
 
@@ -39,14 +41,19 @@ _KEY = re.compile(
       | \d{8,10}:AA[A-Za-z0-9_-]{30,}
     )"""
 )
-_CREDENTIAL = re.compile(
-    r"""(?ix)
-    ://([^\s/:@]{0,128}+:(?!\d{1,5}[?\#])[^\s/]{1,256})@
-    | (?<!\S)(?=[^\s\d]{0,64}\d)(\S{4,64}+)\ is\ (?:my|our|the)\ (?:\w{1,20}\ )?(?:password|pin)\b
-    | [?&](?:key|sig|signature|x-amz-signature|auth)=([^\s&\#]{12,})
-    | hooks\.slack\.com/services/(\S+)
-    | (?:\bbearer|authorization\W{1,4}basic)\ (?=[a-z]{0,40}[0-9=])([a-z0-9._~+/=-]{12,})"""
-)
+# From here to _STATED, patterns read lowercase text, which is three times as fast as ignoring case.
+# These are kept apart because a search skips ahead to the letters that its pattern starts with.
+_CREDENTIALS = [
+    re.compile(r"://([^\s/:@]{0,128}+:(?!\d{1,5}[?#])[^\s/]{1,256})@"),
+    re.compile(r"[?&](?:key|sig|signature|x-amz-signature|auth)=([^\s&#]{12,})"),
+    re.compile(r"hooks\.slack\.com/services/(\S+)"),
+    re.compile(
+        r"(?:bearer(?<!\wbearer)|authorization\W{1,4}basic) "
+        r"(?=[a-z]{0,40}[0-9=])([a-z0-9._~+/=-]{12,})"
+    ),
+]
+_LABEL_AFTER = re.compile(r" is (?:my|our|the) (?:\w{1,20} )?(?:password|pin)\b")
+_VALUE_BEFORE = re.compile(r"(?<!\S)(?=\S*\d)\S{4,64}\Z")
 
 _PASSWORD = (
     "pass[ _-]?(?:word|phrase|code)|passwd|pwd|(?:seed|recovery) phrase|contraseña|contrasena"
@@ -62,12 +69,13 @@ _TOKEN = (
     "|(?<![a-z])(?:key|clave)|cl[eé] api|schlüssel"
 )
 _STATED = re.compile(
-    rf"(?i)(?:(?P<password>{_PASSWORD})|(?P<pin>{_PIN})|{_TOKEN})(?![a-z_])"
+    rf"(?:(?P<password>{_PASSWORD})|(?P<pin>{_PIN})|{_TOKEN})(?![a-z_])"
     r"""(?:["'*`](?!s )){0,2}"""
     # "for my bank"
-    r"(?:(?: (?:for|to|on|of|at|I|d[aeiou]|del|della|per|para|pour|für|von|zum|от|для)"
+    r"(?:(?: (?:for|to|on|of|at|i|d[aeiou]|del|della|per|para|pour|für|von|zum|от|для)"
     r"(?: [^\s:=,;!?]{1,30}){1,4}?)??"
-    r"(?P<link>\s{0,3}(?:[:=：]|[是为為は는]|\s[-–—]\s)|(?:['’]s| (?:is|was|will be|to|es|era|est"
+    r"(?P<link>\s{0,3}(?:={1,3}|[:：是为為は는]|\s[-–—]\s)"
+    r"|(?:['’]s| (?:is|was|will be|to|es|era|est"
     r"|c['’]est|ist|lautet|è|é|är|jest|это|هي))(?: now| still| just)?(?: ?:|(?= ))))?"
     r"\s{0,3}"
 )
@@ -76,6 +84,12 @@ _VALUE = re.compile(
     r"|(?P<digits>\d(?:[ -]?\d){2,11})(?![^\s.,;!?)])"
     r"|(?P<word>[!-~]{1,512}+(?![^\W\u3000-\ud7ff])|[^\s。，、]{1,64})"
 )
+# Code that fetches a password, as in `password = form["password"]`.
+_EXPRESSION = re.compile(
+    r"[A-Za-z_][A-Za-z_.]*[(\[]"
+    r"""(?:\)|[A-Za-z_.]+[(),\]=]|["'](?:[A-Z_]+|(?:\w+[_ ])?[Pp]assword)["'])"""
+)
+_ESCAPE = re.compile(r'\\{1,7}["nrt]')
 _MORE_WORDS = re.compile(r"(?: (?!(?:and|but|so|if|because)\b)[^\W\d]{1,30}\b){0,24}")
 # What people say about a password, as opposed to the password.
 _DESCRIPTION = re.compile(
@@ -101,17 +115,33 @@ _SECRET_KEY = re.compile(
 
 def redact(text: str) -> str:
     """The text with each secret replaced by the mark."""
-    pieces, kept_from = [], 0
-    for start, end in sorted(_secrets(text)):
-        if start >= kept_from:
+    return redacted_slice(text, (0, len(text)), find_secrets(text))
+
+
+def redacted_slice(text: str, span: Span, secrets: Sequence[Span]) -> str:
+    """Given the whole text's secrets, so that one which the slice cuts through is gone too."""
+    pieces, (kept_from, stop) = [], span
+    for start, end in secrets:
+        if start < stop and end > kept_from:
             pieces += [text[kept_from:start], MARK]
-        kept_from = max(kept_from, end)
-    return "".join([*pieces, text[kept_from:]])
+            kept_from = end
+    return "".join([*pieces, text[kept_from:stop]])
+
+
+def find_secrets(text: str) -> list[Span]:
+    """In order, and none overlapping another."""
+    merged: list[Span] = []
+    for start, end in sorted(chain(_secrets(text), _escaped_secrets(text))):
+        if merged and start < merged[-1][1]:
+            start, earlier_end = merged.pop()
+            end = max(end, earlier_end)
+        merged.append((start, end))
+    return merged
 
 
 def holds_secret(text: str) -> bool:
     """True also for text that only tells where a secret was."""
-    return MARK in text.lower() or any(_secrets(text))
+    return MARK in text.lower() or bool(find_secrets(text))
 
 
 def is_secret_key(key: str) -> bool:
@@ -123,10 +153,26 @@ def is_secret_key(key: str) -> bool:
 def _secrets(text: str) -> Iterator[Span]:
     yield from _cards(text)
     yield from (key.span() for key in _KEY.finditer(text))
-    yield from (found.span(found.lastindex or 0) for found in _CREDENTIAL.finditer(text))
-    for label in _STATED.finditer(text):
+    lower = text.replace("İ", "i").lower()  # the one letter whose lowercase is longer
+    for pattern in _CREDENTIALS:
+        yield from (found.span(1) for found in pattern.finditer(lower))
+    for label in _LABEL_AFTER.finditer(lower):
+        if value := _VALUE_BEFORE.search(text, max(0, label.start() - 64), label.start()):
+            yield value.span()
+    for label in _STATED.finditer(lower):
         if span := _stated_value(text, label):
             yield span
+
+
+def _escaped_secrets(text: str) -> Iterator[Span]:
+    """Those that JSON's backslashes hide, as when a tool's result holds a file or more JSON."""
+    if escapes := list(_ESCAPE.finditer(text)):
+        plain = _ESCAPE.sub(lambda escape: '"' if escape[0][-1] == '"' else "\n", text)
+        # How many characters the first n escapes lost, and where each of them is in `plain`.
+        lost = list(accumulate((len(escape[0]) - 1 for escape in escapes), initial=0))
+        places = [escape.start() - lost[n] for n, escape in enumerate(escapes)]
+        for start, end in _secrets(plain):
+            yield start + lost[bisect_left(places, start)], end + lost[bisect_left(places, end)]
 
 
 def _cards(text: str) -> Iterator[Span]:
@@ -162,6 +208,8 @@ def _stated_value(text: str, label: re.Match[str]) -> Span | None:
         return span if is_random and (label["link"] or len(word) >= 20) else None
     if not label["link"]:
         return span if len(word) >= 4 and (has_digit or kind == "quoted") else None
+    if "=" in label["link"] and kind == "word" and _EXPRESSION.match(text, start, start + 100):
+        return None
     if kind == "quoted" or (has_digit and len(word) > 2) or re.search(r"[_@#$%^&*+=]|!\w", word):
         return span
     if _DESCRIPTION.match(text, start, start + 100) or not word[:1].isalpha():
