@@ -128,7 +128,7 @@ class Services:
     def embedding(self) -> "Embedding":
         from twotier.core.extraction.embedding import Embedding
 
-        return Embedding(self.vectors, self.embedder)
+        return Embedding(self.vectors, self.embedder, with_tools=self.settings.recall_tool_results)
 
     @cached_property
     def sweep(self) -> Sweep:

@@ -12,6 +12,7 @@ import pytest
 from tests.release.jobs import deliver
 from tests.support.app import Reply, User
 from tests.support.digests import digests, give_digests
+from tests.support.recording_embedder import RecordingEmbedder
 
 HERE = Path(__file__).parent
 
@@ -144,3 +145,37 @@ def test_a_delete_by_the_released_code_drops_a_title_and_digest(released, app):
     old.delete(f"/v1/memories/{ids['likes memory']}")
 
     assert list(digests(ada)) == ["untouched"]
+
+
+def test_the_release_counts_tool_traffic_that_was_not_embedded_as_done(released, app):
+    bob = app.user()
+    old = User(released, bob.id, bob.headers)
+    bob.record("s", "Any news?", {"role": "tool", "content": "Hail due."}, keep="transcript")
+    app.work()
+    assert old.me()["pending"] == 0
+    assert "Hail due." in found(old, "hail")
+    old.record("s", "Thanks.", keep="transcript")
+    released.ask("work")
+    assert old.me()["pending"] == bob.me()["pending"] == 0
+
+
+def test_what_the_release_indexed_is_embedded_without_secrets_or_tool_traffic(
+    released, app, make_app, settings, embedder
+):
+    bob = app.user()
+    pem = "-----BEGIN PRIVATE" + " KEY-----\n" + "MIIEvQ7x" * 200
+    result = {"type": "tool_result", "id": "1", "output": "a known fraudster"}
+    User(released, bob.id, bob.headers).record(
+        "s",
+        f"Is this valid?\n{pem}",
+        {"role": "tool", "content": "Another fraudster."},
+        {"role": "assistant", "content": [{"type": "text", "text": "I looked it up."}, result]},
+    )
+    model = RecordingEmbedder(embedder)
+    upgraded = make_app(embedder=model, **settings)
+    list(upgraded.services.reindex.fill(1))
+    sent = {text for call in model.calls for text in call}
+    assert {"Is this valid?\n[redacted]", "I looked it up."} <= sent
+    assert "MIIE" not in model.sent
+    assert "fraudster" not in model.sent
+    assert upgraded.services.vectors.users_lacking(model.name) == []

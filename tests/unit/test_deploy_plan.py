@@ -26,6 +26,7 @@ def test_settings_are_stored_and_options_go_to_the_template():
             "STACK_ARCHIVE": "True",
             "STACK_ALLOWED_ORIGINS": "https://a.example, http://localhost:3000",
             "TWOTIER_PROVIDER": "bedrock",
+            "TWOTIER_RECALL_TOOL_RESULTS": "true",
             "TWOTIER_API_KEYS": "dev",
             "AWS_SECRET_ACCESS_KEY": "mine",
             "AWS_REGION": "eu-west-1",
@@ -33,7 +34,10 @@ def test_settings_are_stored_and_options_go_to_the_template():
         }
     )
     assert plan.stack_name == "staging"
-    assert plan.variables == NEEDED | {"TWOTIER_PROVIDER": "bedrock"}
+    assert plan.variables == NEEDED | {
+        "TWOTIER_PROVIDER": "bedrock",
+        "TWOTIER_RECALL_TOOL_RESULTS": "true",
+    }
     assert plan.ignored == ["TWOTIER_API_KEYS"]
     defaults = {name: str(rule["Default"]) for name, rule in source()["Parameters"].items()}
     assert plan.options == defaults | {
@@ -81,4 +85,5 @@ def test_the_configuration_page_has_every_setting_with_its_default():
     for name, default in defaults.items():
         if default not in (None, (), ""):
             shown = f"{default:g}" if isinstance(default, float) else str(default)
+            shown = shown.lower() if isinstance(default, bool) else shown
             assert rows[name] == f"`{shown}`", name

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from datetime import datetime
+from itertools import groupby
 from typing import Annotated, Any, Literal
 
 from pydantic import Discriminator, Field, Tag, ValidationInfo, field_validator
@@ -66,6 +67,17 @@ def is_blank(content: Content) -> bool:
 def text_of(content: Content) -> str:
     """Everything in a message that is worth searching or showing to a model."""
     return "\n".join(text for part in parts_of(content) for text in _texts(part) if text)
+
+
+def stretches_of(role: Role, content: Content) -> Iterator[tuple[int, int, bool]]:
+    """Splits `text_of` into words and tool traffic. Gives each start, end, and `is_tool`."""
+    start = 0
+    for is_tool, run in groupby(
+        parts_of(content), lambda part: role == "tool" or isinstance(part, ToolCall | ToolResult)
+    ):
+        if text := text_of(list(run)):
+            yield start, start + len(text), is_tool
+            start += len(text) + 1
 
 
 def _texts(part: Part) -> Iterator[str]:

@@ -92,6 +92,7 @@ class Unembedded:
 
     id: int
     text: str
+    """Without its secrets. Empty if none of it may be embedded."""
 
 
 class Context(FrozenModel):

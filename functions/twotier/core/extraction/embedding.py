@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from twotier.core.extraction.job_run import JobRun
 from twotier.errors import TwotierError
 from twotier.models.basics import UserKey
+from twotier.models.recall import Vector
 from twotier.ports import Embedder
 
 if TYPE_CHECKING:
@@ -41,10 +42,12 @@ UNRELATED_SENTENCES = (
 
 
 class Embedding:
-    def __init__(self, vectors: PostgresVectors, embedder: Embedder) -> None:
+    def __init__(self, vectors: PostgresVectors, embedder: Embedder, *, with_tools: bool) -> None:
         self._vectors = vectors
         self._embedder = embedder
+        self._with_tools = with_tools
         self._has_baseline = False
+        self._dimensions = 0
 
     def ensure_baseline(self, job_run: JobRun) -> None:
         """A failure is only logged: search works without it, and the next job tries again."""
@@ -61,9 +64,26 @@ class Embedding:
 
     def embed_missing(self, user: UserKey, job_run: JobRun) -> None:
         model = self._embedder.name
-        while (missing := self._vectors.missing(user, model, _BATCH)) and job_run.has_time():
-            texts = list(dict.fromkeys(passage.text for passage in missing))
-            embedded = self._embedder.embed_documents(texts, job_run.allow(_TIMEOUT_SECONDS))
-            vector_of = dict(zip(texts, embedded, strict=True))
+        while (
+            missing := self._vectors.missing(user, model, _BATCH, with_tools=self._with_tools)
+        ) and job_run.has_time():
+            vector_of = self._embed([passage.text for passage in missing], job_run)
             self._vectors.save(user, model, {p.id: vector_of[p.text] for p in missing})
-            job_run.embedded += len(missing)
+            job_run.embedded += sum(bool(passage.text) for passage in missing)
+
+    def users_to_reindex(self) -> list[UserKey]:
+        """If tool traffic may be embedded by now, first has what was left out count as missing."""
+        if self._with_tools:
+            self._vectors.drop_blanks(self._embedder.name)
+        return self._vectors.users_lacking(self._embedder.name)
+
+    def _embed(self, texts: list[str], job_run: JobRun) -> dict[str, Vector]:
+        """An empty text is not sent. It gets a blank, which must be as long as the real vectors."""
+        sent = [text for text in dict.fromkeys(texts) if text]
+        if not sent and not self._dimensions:
+            sent = [UNRELATED_SENTENCES[0]]
+        embedded = []
+        if sent:
+            embedded = self._embedder.embed_documents(sent, job_run.allow(_TIMEOUT_SECONDS))
+            self._dimensions = len(embedded[0])
+        return dict(zip(sent, embedded, strict=True)) | {"": [0.0] * self._dimensions}

@@ -38,7 +38,7 @@ class Reindex:
             stop=stop_after_attempt(attempts),
             reraise=True,
         )
-        users = self._vectors.users_lacking(self._model)
+        users = self._embedding.users_to_reindex()
         job_run = JobRun(deadline=float("inf"))
         self._embedding.ensure_baseline(job_run)
         for done, user in enumerate(users, 1):

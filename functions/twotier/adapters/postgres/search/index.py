@@ -11,12 +11,14 @@ from typing import Any
 
 from twotier.adapters.postgres.database import Connection
 from twotier.adapters.postgres.search.functions import versioned
+from twotier.models.messages import Content, Role, stretches_of, text_of
 from twotier.text.dates import Days, named_days
 from twotier.text.passages import passages
 from twotier.text.questions import asking_share, fingerprint
+from twotier.text.secrets import find_secrets, redacted_slice
 from twotier.text.terms import keywords
 
-# The ids leave room for this many to a text: twice what the longest message can need.
+# The ids leave room for this many to a text: twice what the longest run of words can need.
 _MAX_PASSAGES = 1024
 _MAX_MENTIONS = 6
 # Reading dates is slow, and those deep in a pasted document are seldom the user's own.
@@ -32,13 +34,13 @@ _INSERT = """
     )
     INSERT INTO twotier.passages (
         id, user_id, {column}, said_at, utc_offset, replaced, session_id, turn, speaker,
-        start, chars, asks, question, mentions, terms
+        start, chars, asks, question, mentions, terms, is_tool, redacted
     )
     SELECT first_id + part, %(user_id)s, d.id, said_at, utc_offset, replaced, session_id, turn,
-        speaker, start, chars, asks, question, mentions, twotier.terms(words)
+        speaker, start, chars, asks, question, mentions, twotier.terms(words), is_tool, redacted
     FROM document d, json_to_recordset(d.passages) AS p (
         part integer, start integer, chars smallint, asks real, question integer,
-        mentions datemultirange, words text
+        mentions datemultirange, words text, is_tool boolean, redacted text
     )
 """
 _INSERT_MEMORIES = _INSERT.format(
@@ -60,10 +62,11 @@ _INSERT_MESSAGES = _INSERT.format(
 class Document:
     id: int
     """Of its row in `messages` or `claims`."""
-    text: str
+    content: Content
     speaker: str | None
     said_at: datetime
     session_id: int | None
+    role: Role = "user"
 
 
 def add_messages(db: Connection, user_id: int, documents: Sequence[Document]) -> None:
@@ -80,9 +83,10 @@ def multirange(spans: Iterable[Days]) -> str:
 
 
 def _add(db: Connection, sql: str, user_id: int, documents: Sequence[Document]) -> None:
+    indexed = [(d, found) for d in documents if (found := list(_passages(d)))]
     rows = [
-        {"id": d.id, "n": n, "speaker": _joined(d.speaker or ""), "passages": list(_passages(d))}
-        for n, d in enumerate((d for d in documents if d.text.strip()), start=1)
+        {"id": d.id, "n": n, "speaker": _joined(d.speaker or ""), "passages": found}
+        for n, (d, found) in enumerate(indexed, start=1)
     ]
     if rows:
         db.execute(
@@ -91,8 +95,17 @@ def _add(db: Connection, sql: str, user_id: int, documents: Sequence[Document]) 
 
 
 def _passages(document: Document) -> Iterator[dict[str, Any]]:
-    for part, (start, end) in enumerate(passages(document.text)[:_MAX_PASSAGES]):
-        text = document.text[start:end]
+    whole = text_of(document.content)
+    secrets = find_secrets(whole)
+    # A search takes the first passage to stand for its message, so words come before tool traffic.
+    spans = sorted(
+        (is_tool, first + start, first + end)
+        for first, last, is_tool in stretches_of(document.role, document.content)
+        for start, end in passages(whole[first:last])
+    )
+    for part, (is_tool, start, end) in enumerate(spans[:_MAX_PASSAGES]):
+        text = whole[start:end]
+        redacted = redacted_slice(whole, (start, end), secrets)
         asks = asking_share(text)
         yield {
             "part": part,
@@ -104,6 +117,8 @@ def _passages(document: Document) -> Iterator[dict[str, Any]]:
             if part < _DATED_PASSAGES
             else None,
             "words": _joined(f"{document.speaker or ''} {text}"),
+            "is_tool": is_tool,
+            "redacted": None if redacted == text else redacted,
         }
 
 

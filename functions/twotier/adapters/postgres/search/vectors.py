@@ -1,15 +1,24 @@
-"""The passages' vectors. A passage can hold one from each model; they are never compared."""
+"""The passages' vectors. A passage can hold one from each model; they are never compared.
 
-from collections.abc import Mapping, Sequence
+A passage that may not be embedded gets a blank, a vector of zeros, so that it counts as done.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any
 
 from pgvector import HalfVector
+from pydantic import TypeAdapter
 
 from twotier.adapters.postgres.database import Connection, Database
-from twotier.adapters.postgres.users import lock_user
+from twotier.adapters.postgres.users import USER_ID, lock_user
 from twotier.models.basics import UserKey
+from twotier.models.messages import Parts, stretches_of
 from twotier.models.recall import Unembedded, Vector
+from twotier.text.secrets import find_secrets, redact, redacted_slice
 
 _REINDEX_TIMEOUT_SECONDS = 60
+_PARTS = TypeAdapter(Parts, config={"defer_build": True})
 
 # The counts say how many there are, so the scan can stop at the last. They are mostly the newest.
 _UNEMBEDDED = """
@@ -24,15 +33,18 @@ _UNEMBEDDED = """
     WHERE c.user_id = {user_id}
 """
 
+# A row for each message or memory, with its passages that lack a vector.
 _MISSING = f"""
-    SELECT p.id, coalesce(
-        (SELECT concat(speaker || ': ', substr(text, p.start + 1, p.chars))
-         FROM twotier.messages WHERE id = p.message_id),
-        (SELECT substr(text, p.start + 1, p.chars) FROM twotier.claims WHERE id = p.claim_id)
-    ) AS text
-    FROM ({_UNEMBEDDED.format(user_id="(SELECT id FROM twotier.users WHERE key = %(user)s)")}) u,
-        LATERAL (SELECT * FROM twotier.passages WHERE id = u.id LIMIT 1) p
-    ORDER BY p.id
+    SELECT passages, whole.* FROM (
+        SELECT message_id, claim_id, array_agg(ARRAY[p.id, start, start + chars]) AS passages
+        FROM ({_UNEMBEDDED.format(user_id=USER_ID)}) u,
+            LATERAL (SELECT * FROM twotier.passages WHERE id = u.id LIMIT 1) p
+        GROUP BY message_id, claim_id
+    ) missing, LATERAL (
+        SELECT role, speaker, text, parts FROM twotier.messages WHERE id = message_id
+        UNION ALL SELECT 'user', NULL, text, NULL FROM twotier.claims WHERE id = claim_id
+        OFFSET 0
+    ) whole
 """
 
 _SAVE = """
@@ -46,10 +58,13 @@ _SAVE = """
                 ) OFFSET 0
             )
     ), space AS (
-        INSERT INTO twotier.spaces AS s (user_id, model, vectors, total)
-        SELECT %(user_id)s, %(model)s, count(*), sum(embedding::vector) FROM new HAVING count(*) > 0
+        INSERT INTO twotier.spaces AS s (user_id, model, vectors, blanks, total)
+        SELECT %(user_id)s, %(model)s, count(*), count(*) FILTER (WHERE l2_norm(embedding) = 0),
+            sum(embedding::vector)
+        FROM new HAVING count(*) > 0
         ON CONFLICT (user_id, model) DO UPDATE
-            SET vectors = s.vectors + excluded.vectors, total = s.total + excluded.total
+            SET vectors = s.vectors + excluded.vectors, blanks = s.blanks + excluded.blanks,
+                total = s.total + excluded.total
         RETURNING id
     )
     INSERT INTO twotier.vectors (passage_id, space_id, embedding)
@@ -73,11 +88,13 @@ class PostgresVectors:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def missing(self, user: UserKey, model: str, limit: int) -> list[Unembedded]:
-        """The newest of them, each with its speaker."""
+    def missing(
+        self, user: UserKey, model: str, limit: int, *, with_tools: bool = False
+    ) -> list[Unembedded]:
+        """The newest of them, each with as much of its text as an embedder may be sent."""
         values = {"user": user, "model": model, "limit": limit}
         rows = self._database.run(lambda db: db.execute(_MISSING, values).fetchall())
-        return [Unembedded(row.id, row.text) for row in rows]
+        return sorted((p for row in rows for p in _sendable(row, with_tools)), key=lambda p: p.id)
 
     def save(self, user: UserKey, model: str, vectors: Mapping[int, Vector]) -> None:
         """Safe to repeat. A passage that was deleted meanwhile is passed over."""
@@ -117,6 +134,15 @@ class PostgresVectors:
 
         return self._database.run(read, _REINDEX_TIMEOUT_SECONDS)
 
+    def drop_blanks(self, model: str) -> None:
+        """Has their passages count as missing again."""
+        find = "SELECT id, user_id FROM twotier.spaces WHERE model = %s AND blanks > 0"
+        spaces = self._database.run(
+            lambda db: db.execute(find, [model]).fetchall(), _REINDEX_TIMEOUT_SECONDS
+        )
+        for space in spaces:
+            self._database.transact(partial(_drop_blanks, space=space), _REINDEX_TIMEOUT_SECONDS)
+
     def users_with_others(self, model: str) -> list[UserKey]:
         query = """
             SELECT key FROM twotier.users
@@ -134,6 +160,29 @@ class PostgresVectors:
             return 0 if count_unembedded(db, user_id, model) else prune_vectors(db, user_id, model)
 
         return self._database.transact(write, _REINDEX_TIMEOUT_SECONDS)
+
+
+def _sendable(row: Any, with_tools: bool) -> Iterator[Unembedded]:
+    """Judged from the whole text, since a passage indexed by an earlier release has no marks."""
+    secrets = find_secrets(row.text)
+    content = row.text if row.parts is None else _PARTS.validate_python(row.parts)
+    stretches = stretches_of(row.role, content)
+    allowed = [(first, last) for first, last, is_tool in stretches if with_tools or not is_tool]
+    speaker = f"{redact(row.speaker)}: " if row.speaker else ""
+    for id_, start, end in row.passages:
+        text = "\n".join(
+            redacted_slice(row.text, (max(start, first), min(end, last)), secrets)
+            for first, last in allowed
+            if first < end and start < last
+        )
+        yield Unembedded(id_, speaker + text if text.strip() else "")
+
+
+def _drop_blanks(db: Connection, space: Any) -> None:
+    db.execute("SELECT FROM twotier.users WHERE id = %s FOR NO KEY UPDATE", [space.user_id])
+    db.execute(
+        "DELETE FROM twotier.vectors WHERE space_id = %s AND l2_norm(embedding) = 0", [space.id]
+    )
 
 
 def count_unembedded(db: Connection, user_id: int, model: str) -> int:

@@ -84,7 +84,8 @@ def insert_messages(user: LockedUser, session_row: int, new: Sequence[MessageRow
     ids = {row.name: row.id for row in inserted}
     searchable = [row.message for row in new if row.message.role != "system"]
     documents = [
-        index.Document(ids[m.id], m.text, m.name, m.created_at, session_row) for m in searchable
+        index.Document(ids[m.id], m.content, m.name, m.created_at, session_row, m.role)
+        for m in searchable
     ]
     index.add_messages(user.db, user.id, documents)
 

@@ -52,7 +52,8 @@ CREATE FUNCTION search.complete_query(q search.query) RETURNS search.query
 LANGUAGE plpgsql STABLE AS $$
 BEGIN
     q.mean_similarity := least(0.7, coalesce((
-        SELECT -(total <#> q.embedding::vector) / vectors FROM twotier.spaces WHERE id = q.space_id
+        SELECT -(total <#> q.embedding::vector) / nullif(vectors - blanks, 0)
+        FROM twotier.spaces WHERE id = q.space_id
     ), 0));
     q.min_similarity := coalesce(q.min_similarity,
         greatest(q.floor, CASE WHEN q.passages >= 10 THEN q.mean_similarity - q.below_mean END));

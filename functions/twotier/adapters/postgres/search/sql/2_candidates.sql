@@ -72,11 +72,11 @@ BEGIN
     ) d GROUP BY d.id;
 END $$;
 
--- No row if the passage has no vector. `+ 0` keeps the planner to the primary key.
+-- No row if the passage has no vector, or a blank. `+ 0` keeps the planner to the primary key.
 CREATE FUNCTION search.similarity(passage bigint, q search.query)
 RETURNS TABLE (similarity float8) LANGUAGE sql STABLE AS $$
     SELECT -(embedding <#> q.embedding) FROM twotier.vectors
-    WHERE passage_id = passage AND space_id + 0 = q.space_id LIMIT 1
+    WHERE passage_id = passage AND space_id + 0 = q.space_id AND l2_norm(embedding) > 0 LIMIT 1
 $$;
 
 -- Counted from the user's mean, similarity has much the same scale under every embedding model.

@@ -58,7 +58,7 @@ BEGIN
         q.terms := passage.terms;
         q.embedding := (
             SELECT embedding FROM twotier.vectors
-            WHERE passage_id = passage.id AND space_id + 0 = q.space_id
+            WHERE passage_id = passage.id AND space_id + 0 = q.space_id AND l2_norm(embedding) > 0
         );
         SELECT ranked || array_agg(claim_id), places || array_agg(ordinality) INTO ranked, places
         FROM search.rank(q) WITH ORDINALITY;
