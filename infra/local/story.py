@@ -10,9 +10,11 @@ import httpx
 
 from twotier.errors import TwotierError
 
-_INTRODUCTION = "Hi, I'm Ada. I'm vegetarian and I live in Lisbon."
+_INTRODUCTION = (
+    "Hi, I'm Ada. I'm vegetarian and I live in Lisbon. Always give distances in kilometres."
+)
 _QUESTION = "Suggest a dinner place for me tonight."
-_DETAILS = ("Ada", "vegetarian", "Lisbon")
+_DETAILS = ("Ada", "vegetarian", "Lisbon", "kilomet")
 _WORKER_SECONDS = 60
 
 
@@ -46,12 +48,13 @@ def _first_visit(client: httpx.Client) -> None:
             "The worker could not extract from the first visit. Check the model's key and name."
         )
     facts = _call(client, "GET", "/v1/facts")["facts"]
-    memories = [memory["text"] for memory in _call(client, "GET", "/v1/memories")["memories"]]
+    memories = _call(client, "GET", "/v1/memories")["memories"]
     for key, value in facts.items():
         _line("fact", f"{key}: {value}")
     for memory in memories:
-        _line("memory", memory)
-    _require_details("What was remembered", " ".join([*facts.values(), *memories]))
+        _line("instruction" if memory["type"] == "instruction" else "memory", memory["text"])
+    texts = [*facts.values(), *(memory["text"] for memory in memories)]
+    _require_details("What was remembered", " ".join(texts))
 
 
 def _second_visit(client: httpx.Client) -> None:

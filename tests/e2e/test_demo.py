@@ -13,7 +13,7 @@ def test_the_demo_plays_its_story_and_leaves_no_file(tmp_path):
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     _, given = result.stdout.split("would be given")
-    assert all(detail in given for detail in ("Ada", "vegetarian", "Lisbon"))
+    assert all(detail in given for detail in ("Ada", "vegetarian", "Lisbon", "kilometres"))
     assert "offline" in result.stdout
     assert not list(tmp_path.iterdir())
 

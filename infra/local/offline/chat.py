@@ -4,14 +4,17 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from twotier.adapters.providers.table import MODEL_KEYS
 from twotier.models.basics import UserKey
 from twotier.models.chat import Completion, Prompt, Usage
 from twotier.models.recall import Query, SearchResult
 from twotier.ports import Search
 
+# Stored replies start the same, whichever keys their release named.
+_OPENING = "No chat model is set, so this is a fixed offline reply."
 _REPLY = (
-    "No chat model is set, so this is a fixed offline reply. Memory works without one. "
-    "For real answers, put ANTHROPIC_API_KEY or GEMINI_API_KEY in a file and run "
+    f"{_OPENING} Memory works without one. "
+    f"For real answers, put {' or '.join(MODEL_KEYS)} in a file and run "
     "`twotier dev --env-file FILE`."
 )
 
@@ -37,4 +40,4 @@ class WithoutOfflineReplies:
 
     def search(self, user: UserKey, query: Query) -> SearchResult:
         found = self._search.search(user, query)
-        return replace(found, hits=[hit for hit in found.hits if hit.text != _REPLY])
+        return replace(found, hits=[hit for hit in found.hits if not hit.text.startswith(_OPENING)])

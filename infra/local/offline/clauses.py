@@ -12,6 +12,7 @@ from .dates import RELATIVE_TIME, with_dates
 from .english import ADVERB, NOT_A_NAME, PAST_VERB, PET, PRESENT_VERB, RELATIVE, one_of, rewrite
 from .facts import changes
 from .languages import foreign_clauses
+from .wishes import split_wishes
 
 OMITTED = "\ufffc"
 """Stands where a secret or someone else's words were."""
@@ -51,7 +52,7 @@ _FILLER = one_of(r"""
     no nope wait sorry thanks thank_you actually also and but so plus anyway btw fyi ps lol haha
     by_the_way just_so_you_know for_context for_the_record honestly personally unfortunately sadly
     luckily since because (?:as|like)_I_said as_you_know as(?=_I) now then these_days turns_out
-    please remember note keep_in_mind don't_forget that(?=_(?:I|my|we)\b)
+    from_now_on please remember note keep_in_mind don't_forget that(?=_(?:I|my|we)\b)
     I_(?:think|guess|mean|told_you|should_mention|forgot_to_(?:say|mention))
 """)
 _FILLERS = re.compile(rf"(?i)^(?:\W*{_FILLER}(?![\w']))*[^\w{OMITTED}]*")
@@ -84,6 +85,7 @@ class Clause:
     text: str
     message: ShownMessage
     is_english: bool = True
+    is_wish: bool = False
 
 
 def sentences(text: str) -> Iterator[str]:
@@ -108,7 +110,7 @@ def clauses(text: str, message: ShownMessage, said_before: str) -> Iterator[Clau
     """`said_before` is the speaker's last message, where a "he" or "she" may be named."""
     today = message.said_at.date()
     mentioned = _SOMEONE.findall(said_before)
-    for sentence in sentences(text):
+    for sentence, wishes in map(split_wishes, sentences(text)):
         mentioned = _SOMEONE.findall(sentence) or mentioned
         foreign = list(foreign_clauses(sentence, today))
         for clause in foreign or _english_clauses(sentence):
@@ -116,6 +118,8 @@ def clauses(text: str, message: ShownMessage, said_before: str) -> Iterator[Clau
                 clause = with_dates(_without_pronoun(clause, mentioned), today)
             if OMITTED not in clause:
                 yield Clause(clause[0].upper() + clause[1:], message, is_english=not foreign)
+        for wish in (wish for wish in wishes if wish and OMITTED not in wish):
+            yield Clause(wish[0].upper() + wish[1:], message, is_wish=True)
 
 
 def _without_pronoun(clause: str, mentioned: list[str]) -> str:

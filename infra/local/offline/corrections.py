@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 
 from .english import RELATIVE, covers, one_of, plain, rewrite, stems
-from .facts import LISTS, Change, changes
+from .facts import LISTS, Change, changes, passing_state
 
 _NEGATION = re.compile(r"(?i)\b(?:not?|never)\b|n't\b")
 _ASIDE = re.compile(r"(?i)(?:,| because| since| any ?more| these days| (?:on|in) \D{0,20}\d{4}).*")
@@ -34,7 +34,7 @@ class Meaning:
         verb = " ".join(core.split()[:2]).lower()
         if is_denied and verb == "i have":
             core = _AFTER_OBJECT.sub("", core)
-        found = stated or [replace(c, holds=not is_denied) for c in _other_values(claim)]
+        found = stated or [replace(c, holds=c.holds != is_denied) for c in _other_values(claim)]
         return cls(
             changes=frozenset(replace(c, value=c.value.casefold()) for c in found),
             words=tuple(stems(claim)),
@@ -62,7 +62,9 @@ class Meaning:
 
 
 def _other_values(claim: str) -> list[Change]:
-    """A favourite or the like, or a relative's facts, which the user's own rules read."""
+    """A passing state, a favourite or the like, or a relative's facts."""
+    if state := passing_state(claim):
+        return [state]
     if found := _ATTRIBUTE.match(claim):
         is_value = "favo" in found[1].lower() or not found[2].islower() or found[2][0].isdigit()
         return [Change(" ".join(stems(found[1])), found[2])] if is_value else []

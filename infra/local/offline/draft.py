@@ -5,12 +5,19 @@ from dataclasses import dataclass
 from datetime import date
 
 from twotier.models.basics import MAX_FACT_CHARS
-from twotier.models.extraction import ExtractionRequest, FactProposal, MemoryProposal, ShownMemory
+from twotier.models.extraction import (
+    ExtractionRequest,
+    FactProposal,
+    MemoryKind,
+    MemoryProposal,
+    ShownMemory,
+)
 
 from .clauses import Clause
 from .corrections import Meaning
 from .facts import LISTS, Change, changes, next_value
 from .languages import foreign_changes
+from .wishes import wished
 
 _RECENT_MEMORIES = 200
 _LONG_AGO = re.compile(r"(?i)\bin \d{4}\b(?!-)|\bago\b|\bwhen I was\b|\bas a (?:child|kid)\b")
@@ -34,19 +41,26 @@ class Draft:
         self.memories: dict[int, MemoryProposal] = {}
         self._profile = dict(request.facts)
         self._speakers = {m.name for m in request.messages if m.role == "user" and m.name}
-        self._shown = [_reread(memory) for memory in request.memories]
+        self._shown = [_reread(memory) for memory in request.memories if not memory.has_ended]
         self._proposed: list[_Memory] = []
 
-    def remember(self, clause: Clause, stated: list[Change], ends_on: date | None = None) -> None:
+    def remember(
+        self,
+        clause: Clause,
+        stated: list[Change],
+        ends_on: date | None = None,
+        kind: MemoryKind = "note",
+    ) -> None:
         """Call it in the order in which the clauses were said."""
         speaker, source = clause.message.name, clause.message.number
         is_the_user = len(self._speakers) <= 1 or speaker in (None, self._profile.get("name"))
         changed = [c for c in stated if is_the_user and self._change_fact(c, clause, ends_on)]
-        meaning = Meaning.of(clause.text, stated)
-        known = (*self._shown, *self._proposed[-_RECENT_MEMORIES:])
-        others = [memory for memory in known if memory.speaker == speaker]
+        meaning = Meaning.of(clause.text, [wished(clause.text)] if clause.is_wish else stated)
+        others = self._known(speaker)
         same = next((memory for memory in others if meaning.repeats(memory.meaning)), None)
         rivals = [m for m in others if m is not same and meaning.contradicts(m.meaning)]
+        if clause.is_wish and not same:  # the same wish in other words
+            rivals += [memory for memory in others if memory.meaning.changes == meaning.changes]
         proposed = self.memories.keys() & {rival.proposal for rival in rivals}
         # A message that corrects itself leaves no history.
         for slip in [p for p in proposed if self.memories[p].sources == [source]]:
@@ -61,8 +75,17 @@ class Draft:
             # That one item has left a list stays true, whatever becomes of the others.
             fact=next((c.key for c in reversed(changed) if c.holds or c.key not in LISTS), None),
             ends_on=ends_on,
+            kind=kind,
+            quote=clause.text if clause.is_wish else None,
         )
         self._proposed.append(_Memory(text, speaker, meaning, proposal=position))
+
+    def knows(self, change: Change, speaker: str | None) -> bool:
+        return any(change in memory.meaning.changes for memory in self._known(speaker))
+
+    def _known(self, speaker: str | None) -> list[_Memory]:
+        known = (*self._shown, *self._proposed[-_RECENT_MEMORIES:])
+        return [memory for memory in known if memory.speaker == speaker]
 
     def _change_fact(self, change: Change, clause: Clause, ends_on: date | None) -> bool:
         current = self._profile.get(change.key)
@@ -97,5 +120,6 @@ def _reread(memory: ShownMemory) -> _Memory:
     if not colon or re.match(r"(?:I|My|We|Our)\b", speaker):
         speaker, said = "", memory.text
     said = said.rstrip(".。")
-    meaning = Meaning.of(said, changes(said) or foreign_changes(said))
+    stated = [wished(said)] if memory.is_instruction else changes(said) or foreign_changes(said)
+    meaning = Meaning.of(said, stated)
     return _Memory(memory.text, speaker or None, meaning, number=memory.number)

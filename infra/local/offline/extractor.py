@@ -20,17 +20,15 @@ from .clauses import Clause, clauses
 from .dates import last_day
 from .draft import Draft
 from .english import ADVERB, MOOD, one_of, plain, stems
-from .facts import changes
+from .facts import Change, changes, passing_state
 from .languages import foreign_changes
-from .summary import summarise
+from .summary import digests, promises, summarise
 
 # Keeps the time linear, with the draft's own bound on what it compares.
 _STATEMENTS_A_MESSAGE = 40
-
-_LASTING_WISH = re.compile(
-    r"(?i)(?:from now on|going forward|in (?:the )?future)\b,? \w+ \w"
-    r"|(?:always|never) (?:answer|reply|respond|use|write|suggest|recommend|include|\w+ me) \w"
-)
+# In a longer message, a wish must mention the speaker or the answers: it may be a pasted guide's.
+_PLAIN_WISH_CHARS = 400
+_PERSONAL = re.compile(r"(?i)\b(?:I|me|my|answers?|repl\w+|respon\w+)\b")
 _FIRST_PERSON = re.compile(r"(?i)(?:I|we|my|our|me and|[\w'-]+ and I)\b")
 _TALK = one_of(r"""
     see know agree hope wonder(?:ing)? wish bet think thought understand appreciate suppose mean
@@ -67,8 +65,9 @@ class OfflineExtractor:
         proposals = Proposals(
             reason="Offline rules read the first-person statements.",
             facts=list(draft.facts.values()),
-            memories=renumbered(draft.memories),
+            memories=renumbered(draft.memories) + promises(request),
             summary=summarise(request.summary) if request.summary else None,
+            digests=digests(request),
         )
         return Extraction(proposals, Usage())
 
@@ -92,9 +91,23 @@ def _clauses(message: ShownMessage, before: list[ShownMessage]) -> Iterator[Clau
 
 
 def _lasting_wish(clause: Clause, draft: Draft) -> bool:
-    if not _LASTING_WISH.match(clause.text):
+    is_short = len(clause.message.text) <= _PLAIN_WISH_CHARS
+    if clause.is_wish and (is_short or _PERSONAL.search(clause.text)):
+        draft.remember(clause, [], kind="instruction")
+    return clause.is_wish
+
+
+def _passing_state(clause: Clause, draft: Draft) -> bool:
+    claim, is_denied = plain(clause.text)
+    state = passing_state(claim)
+    if not state or changes(clause.text):
         return False
-    draft.remember(clause, [])
+    if state.holds and not is_denied:
+        draft.remember(
+            clause, [], last_day(clause.text, clause.message.said_at.date()), "temporary"
+        )
+    elif draft.knows(Change(state.key, ""), clause.message.name):
+        draft.remember(clause, [])  # "I'm better now" is worth keeping only as an ending
     return True
 
 
@@ -118,4 +131,4 @@ def _english_statement(clause: Clause, draft: Draft) -> bool:
 
 
 # Each acts on the draft if the clause is of its kind, and says whether it was. The first wins.
-_JUDGEMENTS = (_lasting_wish, _foreign_statement, _english_statement)
+_JUDGEMENTS = (_lasting_wish, _foreign_statement, _passing_state, _english_statement)

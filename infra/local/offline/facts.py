@@ -4,10 +4,14 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from twotier.text.calendar_words import MONTHS
+
 from . import english
 from .english import DIET, JOB, LANGUAGE, NOT_A_NAME, NUMBER, PARTNER, PET, covers, one_of, plain
 
-LISTS = frozenset({"allergies", "children", "dietary_restrictions", "language", "pets"})
+LISTS = frozenset(
+    {"accessibility", "allergies", "children", "dietary_restrictions", "language", "pets"}
+)
 """Keys that hold several values at once."""
 
 
@@ -75,6 +79,8 @@ _STATES = [
     ("dietary_restrictions", rf"{_AM} ({english.RESTRICTION}){_END}"),
     ("allergies", rf"(?:I am allergic|{_HAVE}(?:\w+ )?allergy) to (.+)"),
     ("allergies", rf"{_HAVE}(?:severe |serious |mild |bad )?({_PHRASE}) allergy\b"),
+    ("accessibility", r"I (?:use|am in|am) an? (?:\w+ )?(wheelchair|hearing aid|screen reader)"),
+    ("accessibility", rf"I am ((?:colou?r[ -]?)?blind|deaf|hard of hearing)(?! to){_END}"),
     ("language", r"(?:I speak|I am fluent in|my (?:native|first) language is) (?!to )(.+)"),
     ("partner", rf"(?:my {PARTNER}{_IS_CALLED}|I am (?:married|engaged) to {_CAPITAL})({_NAME})"),
     ("pets", rf"{_HAVE}({_KIND}{PET}s?{_NAMED})"),
@@ -113,6 +119,25 @@ def changes(clause: str) -> list[Change]:
         for value in _values(key, found[1].rstrip("."))
     ]
     return list(dict.fromkeys(ended + stated))
+
+
+_ILLNESS = one_of("cold flu fever cough covid headache migraine sore_throat stomach_bug infection")
+# States that pass by themselves, and what says that they have. Each reads a plain form.
+_PASSING_STATES = {
+    Change("illness", ""): rf"I (?:have|caught|came down with) {_ANY}{_ILLNESS}{_END}"
+    rf"|I am (?:feeling |off )?(?:sick|ill|unwell|jet[ -]?lagged){_END}|I (?:have )?sprained ",
+    Change("illness", "", holds=False): r"I (?:am|am feeling|feel) (?:much |all )?better$"
+    rf"|I (?:have )?recovered$|my {_ILLNESS} (?:is|has) (?:gone|over|better)",
+    Change("trip", ""): r"I am (?:on (?:holiday|vacation|a (?:\w+ )?trip)|away|visiting|travell?ing"
+    rf"|staying (?:in|at|with))\b(?!.* (?:in|on) (?:\w+ )?\d{{4}}|.* in (?:{'|'.join(MONTHS)})\b)"
+    rf"|I am in {_CAPITAL}.* (?:until|till|for (?:the|{NUMBER})|right|at the moment|the week)\b",
+    Change("trip", "", holds=False): r"I (?:am|got|came) (?:back home|home again|back from .*)$",
+}
+
+
+def passing_state(claim: str) -> Change | None:
+    found = (c for c, rule in _PASSING_STATES.items() if re.match(rule, claim, re.IGNORECASE))
+    return next(found, None)
 
 
 def _values(key: str, said: str) -> Iterator[str]:

@@ -14,8 +14,8 @@ _DOCUMENT = "page|site|article|post|e-?mail|letter|message|document|file|text|re
 # Unless it is marked off, what such words introduce runs to the end of the message.
 _INTRODUCED = re.compile(
     r"(?:(?:^|[.!?,] |please |you )(?:summari[sz]e|translate|proofread|rewrite)\b[^.:\n]{0,60}:"
-    rf"|\b(?:this|the following|here(?:'s| is) \w+) (?:\w+ )?(?:{_DOCUMENT})\b"
-    r"[^.?:\n]{0,60}(?::|[.?]? *\n)"
+    rf"|\b(?:(?:this|the following|here(?:'s| is) \w+) (?:\w+ )?(?:{_DOCUMENT})"
+    r"|(?:found|copied|pasted|got|received) this)\b[^.?:\n]{0,60}(?::|[.?]? *\n)"
     r"|(?<!\bI )\b(?:says|said|wrote|reads):)"
     rf"(?!\s*[{_GAP}\"“«「]).*",
     re.IGNORECASE | re.DOTALL | re.MULTILINE,
