@@ -283,6 +283,13 @@ def test_a_digest_keeps_the_opening_a_decision_and_the_latest_in_a_few_lines():
     assert learn("Hi!", "thanks").digests == []
 
 
+def test_an_event_told_again_without_its_date_keeps_the_date():
+    assert learn("I ran a mile yesterday", "I ran a mile").memories == [
+        "I ran a mile on 2025-03-11."
+    ]
+    assert len(learn("I ran a mile yesterday", "I ran a mile today").memories) == 2
+
+
 def test_a_promise_is_kept_as_the_assistants():
     learned = learn("Where is the parcel?", assistant("It is late. I'll follow up by Friday."))
     assert learned.memories == ["The assistant promised: I'll follow up by Friday."]

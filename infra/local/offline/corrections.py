@@ -48,7 +48,10 @@ class Meaning:
         if self.is_negative != other.is_negative or self.changes != other.changes:
             return False
         differing = set(self.words) ^ set(other.words)
-        return self.words == other.words or (bool(self.changes) and differing <= _FACT_WORDS)
+        # An event that is told again without its date keeps the wording that has it.
+        lacks_date = self.words == tuple(word for word in other.words if not word.isdigit())
+        is_same = self.words == other.words or lacks_date
+        return is_same or (bool(self.changes) and differing <= _FACT_WORDS)
 
     def contradicts(self, other: "Meaning") -> bool:
         if any(_clash(ours, theirs) for ours in self.changes for theirs in other.changes):

@@ -10,7 +10,7 @@ _VERBS = """
     format list cite mention suggest recommend ask address refer remind start end avoid make send
 """
 _DO = rf"(?!keep in mind|make me\b|be (?:able|a)\b){one_of(_VERBS)}\b"
-_ANSWERS = r"(?:answers|replies|responses|explanations)\b"
+_ANSWERS = r"(?:answers?|repl(?:y|ies)|responses?|explanations?)\b"
 _WHEN = r"when(?:ever)? (?:I ask|you|\w+ing)\b[^,]{0,80}, (?:please )?"
 _FROM_NOW = r"(?:from now on|going forward|in (?:the )?future)"
 _PLEASE = r"(?:please|(?:can|could) you|I(?: want| need|'d like| would like) you to|you should)"
@@ -20,7 +20,7 @@ _WISH = re.compile(
     rf"(?P<wish>(?(lasting)(?:only |don't |do not )?{_DO}|(?!))"
     rf"|(?:always|never|don't ever|do not ever) (?:only )?{_DO}|{_WHEN}(?:always |never )?{_DO}"
     rf"|stop (?:using|answering|replying|adding|suggesting)\b|{_DO}(?=.* {_FROM_NOW})"
-    rf"|keep (?:all )?(?:your )?{_ANSWERS}|I prefer (?:[\w,]+ ){{0,3}}{_ANSWERS})"
+    rf"|keep (?:all |every )?(?:your )?{_ANSWERS}|I prefer (?:[\w,]+ ){{0,3}}{_ANSWERS})"
 )
 # Someone else's, or a habit: "I swim, and never use a float".
 _NOT_A_WISH = re.compile(r"(?i)(?<!\bI )\b(?:said|says|told|tells)\b|\bI\b.*, (?:and|but) never")

@@ -5,6 +5,7 @@ from twotier.adapters.postgres.lifecycle.segments import unlist_archived
 from twotier.adapters.postgres.listings import count_all, find_memory
 from twotier.adapters.postgres.memory.deletes import (
     delete_learned_from,
+    delete_learned_from_muted_replies,
     delete_statements,
     statements_behind,
 )
@@ -52,8 +53,9 @@ class PostgresErasures:
             locked.add_tombstones([(locked.subject("message", session_id, message_id), b"")])
             deleted = self._remove(locked, session_id, message_id, and_later, with_system)
             learned = delete_learned_from(locked, session_id, {message_id, *deleted})
-            change = locked.changed([session_id], facts=True, erased=True)
-            return learned.model_copy(update={"messages": len(deleted)}), change
+            memories = learned.memories + delete_learned_from_muted_replies(locked, [session_id])
+            counts = Counts(messages=len(deleted), memories=memories, facts=learned.facts)
+            return counts, locked.changed([session_id], facts=True, erased=True)
 
         return self._database.transact(write, _TIMEOUT_SECONDS)
 
@@ -77,6 +79,8 @@ class PostgresErasures:
                 " IN (SELECT * FROM unnest(%s::bigint[], %s::text[], %s::text[]))",
                 [[row[column] for row in statements] for column in range(3)],
             )
+            memories = counts.memories + delete_learned_from_muted_replies(locked, sessions)
+            counts = Counts(memories=memories, facts=counts.facts)
             return counts, locked.changed(sessions, facts=True, erased=True)
 
         return self._database.transact(write, _TIMEOUT_SECONDS)

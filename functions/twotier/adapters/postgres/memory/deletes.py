@@ -42,6 +42,17 @@ def delete_learned_from(user: LockedUser, session_id: str, message_ids: Iterable
     return delete_statements(user, condition, [session_id, list(message_ids)])
 
 
+def delete_learned_from_muted_replies(user: LockedUser, session_ids: Iterable[str]) -> int:
+    """A memory of a reply may echo what was deleted, as the reply may. Counts those that go."""
+    # A direct write that cites the reply has a `seq` of its own, and stays.
+    condition = """(session_name, message_name, seq) IN (
+        SELECT s.name, m.name, m.seq
+        FROM twotier.sessions s JOIN twotier.messages m ON m.session_id = s.id
+        WHERE s.user_id = %s AND s.name = ANY(%s) AND m.muted AND m.role = 'assistant'
+    )"""
+    return delete_statements(user, condition, [user.id, list(session_ids)]).memories
+
+
 def statements_behind(user: LockedUser, memory_id: str) -> list[tuple[Any, bytes]]:
     """Those that go with a memory and its earlier wordings, each with its claim's digest."""
     found = user.db.execute(
