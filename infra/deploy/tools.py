@@ -3,21 +3,15 @@
 `python -m infra.deploy.tools NAME...` installs them and prints the folder to put first on PATH.
 """
 
-import asyncio
-import fcntl
-import hashlib
-import os
 import shutil
 import subprocess
 import sys
-import tempfile
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
-import click
-
-from twotier.errors import Misconfigured
-from twotier.local.stores.programs import cache_dir  # type: ignore[import-not-found]
+from twotier.errors import Misconfigured, TwotierError
+from twotier.local.stores import programs  # type: ignore[import-not-found]
 
 # Their pins conflict with ours and with each other's.
 _PYTHON_TOOLS = {
@@ -62,7 +56,7 @@ def environment_of(tool: str) -> Path:
 
 
 def _home() -> Path:
-    return Path(cache_dir(), "tools")
+    return Path(programs.cache_dir(), "tools")
 
 
 def _runtime(name: str) -> Path:
@@ -70,49 +64,19 @@ def _runtime(name: str) -> Path:
     present = shutil.which(name)
     if present and subprocess.run([present, *check], capture_output=True).returncode == 0:
         return Path(present)
-    prefix = _installed(name, specs, lambda prefix: asyncio.run(_from_conda_forge(specs, prefix)))
+    otherwise = f"To use your own {name}, put it on PATH."
+    prefix = _installed(name, specs, partial(programs.from_conda_forge, specs[0], specs, otherwise))
     return prefix / "bin" / name
 
 
 def _installed(name: str, specs: Sequence[str], install: Callable[[Path], None]) -> Path:
-    prefix = _home() / f"{name}-{hashlib.sha256(repr(specs).encode()).hexdigest()[:8]}"
-    prefix.parent.mkdir(parents=True, exist_ok=True)
-    with Path(f"{prefix}.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (prefix / ".complete").exists():
-            click.echo(f"Installing {name} into {prefix} (once)", err=True)
-            shutil.rmtree(prefix, ignore_errors=True)
-            previous = os.umask(0o022)  # as root, the tests run the bundle as `nobody`
-            try:
-                install(prefix)
-            finally:
-                os.umask(previous)
-            (prefix / ".complete").touch()
+    prefix = _home() / str(programs.folder_name(name, specs))
+    programs.install_once(name, prefix, install)
     return prefix
-
-
-async def _from_conda_forge(specs: Sequence[str], prefix: Path) -> None:
-    from rattler import Gateway, VirtualPackage, exceptions, install, solve
-
-    with tempfile.TemporaryDirectory(dir=prefix.parent) as downloads:
-        try:
-            gateway = Gateway(cache_dir=Path(downloads, "index"))
-            found = VirtualPackage.detect()
-            records = await solve(["conda-forge"], specs, gateway=gateway, virtual_packages=found)
-            await install(records, prefix, cache_dir=Path(downloads, "packages"))
-        except (
-            exceptions.GatewayError,
-            exceptions.InstallerError,
-            exceptions.SolverError,
-        ) as error:
-            raise Misconfigured(
-                f"Could not get {specs[0]} from conda-forge: {error}\n"
-                "Check the network, or install it yourself and put it on PATH."
-            ) from error
 
 
 if __name__ == "__main__":
     try:
         print(bin_folder(*sys.argv[1:]))
-    except Misconfigured as failure:
+    except TwotierError as failure:
         sys.exit(str(failure))

@@ -1,4 +1,7 @@
-"""Postgres, pgvector and Valkey from conda-forge, installed once into a cache folder."""
+"""Postgres, pgvector and Valkey from conda-forge, installed once into a cache folder.
+
+`make deploy` installs its tools with the same functions.
+"""
 
 import asyncio
 import fcntl
@@ -8,6 +11,8 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import click
@@ -16,6 +21,7 @@ from ..errors import StartFailed
 
 # A data folder works only with the major version of Postgres that made it.
 _SPECS = ("postgresql 18.*", "pgvector >=0.8", "valkey-server >=8")
+_OTHERWISE = "To use your own, name DATABASE_URL and the UPSTASH_REDIS_REST pair in an --env-file."
 
 
 def cache_dir() -> Path:
@@ -29,9 +35,9 @@ def cache_dir() -> Path:
 
 def program(name: str) -> Path:
     """The path of `postgres`, `initdb`, `psql` or `valkey-server`, installed on first use."""
-    prefix = cache_dir() / f"programs-{hashlib.sha256(repr(_SPECS).encode()).hexdigest()[:8]}"
+    prefix = cache_dir() / folder_name("programs", _SPECS)
     if not (prefix / ".complete").exists():
-        # In a process of its own: the files must be readable by `nobody` whatever our umask is.
+        # In a process of its own, because installing sets the umask and runs an event loop.
         command = [sys.executable, "-P", "-m", __name__, str(prefix)]
         installer = subprocess.run(command, stdout=subprocess.PIPE, text=True, umask=0o022)
         if installer.returncode != 0:
@@ -39,10 +45,16 @@ def program(name: str) -> Path:
     return prefix / "bin" / name
 
 
-def _install_once(prefix: Path) -> None:
+def folder_name(name: str, specs: Sequence[str]) -> str:
+    """Changes with the specs, so that new ones are installed afresh."""
+    return f"{name}-{hashlib.sha256(repr(specs).encode()).hexdigest()[:8]}"
+
+
+def install_once(what: str, prefix: Path, install: Callable[[Path], None]) -> None:
+    """Safe to interrupt, and to run in several processes at once."""
     try:
         prefix.parent.mkdir(parents=True, exist_ok=True)
-        lock = prefix.with_suffix(".lock").open("w")
+        lock = Path(f"{prefix}.lock").open("w")  # noqa: SIM115 - closed below
     except OSError as error:
         raise StartFailed(
             f"Cannot write to {prefix.parent}: {error.strerror}."
@@ -52,42 +64,47 @@ def _install_once(prefix: Path) -> None:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if (prefix / ".complete").exists():
             return
-        click.echo(f"Downloading Postgres, pgvector and Valkey into {prefix} (once)", err=True)
+        click.echo(f"Downloading {what} into {prefix} (once)", err=True)
         shutil.rmtree(prefix, ignore_errors=True)
-        with tempfile.TemporaryDirectory(dir=prefix.parent) as downloads:
-            asyncio.run(_download(prefix, Path(downloads)))
+        previous = os.umask(0o022)  # under root, programs are run as `nobody`
+        try:
+            install(prefix)
+        finally:
+            os.umask(previous)
         (prefix / ".complete").touch()
 
 
-async def _download(prefix: Path, downloads: Path) -> None:
+def from_conda_forge(what: str, specs: Sequence[str], otherwise: str, prefix: Path) -> None:
+    """`otherwise` tells the user how to do without this download."""
     from rattler import Gateway, VirtualPackage, exceptions, install, solve
 
-    try:
-        records = await solve(
-            ["conda-forge"],
-            _SPECS,
-            gateway=Gateway(cache_dir=downloads / "index", show_progress=True),
-            virtual_packages=VirtualPackage.detect(),
-        )
+    async def download(scratch: Path) -> None:
+        gateway = Gateway(cache_dir=scratch / "index", show_progress=True)
+        machine = VirtualPackage.detect()
+        records = await solve(["conda-forge"], specs, gateway=gateway, virtual_packages=machine)
         megabytes = sum(record.size or 0 for record in records) / 1e6
         click.echo(f"Fetching {len(records)} packages, {megabytes:.0f} MB", err=True)
-        await install(records, prefix, cache_dir=downloads / "packages")
+        await install(records, prefix, cache_dir=scratch / "packages")
+
+    try:
+        with tempfile.TemporaryDirectory(dir=prefix.parent) as scratch:
+            asyncio.run(download(Path(scratch)))
     except exceptions.SolverError as error:
         raise StartFailed(
-            f"conda-forge has no Postgres or Valkey for this machine: {error}\nUse stores of"
-            " your own: name DATABASE_URL and the UPSTASH_REDIS_REST pair in an --env-file."
+            f"conda-forge cannot give {what} for this machine: {error}\n{otherwise}"
         ) from error
     except (exceptions.GatewayError, exceptions.InstallerError) as error:
         raise StartFailed(
-            f"Could not download Postgres and Valkey from conda-forge: {error}\n"
+            f"Could not download {what} from conda-forge: {error}\n"
             "Check the network and the free disk space, then run the command again. Behind a"
-            " proxy, set HTTPS_PROXY, and SSL_CERT_FILE if it has its own certificate."
+            f" proxy, set HTTPS_PROXY, and SSL_CERT_FILE if it has its own certificate. {otherwise}"
         ) from error
 
 
 if __name__ == "__main__":
     try:
-        _install_once(Path(sys.argv[1]))
+        stores = partial(from_conda_forge, "Postgres and Valkey", _SPECS, _OTHERWISE)
+        install_once("Postgres, pgvector and Valkey", Path(sys.argv[1]), stores)
     except StartFailed as failure:
         print(failure)
         sys.exit(1)
