@@ -20,7 +20,7 @@ from .aws.environment import handler_environment
 from .aws.gateway import proxy
 from .aws.lambdas import Function, InvocationFailed, ProcessEnded
 from .aws.launcher import Launcher
-from .aws.triggers import Poller, run_schedule, scheduled_event
+from .aws.triggers import Poller, run_schedule
 from .errors import StartFailed
 from .loopback import LoopbackServer, Request
 from .playground import Playground
@@ -171,7 +171,7 @@ def _start_functions(
     with closing(sweep), _starting("The handlers did not start", launcher):
         api.warm_up()
         # The queue is new, so work that the last run left needs its jobs again.
-        sweep.invoke(scheduled_event())
+        sweep.invoke({})
     return api, stream, worker, sweep
 
 

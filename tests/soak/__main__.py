@@ -17,7 +17,6 @@ from tests.soak.havoc import Havoc, hurry_the_queue
 from tests.soak.ledger import MARKER, Ledger
 from tests.support.dependencies import Dependencies, copying_extractor
 from tests.support.s3 import run_s3
-from twotier.local.aws.triggers import scheduled_event
 from twotier.local.stores.postgres import run_postgres
 from twotier.local.stores.upstash import run_upstash
 
@@ -131,7 +130,7 @@ def _drain(dependencies, stack):
         if time.monotonic() > deadline:
             return
         if not dependencies.jobs_in(dependencies.queue_url):
-            stack.sweep.invoke(scheduled_event())
+            stack.sweep.invoke({})
         time.sleep(1)
 
 

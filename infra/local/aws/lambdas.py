@@ -71,7 +71,7 @@ class Function:
         payload = json.dumps(event, ensure_ascii=False, separators=(",", ":")).encode()
         if len(payload) > _MAX_PAYLOAD_BYTES:
             raise EventTooLarge("The request is over Lambda's limit of 6 MB. Send it in parts.")
-        context = Context(str(uuid4()), f"twotier-{self.name}", time.time() + self.timeout_seconds)
+        context = Context(str(uuid4()), time.time() + self.timeout_seconds)
         if not self._slots.acquire(timeout=self.timeout_seconds):
             raise TimedOut(f"All {self.concurrency} processes of `{self.name}` stayed busy.")
         try:

@@ -19,8 +19,6 @@ from twotier.adapters.providers.table import chat_provider
 from twotier.errors import TwotierError
 from twotier.settings import Settings
 
-from .environment import REGION
-
 if TYPE_CHECKING:
     from twotier.bootstrap import Services
 
@@ -37,15 +35,10 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Context:
-    aws_request_id: str
-    function_name: str
-    ends_at: float
-    memory_limit_in_mb: str = "1024"
-    function_version: str = "$LATEST"
+    """As much of Lambda's context as the handlers use."""
 
-    @property
-    def invoked_function_arn(self) -> str:
-        return f"arn:aws:lambda:{REGION}:123456789012:function:{self.function_name}"
+    aws_request_id: str
+    ends_at: float
 
     def get_remaining_time_in_millis(self) -> int:
         return max(int((self.ends_at - time.time()) * 1000), 0)

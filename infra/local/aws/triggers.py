@@ -4,9 +4,7 @@ import logging
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
-from uuid import uuid4
 
 from ..errors import SqsRefused
 from .environment import REGION
@@ -93,20 +91,6 @@ class Poller:
         }
 
 
-def scheduled_event() -> dict[str, Any]:
-    return {
-        "version": "0",
-        "id": str(uuid4()),
-        "detail-type": "Scheduled Event",
-        "source": "aws.events",
-        "account": "123456789012",
-        "time": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
-        "region": REGION,
-        "resources": [],
-        "detail": {},
-    }
-
-
 @contextmanager
 def run_schedule(function: Function, every_seconds: float) -> Iterator[None]:
     stopped = threading.Event()
@@ -114,7 +98,7 @@ def run_schedule(function: Function, every_seconds: float) -> Iterator[None]:
     def run() -> None:
         while not stopped.wait(every_seconds):
             try:
-                function.invoke(scheduled_event())
+                function.invoke({})
             except InvocationFailed as error:
                 if not stopped.is_set():
                     logger.warning("`%s` failed, and will run again: %s", function.name, error)

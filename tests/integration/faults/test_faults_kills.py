@@ -10,7 +10,6 @@ import pytest
 from tests.support.dependencies import Dependencies
 from tests.support.rig import mirrored
 from tests.support.stack import client_for, eventually, is_running, wait_for_worker
-from twotier.local.aws.triggers import scheduled_event
 from twotier.models.basics import user_key
 
 MESSAGES = "/v1/sessions/s/messages"
@@ -105,13 +104,13 @@ def test_a_killed_chat_can_be_asked_again_when_its_lease_ends(scene):
 
 def test_the_sweep_finishes_a_forget_that_was_killed_after_its_commit(scene):
     scene.say("zebu")
-    scene.stack.sweep.invoke(scheduled_event())
+    scene.stack.sweep.invoke({})
     scene.catch_up()
     with scene.killing(scene.stack.api, scene.faults.postgres.hold(b"COMMIT", after=True)):
         assert scene.client.delete("/v1/me").status_code == 500
     assert scene.faults.traces_of("zebu") == {"redis window", "redis facts", "s3"}
     assert "zebu" not in scene.client.post("/v1/context", json={"session_id": "other"}).text
-    scene.stack.sweep.invoke(scheduled_event())
+    scene.stack.sweep.invoke({})
     scene.catch_up()
     assert not scene.faults.traces_of("zebu")
 
