@@ -61,7 +61,7 @@ def settings(given: Variables) -> None:
 @click.pass_obj
 def destroy(given: Variables) -> None:
     """Delete the stack, after asking. Data, settings and keys stay."""
-    release.sam("delete", *release.at(_deployment(given)))
+    release.sam("delete", *release.stack_arguments(_deployment(given)))
 
 
 @main.command()

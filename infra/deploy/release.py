@@ -84,10 +84,16 @@ def build() -> None:
 
 def deploy(plan: Plan, deployment: Deployment) -> None:
     overrides = [f'{name}="{value}"' for name, value in plan.options.items()]
-    sam("deploy", *at(deployment), "--no-confirm-changeset", "--parameter-overrides", *overrides)
+    sam(
+        "deploy",
+        *stack_arguments(deployment),
+        "--no-confirm-changeset",
+        "--parameter-overrides",
+        *overrides,
+    )
 
 
-def at(deployment: Deployment) -> list[str]:
+def stack_arguments(deployment: Deployment) -> list[str]:
     return ["--stack-name", deployment.name, "--region", deployment.region]
 
 

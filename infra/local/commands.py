@@ -96,7 +96,7 @@ def _interruptible() -> Iterator[None]:
 
 
 def _print_cautions(variables: dict[str, str]) -> None:
-    from .sources import cautions
+    from .env_file import cautions
 
     for caution in cautions(variables):
         click.secho(f"Note: {caution}", fg="yellow", err=True)
@@ -109,7 +109,7 @@ def _print_logged_problems(log: Path) -> None:
 
 
 def _print_parts(variables: dict[str, str], **more: object) -> None:
-    from .sources import describe, named_settings
+    from .env_file import describe, named_settings
 
     for part, source in (describe(named_settings(variables)) | more).items():
         click.echo(f"  {click.style(part.ljust(11), dim=True)} {source}")

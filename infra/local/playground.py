@@ -10,8 +10,8 @@ from starlette.responses import JSONResponse, Response
 from twotier.adapters.providers.table import MODEL_KEYS, chat_provider
 from twotier.settings import Settings
 
+from .env_file import describe
 from .loopback import Request, error_response
-from .sources import describe
 
 _PREFIX = "/playground/"
 _FILE_NAME = re.compile(r"[a-z]+\.(html|css|js)")

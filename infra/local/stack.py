@@ -21,11 +21,11 @@ from .aws.gateway import proxy
 from .aws.lambdas import Function, InvocationFailed, ProcessEnded
 from .aws.launcher import Launcher
 from .aws.triggers import Poller, run_schedule
+from .env_file import named_settings
 from .errors import StartFailed
 from .loopback import LoopbackServer, Request
 from .playground import Playground
-from .processes import end_of_log, kept_secret, locked_folder, write_private
-from .sources import named_settings
+from .processes import end_of_log, locked_folder, stored_secret, write_private
 from .stores.start import Stores, run_stores
 
 _API_SECONDS = 30  # API Gateway's limit
@@ -86,7 +86,7 @@ def run_stack(
         return playground.respond(request) or proxy(api, request, stream)
 
     with ExitStack() as parts:
-        parts.enter_context(_own(data_dir))
+        parts.enter_context(_locked_data_dir(data_dir))
         server = parts.enter_context(LoopbackServer(respond, port))
         keys = _server_keys(api_key, named, data_dir)
         # First, so that it loads the code while the stores start.
@@ -101,7 +101,7 @@ def run_stack(
         parts.enter_context(run_schedule(sweep, sweep_every_seconds))
         key = keys[0].get_secret_value()
         playground = Playground(named, key)
-        parts.enter_context(_announced(data_dir / "stack.json", server.url, key))
+        parts.enter_context(_stack_file(data_dir / "stack.json", server.url, key))
         cold_start.end()  # this process imports the handlers, but never gets an event
         server.start()
         with server:
@@ -109,7 +109,7 @@ def run_stack(
 
 
 @contextmanager
-def _own(data_dir: Path) -> Iterator[None]:
+def _locked_data_dir(data_dir: Path) -> Iterator[None]:
     is_new = not os.path.lexists(data_dir)
     with locked_folder(data_dir, wait_seconds=0):
         if not os.access(data_dir, os.W_OK):
@@ -122,7 +122,7 @@ def _own(data_dir: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _announced(path: Path, url: str, api_key: str) -> Iterator[None]:
+def _stack_file(path: Path, url: str, api_key: str) -> Iterator[None]:
     write_private(path, json.dumps({"url": url, "api_key": api_key, "pid": os.getpid()}))
     try:
         yield
@@ -132,7 +132,7 @@ def _announced(path: Path, url: str, api_key: str) -> Iterator[None]:
 
 def _server_keys(given: str | None, named: Settings, data_dir: Path) -> tuple[SecretStr, ...]:
     if given is None:
-        return named.api_keys or (SecretStr(kept_secret(data_dir / "server.key")),)
+        return named.api_keys or (SecretStr(stored_secret(data_dir / "server.key")),)
     if not re.fullmatch(r"[!-~]+", given):
         raise Misconfigured("--api-key goes in a header, so use printable ASCII with no spaces.")
     return (SecretStr(given), *named.api_keys)
@@ -166,9 +166,9 @@ def _start_functions(
     worker = function("extract", "handlers.extract:create_handler", _WORKER_SECONDS, 4)
     sweep = function("sweep", "handlers.sweep:create_handler", _WORKER_SECONDS, 1)
     unmigrated = "Could not migrate the database. If the env file has a DATABASE_URL, check it"
-    with closing(migrate), _starting(unmigrated, launcher):
+    with closing(migrate), _start_errors(unmigrated, launcher):
         migrate.invoke({})
-    with closing(sweep), _starting("The handlers did not start", launcher):
+    with closing(sweep), _start_errors("The handlers did not start", launcher):
         api.warm_up()
         # The queue is new, so work that the last run left needs its jobs again.
         sweep.invoke({})
@@ -176,7 +176,7 @@ def _start_functions(
 
 
 @contextmanager
-def _starting(failure: str, launcher: Launcher) -> Iterator[None]:
+def _start_errors(failure: str, launcher: Launcher) -> Iterator[None]:
     try:
         yield
     except ProcessEnded as error:

@@ -64,18 +64,18 @@ def _postgres(services: Services, before_deploy: bool) -> Iterator[Verdict]:
         if missing := postgres.missing_migrations(database):
             yield "failed", f"The schema lacks {', '.join(missing)}. Run `twotier migrate`."
             return
-        work = postgres.unfinished_work(database)
-    yield "ok", f"The schema is up to date. Messages waiting for the worker: {work.pending}."
-    if work.retried:
+        backlog = postgres.count_backlog(database)
+    yield "ok", f"The schema is up to date. Messages waiting for the worker: {backlog.pending}."
+    if backlog.retried:
         yield (
             "warning",
-            f"Messages that the worker is failing on: {work.retried}. Search its log for "
+            f"Messages that the worker is failing on: {backlog.retried}. Search its log for "
             "`job_failed`.",
         )
-    if work.failed:
+    if backlog.failed:
         yield (
             "failed",
-            f"Messages that the worker gave up on: {work.failed}. Mend any other failure shown "
+            f"Messages that the worker gave up on: {backlog.failed}. Mend any other failure shown "
             "here, then run `twotier retry`.",
         )
 

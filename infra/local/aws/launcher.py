@@ -1,4 +1,4 @@
-"""Makes handler processes by forking one that has already loaded the code and the model.
+"""Makes handler processes with a fork server that has already loaded the code and the model.
 
 A new interpreter would take over a second and share no memory, so a burst of clients would stall.
 """
@@ -52,7 +52,7 @@ class Launcher:
         """The connection to a new process that runs `runtime.serve`."""
         ours, theirs = Pipe()
         with self._lock, theirs:
-            if self._template.process.poll() is not None and not self._closed:
+            if self._fork_server.process.poll() is not None and not self._closed:
                 self._stop()
                 self._start()
             socket.send_fds(self._requests, [b"."], [theirs.fileno()])
@@ -67,14 +67,14 @@ class Launcher:
     def _start(self) -> None:
         self._requests, theirs = socket.socketpair()
         with theirs:
-            command = _command("template", theirs.fileno(), self._preload)
-            self._template = ChildProcess(
+            command = _command("fork-server", theirs.fileno(), self._preload)
+            self._fork_server = ChildProcess(
                 command, self.log, "TERM", env=self._environment, pass_fds=[theirs.fileno()]
             )
 
     def _stop(self) -> None:
         self._requests.close()
-        self._template.stop()
+        self._fork_server.stop()
 
 
 def _command(role: str, descriptor: int, preload: str) -> list[str]:
@@ -96,7 +96,7 @@ def _load(preload: str) -> "LocalEmbedder | None":
     return embedder
 
 
-def _run_template(requests: socket.socket, preload: str) -> None:
+def _run_fork_server(requests: socket.socket, preload: str) -> None:
     embedder = _load(preload) if _FORK_IS_SAFE else None
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     # When the stack stops, the whole group gets SIGTERM. This process stays to collect the others.
@@ -140,7 +140,7 @@ def _main(role: str, descriptor: str, preload: str) -> None:
     if role == "handler":
         connection = Connection(int(descriptor))
         _run_handler(connection, partial(load_handler, *connection.recv(), _load(preload)))
-    _run_template(socket.socket(fileno=int(descriptor)), preload)
+    _run_fork_server(socket.socket(fileno=int(descriptor)), preload)
     os._exit(0)
 
 

@@ -13,7 +13,14 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import StartFailed
-from ..processes import HOST, ChildProcess, kept_secret, locked_folder, start_server, write_private
+from ..processes import (
+    HOST,
+    ChildProcess,
+    locked_folder,
+    start_server,
+    stored_secret,
+    write_private,
+)
 from .programs import program
 
 _SETTINGS = (
@@ -55,8 +62,8 @@ def run_postgres(data_dir: Path, *, durable: bool = True) -> Iterator[PostgresSe
     with locked_folder(folder, wait_seconds=10) as lock:
         if any(folder.iterdir()) and not password_file.exists():
             raise StartFailed(f"{folder} is not the local stack's. Choose another --data-dir.")
-        password = kept_secret(password_file)
-        reachable, options = _enter(folder, lock)
+        password = stored_secret(password_file)
+        reachable, options = _path_and_options(folder, lock)
         if not (folder / "data").exists():
             _initialise(folder, reachable, password, durable, options)
         # We hold the lock, so this is stale, even if its pid is in use again.
@@ -75,7 +82,7 @@ def run_postgres(data_dir: Path, *, durable: bool = True) -> Iterator[PostgresSe
             server.stop()
 
 
-def _enter(folder: Path, descriptor: int) -> tuple[str, dict[str, Any]]:
+def _path_and_options(folder: Path, descriptor: int) -> tuple[str, dict[str, Any]]:
     """The path by which Postgres reaches its folder, and the options to start it with."""
     options: dict[str, Any] = {"cwd": folder, "env": {"LC_ALL": "C"}, "pass_fds": [descriptor]}
     if os.geteuid() != 0:

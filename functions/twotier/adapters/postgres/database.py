@@ -30,7 +30,7 @@ _SCHEMA_BEHIND = (
 _SECONDS_A_MEGABYTE = 5
 _LONGEST_WRITE_SECONDS = 24
 # Any of these means "not now", as opposed to a fault in our SQL.
-_NOT_NOW = (
+_TRANSIENT = (
     psycopg.OperationalError,
     psycopg.errors.IdleInTransactionSessionTimeout,
     psycopg.errors.ReadOnlySqlTransaction,
@@ -100,7 +100,7 @@ class Database:
             raise StoreUnavailable(
                 "The database schema is behind. Run `twotier migrate`."
             ) from error
-        except _NOT_NOW as error:
+        except _TRANSIENT as error:
             logger.warning("postgres_unavailable", extra={"cause": type(error).__name__})
             raise StoreUnavailable("Postgres is not answering. Try again shortly.") from error
 

@@ -28,7 +28,7 @@ _MALFORMED = "DATABASE_URL must look like postgresql://USER:PASSWORD@HOST/DATABA
 
 
 @dataclass(frozen=True)
-class Work:
+class BacklogCounts:
     failed: int
     """Messages that the worker gave up on."""
     pending: int
@@ -87,8 +87,8 @@ def missing_migrations(database: Database) -> list[str]:
         return database.run(outstanding, _TIMEOUT_SECONDS)
 
 
-def unfinished_work(database: Database) -> Work:
-    def count(db: Connection) -> Work:
+def count_backlog(database: Database) -> BacklogCounts:
+    def count(db: Connection) -> BacklogCounts:
         [counts] = db.execute(
             """
             SELECT count(*) FILTER (WHERE extraction = 'failed') AS failed,
@@ -97,7 +97,7 @@ def unfinished_work(database: Database) -> Work:
             FROM twotier.messages WHERE extraction IN ('failed', 'pending')
             """
         )
-        return Work(*counts)
+        return BacklogCounts(*counts)
 
     with explained():
         return database.run(count, _TIMEOUT_SECONDS)
