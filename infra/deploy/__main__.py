@@ -38,7 +38,7 @@ def deploy(given: Variables) -> None:
     """Check the env file, build, store its settings and deploy."""
     plan, deployment = _checked(given)
     _heading("Building")
-    release.build()
+    release.sam("build")
     held = _store(plan, deployment)
     _heading("Deploying")
     release.deploy(plan, deployment)

@@ -2,12 +2,11 @@
 
 import os
 import subprocess
-from contextlib import closing
 
 import click
 
 from twotier.adapters.aws.deployment import Deployment
-from twotier.adapters.postgres.diagnosis import explained
+from twotier.adapters.postgres.diagnosis import migrate_and_report
 from twotier.bootstrap import Services
 from twotier.cli.checks import run_checks
 from twotier.cli.doctor import show
@@ -71,15 +70,9 @@ def store(plan: Plan, deployment: Deployment) -> list[str]:
     stored = deployment.parameters.read(["DATABASE_URL"]).get("DATABASE_URL")
     if stored not in (None, plan.variables["DATABASE_URL"]):
         # Running functions will move to this database, and only new code makes the stack migrate.
-        services = Services(Settings.from_variables(plan.variables))
-        with closing(services.database), explained():
-            services.migrate()
+        migrate_and_report(Services(Settings.from_variables(plan.variables)).database)
     deployment.parameters.store({k: v for k, v in plan.variables.items() if k not in held})
     return held
-
-
-def build() -> None:
-    sam("build")
 
 
 def deploy(plan: Plan, deployment: Deployment) -> None:

@@ -2,9 +2,10 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
+from twotier.adapters.postgres.diagnosis import migrate_and_report
 from twotier.adapters.providers.table import MODEL_KEYS
 from twotier.bootstrap import Services
 from twotier.local.processes import write_private  # type: ignore[import-not-found]
@@ -24,9 +25,7 @@ def stores_for_containers(data_dir: Path, host: str, given: Mapping[str, str]) -
     with run_stores(Settings(), data_dir, durable=False) as stores:
         addresses = stores.addresses(Settings(), _VISIBILITY_SECONDS)
         settings = Settings(**addresses)
-        services = Services(settings)
-        with closing(services.database):
-            services.migrate()
+        migrate_and_report(Services(settings).database)
         found = {variable_name(field): settings.require(field) for field in addresses}
         variables = {name: value.replace("127.0.0.1", host) for name, value in found.items()}
         variables |= {name: given.get(name, "") for name in MODEL_KEYS}

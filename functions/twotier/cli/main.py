@@ -20,9 +20,9 @@ _SECTIONS = {
     },
     "Operate a deployment": {
         "doctor": "twotier.cli.doctor:doctor",
-        "retry": "twotier.cli.retry:retry",
-        "migrate": "twotier.cli.migrate:migrate",
-        "reindex": "twotier.cli.reindex:reindex",
+        "retry": "twotier.cli.maintenance:retry",
+        "migrate": "twotier.cli.maintenance:migrate",
+        "reindex": "twotier.cli.maintenance:reindex",
         "eval": "twotier.cli.evaluate:evaluate",
     },
 }

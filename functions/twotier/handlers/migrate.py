@@ -1,7 +1,6 @@
 """The migrate function: a CloudFormation custom resource that readies a stack for its new code."""
 
 import os
-from contextlib import closing
 from typing import Any
 
 import httpx
@@ -9,7 +8,7 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 from tenacity import retry, stop_after_attempt, wait_incrementing
 
 from twotier.adapters.aws.parameters import SERVER_KEYS, new_server_key
-from twotier.adapters.postgres.diagnosis import explained
+from twotier.adapters.postgres.diagnosis import migrate_and_report
 from twotier.errors import Misconfigured, TwotierError
 from twotier.handlers.runtime import Runtime
 from twotier.handlers.telemetry import log_crash, logger, traced
@@ -49,11 +48,10 @@ def _handle(event: Event) -> str:
             f"{os.environ['TWOTIER_PARAMETER_PATH']}/DATABASE_URL is not in Parameter Store. "
             "Store the settings with `make settings`, then deploy again. See docs/deploy.md."
         )
-    with closing(services.database), explained():
-        applied = services.migrate()
+    report = migrate_and_report(services.database)
     if os.environ.get("TWOTIER_PARAMETERS"):
         runtime.parameters.put(SERVER_KEYS, new_server_key(), overwrite=False)
-    return f"Applied {', '.join(applied)}." if applied else "The schema is up to date."
+    return report
 
 
 def _is_rollback(event: Event) -> bool:

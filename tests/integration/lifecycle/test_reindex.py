@@ -4,7 +4,7 @@ import pytest
 from click.testing import CliRunner
 
 from tests.support.providers import FakeGemini
-from twotier.cli.reindex import reindex
+from twotier.cli.maintenance import reindex
 
 
 @pytest.fixture

@@ -1,14 +1,14 @@
 """Finds out what is wrong with a database, for an operator. Requests get plainer errors."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
-from twotier.adapters.postgres.database import Connection, Database
-from twotier.adapters.postgres.migrate import outstanding
+from twotier.adapters.postgres.database import Database
+from twotier.adapters.postgres.migrate import migrate, outstanding
 from twotier.errors import Misconfigured, StoreUnavailable
 
 _TIMEOUT_SECONDS = 20  # long enough for Neon to wake
@@ -60,6 +60,13 @@ def _explanation(error: BaseException | None) -> str:
     return next((fix for sign, fix in _CONNECTION_FIXES.items() if sign in words), _UNREACHABLE)
 
 
+def migrate_and_report(database: Database) -> str:
+    """Migrates, leaves no connection open, and says what was applied."""
+    with closing(database), explained():
+        applied = migrate(database)
+    return f"Applied {', '.join(applied)}." if applied else "The schema is up to date."
+
+
 def is_unpooled_neon(url: str) -> bool:
     with explained():
         host = str(conninfo_to_dict(url).get("host", ""))
@@ -88,16 +95,12 @@ def missing_migrations(database: Database) -> list[str]:
 
 
 def count_backlog(database: Database) -> BacklogCounts:
-    def count(db: Connection) -> BacklogCounts:
-        [counts] = db.execute(
-            """
-            SELECT count(*) FILTER (WHERE extraction = 'failed') AS failed,
-                count(*) FILTER (WHERE extraction = 'pending') AS pending,
-                count(*) FILTER (WHERE extraction = 'pending' AND attempts > 0) AS retried
-            FROM twotier.messages WHERE extraction IN ('failed', 'pending')
-            """
-        )
-        return BacklogCounts(*counts)
-
+    query = """
+        SELECT count(*) FILTER (WHERE extraction = 'failed') AS failed,
+            count(*) FILTER (WHERE extraction = 'pending') AS pending,
+            count(*) FILTER (WHERE extraction = 'pending' AND attempts > 0) AS retried
+        FROM twotier.messages WHERE extraction IN ('failed', 'pending')
+    """
     with explained():
-        return database.run(count, _TIMEOUT_SECONDS)
+        [counts] = database.run(lambda db: db.execute(query).fetchall(), _TIMEOUT_SECONDS)
+    return BacklogCounts(*counts)
