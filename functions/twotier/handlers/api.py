@@ -1,9 +1,7 @@
 """The API function: HTTP API events (payload 2.0) in, JSON out."""
 
 import base64
-from collections.abc import Callable
 from functools import lru_cache
-from typing import Any
 from urllib.parse import unquote
 
 from aws_lambda_powertools.utilities.typing import LambdaContext
@@ -15,10 +13,7 @@ from twotier.handlers.http.app import PUBLIC_PATHS, create_app
 from twotier.handlers.http.bodies import read_json
 from twotier.handlers.http.problems import ErrorResponse, error_response
 from twotier.handlers.http.request import Request, handling
-from twotier.handlers.runtime import deployed_services
-
-Event = dict[str, Any]
-Handler = Callable[[Event, LambdaContext], Event]
+from twotier.handlers.runtime import Event, Handler, deployed_services
 
 
 def handler(event: Event, context: LambdaContext) -> Event:

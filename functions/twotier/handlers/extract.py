@@ -1,23 +1,18 @@
 """The extract function: SQS FIFO batches in, partial batch failures out."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any
 
 from aws_lambda_powertools.utilities.batch import SqsFifoPartialProcessor, process_partial_response
-from aws_lambda_powertools.utilities.batch.exceptions import BatchProcessingError
-from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSRecord
+from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSEvent, SQSRecord
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from twotier.bootstrap import Services
 from twotier.core.extraction.job_run import JobRun
 from twotier.errors import QueueUnavailable, TwotierError
-from twotier.handlers.runtime import deployed_services
+from twotier.handlers.runtime import Event, Handler, deployed_services
 from twotier.handlers.telemetry import log_crash, logger, publish, traced
 from twotier.models.jobs import Job
-
-Event = dict[str, Any]
 
 _MAX_BACKOFF_SECONDS = 300
 
@@ -31,23 +26,19 @@ def handler(event: Event, context: LambdaContext) -> Event:
 
 
 @lru_cache(maxsize=1)
-def create_handler(services: Services) -> Callable[[Event, LambdaContext], Event]:
+def create_handler(services: Services) -> Handler:
     def handle(event: Event, context: LambdaContext) -> Event:
         # By default, one user's failure would fail every later record in the batch.
         processor = SqsFifoPartialProcessor(skip_group_on_error=True)
-        with suppress(BatchProcessingError):  # raised when all failed, which is no crash either
-            process_partial_response(
-                event, lambda record: _work(services, record, context), processor, context
-            )
-        failed = {record.message_id: record for record in map(SQSRecord, _failed(processor))}
-        _back_off(services, list(failed.values()))
-        return {"batchItemFailures": [{"itemIdentifier": message_id} for message_id in failed]}
+        processor.raise_on_entire_batch_failure = False  # that is no crash either
+        reply = process_partial_response(
+            event, lambda record: _work(services, record, context), processor, context
+        )
+        failed = {failure["itemIdentifier"] for failure in reply["batchItemFailures"]}
+        _back_off(services, [r for r in SQSEvent(event).records if r.message_id in failed])
+        return dict(reply)
 
     return handle
-
-
-def _failed(processor: SqsFifoPartialProcessor) -> list[Any]:
-    return [getattr(record, "raw_event", record) for record in processor.fail_messages]
 
 
 def _work(services: Services, record: SQSRecord, context: LambdaContext) -> None:

@@ -1,7 +1,6 @@
 """The migrate function: a CloudFormation custom resource that readies a stack for its new code."""
 
 import os
-from typing import Any
 
 import httpx
 from aws_lambda_powertools.utilities.typing import LambdaContext
@@ -10,10 +9,8 @@ from tenacity import retry, stop_after_attempt, wait_incrementing
 from twotier.adapters.aws.parameters import SERVER_KEYS, new_server_key
 from twotier.adapters.postgres.diagnosis import migrate_and_report
 from twotier.errors import Misconfigured, TwotierError
-from twotier.handlers.runtime import Runtime
+from twotier.handlers.runtime import Event, Runtime
 from twotier.handlers.telemetry import log_crash, logger, traced
-
-Event = dict[str, Any]
 
 _ANSWER_ATTEMPTS = 3
 _ANSWER_TIMEOUT_SECONDS = 8

@@ -6,7 +6,9 @@ import time
 from collections.abc import Callable, Mapping
 from functools import cache, cached_property
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from twotier.adapters.providers.table import EMBEDDING_PROVIDERS, PROVIDERS
 from twotier.bootstrap import Services
@@ -16,6 +18,9 @@ from twotier.settings import Settings
 
 if TYPE_CHECKING:
     from twotier.adapters.aws.parameters import Parameters
+
+Event = dict[str, Any]
+Handler = Callable[[Event, LambdaContext], Event]
 
 FRESH_SECONDS = 300
 """After this long, every function has seen a changed parameter."""

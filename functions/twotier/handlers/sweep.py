@@ -1,25 +1,21 @@
 """The sweep function, run on a schedule. The event `{"retry_failed": true}` does only that."""
 
-from collections.abc import Callable
 from dataclasses import asdict
-from typing import Any
 
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from twotier.bootstrap import Services
 from twotier.core.extraction.job_run import JobRun
 from twotier.errors import TwotierError
-from twotier.handlers.runtime import deployed_services
+from twotier.handlers.runtime import Event, Handler, deployed_services
 from twotier.handlers.telemetry import log_crash, logger, traced
-
-Event = dict[str, Any]
 
 
 def handler(event: Event, context: LambdaContext) -> Event:
     return create_handler(deployed_services())(event, context)
 
 
-def create_handler(services: Services) -> Callable[[Event, LambdaContext], Event]:
+def create_handler(services: Services) -> Handler:
     def handle(event: Event, context: LambdaContext) -> Event:
         job_run = JobRun.lasting(context.get_remaining_time_in_millis() / 1000)
         with traced(context.aws_request_id):
