@@ -7,7 +7,6 @@ for the route that it serves.
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from twotier.adapters.aws.s3 import S3Bucket
 from twotier.adapters.postgres.database import Database
 from twotier.adapters.postgres.lifecycle.erasures import PostgresErasures
 from twotier.adapters.postgres.lifecycle.exports import PostgresExports
@@ -155,6 +154,8 @@ class Services:
     def archive(self) -> Archive | None:
         if self.settings.archive_bucket is None:
             return None
+        from twotier.adapters.aws.s3 import S3Bucket
+
         return Archive(PostgresSegments(self.database), S3Bucket(self.settings))
 
     # Postgres

@@ -1,10 +1,17 @@
-"""boto3 clients that keep to a deadline."""
+"""boto3 clients that keep to a deadline, and their failures as our errors."""
 
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import boto3
 from botocore.config import Config
-from botocore.exceptions import ConnectionClosedError, SSLError
+from botocore.exceptions import BotoCoreError, ClientError, ConnectionClosedError, SSLError
+
+from twotier.errors import Unavailable
+
+logger = logging.getLogger("twotier")
 
 
 def client(service: str, region: str | None, url: str | None, timeout_seconds: float) -> Any:
@@ -28,3 +35,12 @@ def _seconds_until_retry(attempts: int, caught_exception: object, **_: object) -
     """A kept connection that died while Lambda was frozen shows that only when it is used."""
     is_stale = isinstance(caught_exception, ConnectionClosedError | SSLError)
     return 0 if is_stale and attempts == 1 else None
+
+
+@contextmanager
+def translated(log_event: str, failure: type[Unavailable], name: str) -> Iterator[None]:
+    try:
+        yield
+    except (BotoCoreError, ClientError) as error:
+        logger.warning(log_event, extra={"cause": type(error).__name__})
+        raise failure(f"{name} is not answering. Try again shortly.") from error

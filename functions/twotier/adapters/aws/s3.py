@@ -1,18 +1,17 @@
 """The archive's objects: each a gzipped export page, at USER/SESSION_HASH/SEGMENT.jsonl.gz."""
 
 import gzip
-import logging
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from functools import cached_property
+from collections.abc import Sequence
+from functools import cached_property, partial
 from typing import Any
 
+from twotier.adapters.aws.clients import client, translated
 from twotier.errors import ArchiveUnavailable
 from twotier.models.basics import UserKey
 from twotier.models.transfer import ExportPage, MessageRecord
 from twotier.settings import Settings
 
-logger = logging.getLogger("twotier")
+_translated = partial(translated, "s3_unavailable", ArchiveUnavailable, "The archive in S3")
 
 _TIMEOUT_SECONDS = 5
 _KEYS_A_DELETE = 1000
@@ -27,8 +26,6 @@ class S3Bucket:
 
     @cached_property
     def _s3(self) -> Any:
-        from twotier.adapters.aws.clients import client
-
         settings = self._settings
         return client("s3", settings.aws_region, settings.aws_endpoint_url_s3, _TIMEOUT_SECONDS)
 
@@ -60,16 +57,3 @@ class S3Bucket:
             pages = list(lister.paginate(Bucket=self._bucket, Prefix=f"{user}/"))
         found = (item["Key"] for page in pages for item in page.get("Contents", []))
         return [key.removeprefix(f"{user}/") for key in found]
-
-
-@contextmanager
-def _translated() -> Iterator[None]:
-    from botocore.exceptions import BotoCoreError, ClientError
-
-    try:
-        yield
-    except (BotoCoreError, ClientError) as error:
-        logger.warning("s3_unavailable", extra={"cause": type(error).__name__})
-        raise ArchiveUnavailable(
-            "The archive in S3 is not answering. Try again shortly."
-        ) from error

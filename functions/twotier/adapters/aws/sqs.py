@@ -1,19 +1,15 @@
 """The FIFO queue. Each user has a message group for work, and one for turns that ride in jobs."""
 
 import json
-import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
+from functools import partial
 
-from botocore.exceptions import BotoCoreError, ClientError
-
-from twotier.adapters.aws.clients import client
+from twotier.adapters.aws.clients import client, translated
 from twotier.errors import QueueUnavailable
 from twotier.models.basics import new_id
 from twotier.models.jobs import Job
 from twotier.settings import Settings
 
-logger = logging.getLogger("twotier")
+_translated = partial(translated, "sqs_unavailable", QueueUnavailable, "SQS")
 
 _MAX_BODY_BYTES = 1024 * 1024
 
@@ -67,12 +63,3 @@ class SqsQueue:
                 MessageGroupId=group,
                 MessageDeduplicationId=new_id(),
             )
-
-
-@contextmanager
-def _translated() -> Iterator[None]:
-    try:
-        yield
-    except (BotoCoreError, ClientError) as error:
-        logger.warning("sqs_unavailable", extra={"cause": type(error).__name__})
-        raise QueueUnavailable("SQS is not answering. Try again shortly.") from error
