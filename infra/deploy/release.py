@@ -77,13 +77,8 @@ def store(plan: Plan, deployment: Deployment) -> list[str]:
 
 def deploy(plan: Plan, deployment: Deployment) -> None:
     overrides = [f'{name}="{value}"' for name, value in plan.options.items()]
-    sam(
-        "deploy",
-        *stack_arguments(deployment),
-        "--no-confirm-changeset",
-        "--parameter-overrides",
-        *overrides,
-    )
+    options = ["--no-confirm-changeset", "--parameter-overrides", *overrides]
+    sam("deploy", *stack_arguments(deployment), *options)
 
 
 def stack_arguments(deployment: Deployment) -> list[str]:

@@ -122,7 +122,7 @@ def write_private(path: Path, text: str) -> None:
     draft.replace(path)
 
 
-def stored_secret(path: Path) -> str:
+def saved_secret(path: Path) -> str:
     """A random secret that is the same on every start."""
     if not path.exists():
         write_private(path, secrets.token_hex(24))

@@ -25,7 +25,7 @@ from .env_file import named_settings
 from .errors import StartFailed
 from .loopback import LoopbackServer, Request
 from .playground import Playground
-from .processes import end_of_log, locked_folder, stored_secret, write_private
+from .processes import end_of_log, locked_folder, saved_secret, write_private
 from .stores.start import Stores, run_stores
 
 _API_SECONDS = 30  # API Gateway's limit
@@ -132,7 +132,7 @@ def _stack_file(path: Path, url: str, api_key: str) -> Iterator[None]:
 
 def _server_keys(given: str | None, named: Settings, data_dir: Path) -> tuple[SecretStr, ...]:
     if given is None:
-        return named.api_keys or (SecretStr(stored_secret(data_dir / "server.key")),)
+        return named.api_keys or (SecretStr(saved_secret(data_dir / "server.key")),)
     if not re.fullmatch(r"[!-~]+", given):
         raise Misconfigured("--api-key goes in a header, so use printable ASCII with no spaces.")
     return (SecretStr(given), *named.api_keys)

@@ -13,14 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import StartFailed
-from ..processes import (
-    HOST,
-    ChildProcess,
-    locked_folder,
-    start_server,
-    stored_secret,
-    write_private,
-)
+from ..processes import HOST, ChildProcess, locked_folder, saved_secret, start_server, write_private
 from .programs import program
 
 _SETTINGS = (
@@ -62,7 +55,7 @@ def run_postgres(data_dir: Path, *, durable: bool = True) -> Iterator[PostgresSe
     with locked_folder(folder, wait_seconds=10) as lock:
         if any(folder.iterdir()) and not password_file.exists():
             raise StartFailed(f"{folder} is not the local stack's. Choose another --data-dir.")
-        password = stored_secret(password_file)
+        password = saved_secret(password_file)
         reachable, options = _path_and_options(folder, lock)
         if not (folder / "data").exists():
             _initialise(folder, reachable, password, durable, options)
