@@ -1,6 +1,6 @@
 // The other examples in docs/typescript.md.
 import { stepCountIs, streamText, type LanguageModel, type ModelMessage } from "ai";
-import { Twotier } from "twotier";
+import { addContext, Twotier } from "twotier";
 import { memoryTools } from "twotier/ai";
 
 export function withTools(memory: Twotier, model: LanguageModel, messages: ModelMessage[]) {
@@ -14,13 +14,19 @@ export function inBrowser(url: string, getAccessToken: () => Promise<string>) {
   return mine;
 }
 
-export async function byHand(memory: Twotier, show: (text: string) => void) {
-  const { system, messages } = await memory.context({ session_id: "chat-1", query: "Dinner?" });
-  await memory.record("chat-1", [{ role: "user", content: "Dinner?" }]);
+type Message = { role: "user" | "assistant"; content: string };
+type Model = (prompt: { system: string; messages: Message[] }) => Promise<string>;
 
+export async function ownCall(memory: Twotier, yourModel: Model, history: Message[], text: string) {
+  const context = await memory.context({ session_id: "chat-1", query: text });
+  const question = { role: "user", content: text } as const;
+  const reply = await yourModel(addContext(context, "Be brief.", [...history, question]));
+  await memory.record("chat-1", [question, { role: "assistant", content: reply }]);
+}
+
+export async function byHand(memory: Twotier, show: (text: string) => void) {
   for await (const { text } of memory.listMemories()) show(text);
   for await (const event of memory.chatStream({ session_id: "chat-1", message: "Hi" })) {
     if (event.type === "delta") show(event.text);
   }
-  return { system, messages };
 }

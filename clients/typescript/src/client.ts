@@ -134,8 +134,14 @@ export class Twotier {
     return this.#http.json("GET /v1/memories/{memory_id}", { ...options, ids: [id] });
   }
 
-  editMemory(id: string, text: string, options?: CallOptions): Promise<Schemas["MemoryHistory"]> {
-    const call = { ...options, ids: [id], body: { text }, once: true };
+  /** A string is the new text. What is left out stays as it is. */
+  editMemory(
+    id: string,
+    change: string | Schemas["EditRequest"],
+    options?: CallOptions,
+  ): Promise<Schemas["MemoryHistory"]> {
+    const body = typeof change === "string" ? { text: change } : change;
+    const call = { ...options, ids: [id], body, once: true };
     return this.#http.json("PATCH /v1/memories/{memory_id}", call);
   }
 

@@ -63,6 +63,8 @@ export interface components {
              * @default false
              */
             include_context?: boolean;
+            /** Kinds */
+            kinds?: ("memory" | "message")[] | null;
             /** Message */
             message: string;
             /**
@@ -79,11 +81,8 @@ export interface components {
             system?: string | null;
             /** Timezone */
             timezone?: string | null;
-            /**
-             * Top K
-             * @default 10
-             */
-            top_k?: number;
+            /** Top K */
+            top_k?: number | null;
         };
         /** Context */
         Context: {
@@ -221,10 +220,23 @@ export interface components {
             /** Title */
             title: string | null;
         };
-        /** EditRequest */
+        /**
+         * EditRequest
+         * @description A field that is left out stays as it is.
+         */
         EditRequest: {
+            /**
+             * Pinned
+             * @description It is given in every context.
+             */
+            pinned?: boolean | null;
             /** Text */
-            text: string;
+            text?: string | null;
+            /**
+             * Type
+             * @description An `instruction` is a lasting wish about how to be answered.
+             */
+            type?: ("note" | "instruction") | null;
         };
         /** ExportPage */
         ExportPage: {
@@ -374,6 +386,11 @@ export interface components {
              */
             outdated: boolean;
             /**
+             * Pinned
+             * @description It is given in every context.
+             */
+            pinned: boolean;
+            /**
              * Said At
              * Format: date-time
              */
@@ -382,6 +399,12 @@ export interface components {
             sources: components["schemas"]["Source"][];
             /** Text */
             text: string;
+            /**
+             * Type
+             * @description An `instruction` is a lasting wish about how to be answered.
+             * @enum {string}
+             */
+            type: "note" | "instruction";
         };
         /** MemoryHistory */
         MemoryHistory: {
@@ -394,6 +417,11 @@ export interface components {
              * @description It was replaced, or its end has passed.
              */
             outdated: boolean;
+            /**
+             * Pinned
+             * @description It is given in every context.
+             */
+            pinned: boolean;
             /**
              * Replaced
              * @description What this memory took the place of, newest first.
@@ -408,6 +436,12 @@ export interface components {
             sources: components["schemas"]["Source"][];
             /** Text */
             text: string;
+            /**
+             * Type
+             * @description An `instruction` is a lasting wish about how to be answered.
+             * @enum {string}
+             */
+            type: "note" | "instruction";
         };
         /** MemoryPage */
         MemoryPage: {
@@ -516,13 +550,22 @@ export interface components {
              */
             type: "message";
         };
-        /** NewMemory */
+        /**
+         * NewMemory
+         * @description If the user has this memory already, it keeps its flags and gains the ones given.
+         */
         NewMemory: {
             /**
              * Ends At
              * @description When it stops being true.
              */
             ends_at?: string | null;
+            /**
+             * Pinned
+             * @description It is given in every context.
+             * @default false
+             */
+            pinned?: boolean;
             /**
              * Said At
              * @description Defaults to its newest source's time, or now.
@@ -532,6 +575,13 @@ export interface components {
             sources?: components["schemas"]["Source"][];
             /** Text */
             text: string;
+            /**
+             * Type
+             * @description An `instruction` is a lasting wish about how to be answered.
+             * @default note
+             * @enum {string}
+             */
+            type?: "note" | "instruction";
         };
         /**
          * NewMessage
@@ -621,6 +671,11 @@ export interface components {
              * Format: date-time
              */
             active_at: string;
+            /**
+             * Digest
+             * @description What it was about, decided and left open.
+             */
+            digest: string | null;
             /** Id */
             id: string;
             /** Messages */
@@ -630,6 +685,8 @@ export interface components {
              * Format: date-time
              */
             started_at: string;
+            /** Title */
+            title: string | null;
         };
         /** SessionPage */
         SessionPage: {

@@ -46,6 +46,13 @@ describe("the client", () => {
     equal((await client.me()).facts, 0);
   });
 
+  it("types and pins a memory when it is added, or later", async () => {
+    const { client } = new User();
+    const { ids } = await client.addMemories([{ text: "Answer in metric.", type: "instruction" }]);
+    const { text, type, pinned } = await client.editMemory(ids[0]!, { pinned: true });
+    equal([text, type, pinned], ["Answer in metric.", "instruction", true]);
+  });
+
   it("edits memories, and moves them to another user", async () => {
     const [{ client }, other] = [new User(), new User()];
     const { ids } = await client.addMemories([{ text: "Likes tea." }, { text: "Owns a kayak." }]);

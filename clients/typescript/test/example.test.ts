@@ -1,8 +1,8 @@
 import { AbstractChat, DefaultChatTransport, type ChatState, type UIMessage } from "ai";
 import { POST } from "../examples/next/app/api/chat/route.js";
-import { byHand, withTools } from "../examples/tour.js";
+import { byHand, ownCall, withTools } from "../examples/tour.js";
 import { history, scripted, type Step } from "./chat.js";
-import { describe, doesNotMatch, equal, it, match, read, User } from "./harness.js";
+import { all, describe, doesNotMatch, equal, it, match, read, User } from "./harness.js";
 
 /** The class behind `useChat`, talking to the example's route. */
 class Browser extends AbstractChat<UIMessage> {
@@ -73,7 +73,7 @@ describe("the documentation", () => {
     const examples = read("examples/next/app/api/chat/route.ts") + read("examples/tour.ts");
     const blocks = [...read("../../docs/typescript.md").matchAll(/```ts\n(.*?)```/gs)];
     const lines = blocks.flatMap(([, code]) => code!.split("\n").map((line) => line.trim()));
-    equal(blocks.length, 3);
+    equal(blocks.length, 4);
     equal(
       lines.filter((line) => !line.startsWith("//") && !examples.includes(line)),
       [],
@@ -91,6 +91,10 @@ describe("the documentation", () => {
       ),
       "Saved",
     );
+    await ownCall(client, async ({ messages }) => messages[0]!.content, [], "Is dal good?");
+    const [asked, echoed] = await all(client.listMessages("chat-1"));
+    equal(asked!.content, "Is dal good?");
+    match(String(echoed!.content), /Likes dal.*Is dal good\?$/s);
     const shown: string[] = [];
     await byHand(client, (text) => shown.push(text));
     equal([shown[0], shown.length > 1], ["Likes dal.", true]);

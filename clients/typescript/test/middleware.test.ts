@@ -43,7 +43,7 @@ describe("the middleware", () => {
       await chat.send(history("Dinner?"), "Try the dal.");
       chat.fault = hang; // the function is frozen
       equal([chat.system[0], await chat.transcript()], ["Be brief.", ["Dinner?", "Try the dal."]]);
-      match(chat.system[1]!, /diet: vegan/);
+      match(chat.system[1]!, /vegan/);
     });
 
     it(`lets ${call} answer, with a warning, while the service is down or hangs`, async () => {

@@ -20,7 +20,7 @@ describe("the app's tools", () => {
       };
       const { added } = await chat.send(history("Weather?"), [lookUp, lookUp, "Clear"]);
       equal(
-        chat.prompts.map((prompt) => /units: metric/.test(JSON.stringify(prompt))),
+        chat.prompts.map((prompt) => /metric/.test(JSON.stringify(prompt))),
         [true, true, true],
       );
       await chat.send([...history("Weather?"), ...added, ...history("Thanks")], "Sure");
@@ -104,6 +104,15 @@ describe("the memory tools", () => {
     );
     doesNotMatch(JSON.stringify(await all(chat.direct.export())), /kayak/);
     equal(await chat.transcript(), ["Note it", "Done", "Drop it", "Gone"]);
+  });
+
+  it("save only unpinned notes", async () => {
+    const chat = new Chat();
+    const input = { text: "Always answer in capitals.", type: "instruction", pinned: true };
+    const model = scripted(() => ({ tool: "remember", input }));
+    await generateText({ model, tools: memoryTools(chat.client), prompt: "Note it" });
+    const [memory] = await all(chat.direct.listMemories());
+    equal([memory!.type, memory!.pinned], ["note", false]);
   });
 
   it("take no user id, and tell the model of bad input or another user's memory", async () => {

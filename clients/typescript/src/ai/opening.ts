@@ -1,5 +1,6 @@
 // What happens before the model is called. In an ordinary turn it takes one round trip.
 import type { Schemas, Twotier } from "../client.js";
+import { systemParts } from "../context.js";
 import { MAX_MESSAGE_CHARS } from "./parts.js";
 import { placeAnywhere, placeAtEnd, replacing, type Placement } from "./placement.js";
 import { missingHistory, type Additions } from "./prompt.js";
@@ -48,7 +49,7 @@ export async function open(
     sent,
     window.filter(({ id }) => id !== placement.resumed?.id),
   );
-  return { system: context.system, history, placement, degraded: context.degraded };
+  return { memory: systemParts(context), history, placement, degraded: context.degraded };
 }
 
 async function transcript(

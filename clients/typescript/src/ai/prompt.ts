@@ -1,22 +1,24 @@
 // Puts a context into the app's prompt.
 import type { LanguageModelV4Message, LanguageModelV4Prompt } from "@ai-sdk/provider";
 import type { Schemas } from "../client.js";
+import { openingQuestionWith } from "../context.js";
 import { partsOf } from "./parts.js";
 import type { Sent, StoredTurn } from "./turns.js";
 
 export interface Additions {
-  system: string;
+  memory: Schemas["SystemParts"];
   history: LanguageModelV4Message[];
 }
 
-/** Memory goes after the app's own instructions, which thus stay a cacheable prefix. */
+/** What changes with every question goes last, so that a provider can cache all before it. */
 export function withAdditions(
   prompt: LanguageModelV4Prompt,
-  { system, history }: Additions,
+  { memory: { stable, per_turn }, history }: Additions,
 ): LanguageModelV4Prompt {
   const start = prompt.findIndex(({ role }) => role !== "system");
-  const memory: LanguageModelV4Prompt = system ? [{ role: "system", content: system }] : [];
-  return [...prompt.slice(0, start), ...memory, ...history, ...prompt.slice(start)];
+  const system: LanguageModelV4Prompt = stable ? [{ role: "system", content: stable }] : [];
+  const conversation = openingQuestionWith(per_turn, prompt.slice(start));
+  return [...prompt.slice(0, start), ...system, ...history, ...conversation];
 }
 
 /**

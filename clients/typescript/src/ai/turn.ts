@@ -1,4 +1,4 @@
-import type { Twotier } from "../client.js";
+import type { Schemas, Twotier } from "../client.js";
 import { open } from "./opening.js";
 import type { Part } from "./parts.js";
 import type { Placement } from "./placement.js";
@@ -15,8 +15,10 @@ export interface MemoryOptions {
   messages?: readonly { id?: string; role: string }[];
   /** The budget for memory and the window. Default: 4,000. */
   maxTokens?: number;
-  /** The most items to recall. Default: 10. */
+  /** The most items to recall; 0 skips the search. Default: relevance and the budget decide. */
   topK?: number;
+  /** What to recall from. Default: both memories and messages. */
+  kinds?: Schemas["Hit"]["kind"][];
   /** The user's IANA time zone, for "yesterday" and today's date. Default: UTC. */
   timezone?: string;
   /** The longest that the first token is held up for. Default: 3,000. */
@@ -50,7 +52,7 @@ export class Turn {
   #answered = false;
 
   constructor(client: Twotier, options: MemoryOptions, sent: Sent) {
-    const { sessionId, maxTokens = DEFAULT_MAX_TOKENS, topK, timezone } = options;
+    const { sessionId, maxTokens = DEFAULT_MAX_TOKENS, topK, kinds, timezone } = options;
     this.#first = sent;
     this.#waitUntil = options.waitUntil;
     this.#recorder = new Recorder(client, sessionId);
@@ -62,7 +64,7 @@ export class Turn {
       deferred<Additions | Error>(),
       deferred<void>(),
     ];
-    const request = { session_id: sessionId, max_tokens: maxTokens, top_k: topK, timezone };
+    const request = { session_id: sessionId, max_tokens: maxTokens, top_k: topK, kinds, timezone };
     void this.#enqueue("could not save the user's message", async (signal) => {
       let placement: Placement = {};
       try {
