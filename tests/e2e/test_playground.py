@@ -1,5 +1,6 @@
 """The playground, in a real browser against the local stack."""
 
+import json
 import os
 import re
 import shutil
@@ -120,6 +121,26 @@ def test_the_whole_story_works_by_keyboard_alone(page, client):
     expect(page.locator("#totals")).to_have_text("0 messages in 0 sessions")
     assert set(client.get("/v1/me").json().values()) == {0}
     assert "Ada" not in "".join(page.locator("#messages, #context, #memory").all_text_contents())
+
+
+def test_standing_items_and_digests_are_shown(page):
+    then = "2026-03-02T10:00:00Z"
+    wish = {"kind": "memory", "text": "Answer in metric.", "why": "instruction", "sources": []}
+    digest = {"session_id": "old", "title": "A trip", "text": "Chose <b>Rome</b>."}
+
+    def add_them(route):
+        deltas, _, done = route.fetch().text().rpartition("data: ")
+        reply = json.loads(done)
+        reply["context"]["standing"] = [wish | {"said_at": then}]
+        reply["context"]["digests"] = [digest | {"started_at": then}]
+        route.fulfill(
+            body=f"{deltas}data: {json.dumps(reply)}\n\n", content_type="text/event-stream"
+        )
+
+    page.route(STREAM, add_them)
+    say(page, "Where were we?")
+    for text in ("Answer in metric.", "instruction", "A trip", "Chose <b>Rome</b>."):
+        expect(page.locator("#given")).to_contain_text(text)
 
 
 def test_remembered_markup_stays_text(page, client):

@@ -33,6 +33,14 @@ export function showContext(turn) {
       "ul.chips",
       Object.entries(context.facts).map(fact),
     ),
+    context.standing.length > 0 &&
+      group(
+        "Standing",
+        "postgres",
+        "Given whatever the question.",
+        "ul.cards",
+        context.standing.map(hit),
+      ),
     group(
       "Recalled",
       "postgres",
@@ -40,6 +48,14 @@ export function showContext(turn) {
       "ul.cards",
       context.recalled.map(hit),
     ),
+    context.digests.length > 0 &&
+      group(
+        "Past sessions",
+        "postgres",
+        "What each was about, decided and left open.",
+        "ul.cards",
+        context.digests.map(digest),
+      ),
     context.summary &&
       group("Summary", "redis", "What has left the window.", "ul.rows", [
         said("li", context.summary),
@@ -51,10 +67,13 @@ export function showContext(turn) {
       "ol.rows",
       context.messages.map(line),
     ),
-    context.system &&
-      h("details", h("summary", "The memory block, as sent"), h("pre", context.system)),
+    asSent("In the system prompt", context.system_parts.stable),
+    asSent("Before the question", context.system_parts.per_turn),
   );
 }
+
+const asSent = (place, text) =>
+  text && h("details", h("summary", `${place}, as sent`), h("pre", text));
 
 function nothingYet(turn) {
   const text = turn
@@ -111,17 +130,21 @@ const line = (message) =>
     h("span.brief", { dir: "auto", title: textOf(message) }, textOf(message)),
   );
 
+const digest = ({ session_id, title, text, started_at }) =>
+  h("li", said("p", text), h("div.meta", said("b", title ?? session_id), day(started_at)));
+
+function reason({ why, score }) {
+  if (why) return h("span.score", why);
+  return score === 0
+    ? h("span.score", { title: "Given unscored, because the worker has yet to read it" }, "unread")
+    : h("span.score", { title: "Score: higher is a better match" }, score.toFixed(2));
+}
+
 function hit(found) {
   return h(
     found.outdated ? "li.outdated" : "li",
     said("p", found.text),
-    found.score === 0
-      ? h(
-          "span.score",
-          { title: "Given unscored, because the worker has yet to read it" },
-          "unread",
-        )
-      : h("span.score", { title: "Score: higher is a better match" }, found.score.toFixed(2)),
+    reason(found),
     h(
       "div.meta",
       tag(
