@@ -14,11 +14,9 @@ def answer(user_id: str, session_id: str, history: list, text: str) -> str:
     user = memory.user(user_id)
     context = user.context(session_id, query=text)
     question = {"role": "user", "content": text}
+    system, messages = context.add_to("You are a helpful assistant.", [*history, question])
     response = claude.messages.create(
-        model="claude-haiku-5-5",
-        max_tokens=1000,
-        system=f"You are a helpful assistant.\n\n{context.system}",
-        messages=[*history, question],
+        model="claude-haiku-5-5", max_tokens=1000, system=system, messages=messages
     )
     reply = "".join(block.text for block in response.content if block.type == "text")
     user.record(session_id, [question, {"role": "assistant", "content": reply}])

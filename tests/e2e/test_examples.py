@@ -50,7 +50,8 @@ def test_the_tour_streams_remembers_and_forgets(run):
 
 def test_an_apps_own_model_is_told_what_was_said_in_another_session(run):
     def chat(system, messages):
-        return "Knows." if "vegetarian" in system else "Does not know."
+        before_the_question = f"{system}\n{messages[-1]['text']}".splitlines()[:-1]
+        return "Knows." if "vegetarian" in str(before_the_question) else "Does not know."
 
     with FakeAnthropic(chat=chat) as claude:
         assert run("add_memory.py", claude) == "Does not know.\nKnows.\n"

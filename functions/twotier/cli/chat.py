@@ -112,11 +112,13 @@ def _print_reply(stream: ChatStream, show_context: bool | None) -> None:
 
 
 def _print_context(context: Context, who: str) -> None:
-    lines = context.system.splitlines()
+    """In the order in which the model reads it."""
+    lines = context.system_parts.stable.splitlines()
     for message in context.messages:
         text = terminal.one_line(message.text) or "(tool use or a file)"
         ellipsis = "..." * (len(text) > _WINDOW_LINE_CHARS)
         lines.append(f"{message.role}: {text[:_WINDOW_LINE_CHARS]}{ellipsis}")
+    lines += context.system_parts.per_turn.splitlines()
     if not lines:
         terminal.note(f"{who} given your message alone: nothing else is remembered yet.")
         return

@@ -26,12 +26,15 @@ _MEMORY = "/v1/memories/{memory_id}"
 _FACT = "/v1/facts/{key}"
 _LONGEST_POLL_SECONDS = 2
 
+_Kinds = Sequence[Literal["memory", "message"]]
+
 
 class _ChatOptions(TypedDict, total=False):
     message_id: str | None
     system: str | None
     context_tokens: int | None
     top_k: int | None
+    kinds: _Kinds | None
     include_context: bool
 
 
@@ -54,10 +57,15 @@ class User:
         *,
         max_tokens: int | None = None,
         top_k: int | None = None,
+        kinds: _Kinds | None = None,
     ) -> replies.Context:
-        """What a model needs in order to answer `query`, the user's message. Writes nothing."""
-        body = {"session_id": session_id, "query": query, "max_tokens": max_tokens, "top_k": top_k}
-        return self._routes.post(replies.Context, "/v1/context", **body, timezone=self._timezone)
+        """What a model needs in order to answer `query`, the user's message. Writes nothing.
+
+        Without `top_k`, relevance and the budget decide how much is recalled. 0 skips the search.
+        """
+        body = {"session_id": session_id, "query": query, "timezone": self._timezone}
+        limits = {"max_tokens": max_tokens, "top_k": top_k, "kinds": kinds}
+        return self._routes.post(replies.Context, "/v1/context", **body, **limits)
 
     def record(
         self,
@@ -92,7 +100,7 @@ class User:
         query: str,
         *,
         top_k: int | None = None,
-        kinds: Sequence[Literal["memory", "message"]] | None = None,
+        kinds: _Kinds | None = None,
         since: datetime | None = None,
         until: datetime | None = None,
     ) -> replies.Recalled:
@@ -143,7 +151,7 @@ class User:
         return self._routes.delete(replies.Fact, _path(_FACT, key=key))
 
     def remember(self, *memories: str | Mapping[str, Any]) -> replies.Stored:
-        """Each is a sentence, or `{"text"}` with an optional said_at, ends_at and sources."""
+        """Each is a sentence, or `{"text"}` with any of type, pinned, said_at, ends_at, sources."""
         objects = [{"text": m} if isinstance(m, str) else dict(m) for m in memories]
         return self._routes.post(replies.Stored, "/v1/memories", memories=objects)
 
@@ -154,9 +162,18 @@ class User:
     def get_memory(self, memory_id: str) -> replies.MemoryHistory:
         return self._routes.get(replies.MemoryHistory, _path(_MEMORY, memory_id=memory_id))
 
-    def edit_memory(self, memory_id: str, text: str) -> replies.MemoryHistory:
+    def edit_memory(
+        self,
+        memory_id: str,
+        text: str | None = None,
+        *,
+        type: Literal["note", "instruction"] | None = None,
+        pinned: bool | None = None,
+    ) -> replies.MemoryHistory:
+        """What is left out stays as it is."""
         route = _path(_MEMORY, memory_id=memory_id)
-        return self._routes.send(replies.MemoryHistory, "PATCH", route, {"text": text})
+        changes = _given({"text": text, "type": type, "pinned": pinned})
+        return self._routes.send(replies.MemoryHistory, "PATCH", route, changes)
 
     def delete_memory(self, memory_id: str) -> replies.Deleted:
         nothing_left = replies.Deleted(sessions=0, messages=0, memories=0, facts=0)

@@ -2,12 +2,14 @@
 
 These are not the server's own models, which refuse what they do not know. A client outlives the
 server that it was released with, so here new fields are kept and new values are accepted.
+It may also meet an older server, so a field that a release did not have has a default.
 """
 
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 
 class _Reply(BaseModel):
@@ -41,6 +43,9 @@ class Message(_Reply):
 
 class Session(_Reply):
     id: str
+    title: str | None = None
+    digest: str | None = None
+    """What it was about, decided and left open."""
     messages: int
     started_at: datetime
     active_at: datetime
@@ -62,11 +67,29 @@ class Hit(_Reply):
     said_at: datetime
     outdated: bool
     sources: list[Source]
+    """The newest few."""
+    source_count: int = Field(default_factory=lambda hit: len(hit.get("sources", [])))
+    ends_at: datetime | None = None
+
+
+class StandingHit(Hit):
+    why: str
+    """`instruction`, `pinned` or `ongoing`."""
+
+
+class Digest(_Reply):
+    session_id: str
+    title: str | None = None
+    text: str
+    started_at: datetime
 
 
 class Memory(_Reply):
     id: str
     text: str
+    type: str = "note"
+    """`note`, or `instruction`: a lasting wish about how to be answered."""
+    pinned: bool = False
     said_at: datetime
     ends_at: datetime | None = None
     outdated: bool
@@ -77,17 +100,61 @@ class MemoryHistory(Memory):
     replaced: list[Memory]
 
 
+class SystemParts(_Reply):
+    stable: str
+    """The same for any query. It belongs in the system prompt."""
+    per_turn: str
+    """It belongs at the start of the user's last message, and is not to be recorded."""
+
+
 class Context(_Degradable):
     system: str
-    """Facts, summary and recall, ready to paste into a prompt. Empty if there are none."""
+    """All of memory as one block, ready to paste into a prompt. Empty if there is none."""
+    system_parts: SystemParts = Field(
+        default_factory=lambda context: SystemParts(stable=context.get("system", ""), per_turn="")
+    )
     messages: list[Message]
     """The window, oldest first."""
     facts: dict[str, str]
+    standing: list[StandingHit] = []
+    """What is given whatever the query."""
     recalled: list[Hit]
+    digests: list[Digest] = []
     summary: str | None = None
     state: dict[str, Any] | None = None
     tokens: int
     timings_ms: dict[str, float] = {}
+
+    def add_to(self, system: str, messages: Iterable[Any]) -> tuple[str, list[Any]]:
+        """The system prompt and the messages to send to your model, with this memory in them.
+
+        Stable memory follows `system`, and this turn's opens the user's last message, so that a
+        provider can cache all before it. Keep and record your own messages, not these.
+        """
+        blocks, sent = [system, self.system_parts.stable], list(messages)
+        questions = [at for at, message in enumerate(sent) if _is_question(message)]
+        if self.system_parts.per_turn and questions:
+            sent[questions[-1]] = _opening_with(self.system_parts.per_turn, sent[questions[-1]])
+        else:
+            blocks.append(self.system_parts.per_turn)
+        return "\n\n".join(filter(None, blocks)), sent
+
+
+def _is_question(message: Any) -> bool:
+    match message:
+        # Anthropic's format has tool results under the user's role, and nothing may precede them.
+        case {"content": [{"type": "tool_result"}, *_]}:
+            return False
+        case {"role": "user"}:
+            return True
+    return False
+
+
+def _opening_with(text: str, message: Mapping[str, Any]) -> dict[str, Any]:
+    content = message["content"]
+    if isinstance(content, str):
+        return {**message, "content": f"{text}\n\n{content}"}
+    return {**message, "content": [{"type": "text", "text": text}, *content]}
 
 
 class Usage(_Reply):

@@ -40,11 +40,12 @@ def record_stack(tmp_path, monkeypatch):
 
 def test_chat_labels_the_offline_reply_and_shows_what_a_model_would_get(served):
     served.user.set_fact("diet", "vegetarian")
+    served.user.remember("Likes dal for dinner.")
     result = served.cli("chat", "Dinner ideas?")
     assert result.stdout.startswith("No chat model is set")
     assert "[offline" in result.stderr
-    assert "diet: vegetarian" in result.stderr
-    assert "diet: vegetarian" not in served.cli("chat", "More?", "--no-show-context").output
+    assert result.stderr.index("vegetarian") < result.stderr.index("Likes dal for dinner.")
+    assert "vegetarian" not in served.cli("chat", "More?", "--no-show-context").output
 
 
 def test_piped_lines_are_one_conversation(served):

@@ -12,6 +12,7 @@ from tests.support.app import KEY
 from tests.support.issuer import FakeIssuer
 from tests.support.served_app import Canned, ServedApp
 from twotier import ApiError, Client
+from twotier.client import replies
 from twotier.handlers.http.app import openapi_json
 
 pytest_plugins = ["tests.support.served_fixtures"]
@@ -134,6 +135,64 @@ def test_fields_and_values_from_a_later_server_are_kept(served):
     context, [hit] = served.user.context("s"), served.user.recall("bees").results
     assert (context.degraded, context.new, hit.kind) == (["graph"], 1, "entity")
     assert context.messages[0].content[0]["type"] == "audio"
+
+
+def test_an_older_servers_replies_are_read(served):
+    added = {"system_parts", "standing", "digests", "source_count", "ends_at"}
+    added |= {"type", "pinned", "title", "digest"}
+
+    def as_released(value):
+        if isinstance(value, dict):
+            return {name: as_released(item) for name, item in value.items() if name not in added}
+        return [as_released(item) for item in value] if isinstance(value, list) else value
+
+    ada = served.user
+    ada.record("s", [said("I keep bees.")])
+    ada.remember("Plays the oboe.")
+    served.rewrite = as_released
+    context, [memory], [session] = (
+        ada.context("t", "bees"),
+        ada.list_memories(),
+        ada.list_sessions(),
+    )
+
+    assert "bees" in context.system
+    assert context.add_to("", [said("Hi")]) == (context.system, [said("Hi")])
+    assert (context.standing, context.digests, context.recalled[0].source_count) == ([], [], 1)
+    assert (memory.type, memory.pinned, session.title, session.digest) == (
+        "note",
+        False,
+        None,
+        None,
+    )
+    assert set(served.requests[2].body) == {"session_id", "query"}, "it would refuse a new field"
+
+
+def test_every_field_of_a_reply_is_typed():
+    schemas = json.loads(openapi_json())["components"]["schemas"]
+    untyped = {
+        f"{name}.{field}"
+        for name in schemas.keys() & vars(replies).keys()
+        for field in schemas[name]["properties"].keys() - getattr(replies, name).model_fields.keys()
+    }
+    assert untyped == set()
+
+
+def test_a_memory_is_typed_and_pinned_when_it_is_added_or_later(served):
+    ada = served.user
+    [wish] = ada.remember({"text": "Answer in metric.", "type": "instruction", "pinned": True}).ids
+    unpinned = ada.edit_memory(wish, pinned=False)
+    assert (unpinned.type, unpinned.pinned) == ("instruction", False)
+    assert ada.edit_memory(unpinned.id, type="note").type == "note"
+
+
+def test_a_context_and_a_chat_recall_only_what_is_asked_for(served):
+    ada = served.user
+    ada.remember("Plays the oboe.")
+    assert ada.context("s", "oboe", kinds=["memory"]).recalled[0].text == "Plays the oboe."
+    assert ada.context("s", "oboe", kinds=["message"]).recalled == []
+    assert ada.context("s", "oboe", top_k=0).recalled == []
+    assert ada.chat("s", "My oboe?", kinds=["message"]).recalled == []
 
 
 def test_waiting_ends_when_the_worker_is_done_or_says_what_is_left(served):
