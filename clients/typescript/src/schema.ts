@@ -454,6 +454,17 @@ export interface components {
         MemoryRecord: {
             /** Id */
             id: string;
+            /**
+             * Memory Type
+             * @default note
+             * @enum {string}
+             */
+            memory_type?: "note" | "instruction";
+            /**
+             * Pinned
+             * @default false
+             */
+            pinned?: boolean;
             restates?: components["schemas"]["FactValueRecord"] | null;
             /** Statements */
             statements: components["schemas"]["StatementRecord"][];
@@ -702,6 +713,10 @@ export interface components {
              * Format: date-time
              */
             active_at: string;
+            /** Digest */
+            digest?: string | null;
+            /** Digest Seq */
+            digest_seq?: number | null;
             /** Id */
             id: string;
             /**
@@ -721,6 +736,8 @@ export interface components {
              * @default 0
              */
             summary_seq?: number;
+            /** Title */
+            title?: string | null;
             /**
              * @description discriminator enum property added by openapi-typescript
              * @enum {string}
