@@ -90,7 +90,7 @@ class PostgresListings:
             # In the worker's own order, so that a 0 is never read ahead of the results.
             [work] = db.execute(_UNFINISHED, {"id": found.id})
             unembedded = count_unembedded(db, found.id, embedding_model)
-            pending = max(work.unextracted, unembedded) + work.summaries + work.digests
+            pending = max(work.unextracted, unembedded) + work.sessions
             return Status(**dict(count_all(db, found.id)), pending=pending, failed=work.failed)
 
         return self._database.run(read)
@@ -107,9 +107,8 @@ class PostgresListings:
 _UNFINISHED = f"""
     SELECT count(*) FILTER (WHERE extraction = 'pending') AS unextracted,
         count(*) FILTER (WHERE extraction = 'failed') AS failed,
-        (SELECT count(*) FROM twotier.sessions
-         WHERE user_id = %(id)s AND summary_seq < summary_due_seq) AS summaries,
-        (SELECT count(*) FROM twotier.sessions s WHERE user_id = %(id)s AND {IS_DUE}) AS digests
+        (SELECT count(*) FROM twotier.sessions s
+         WHERE user_id = %(id)s AND (summary_seq < summary_due_seq OR {IS_DUE})) AS sessions
     FROM twotier.messages WHERE user_id = %(id)s AND extraction IN ('pending', 'failed')
 """
 
