@@ -190,6 +190,7 @@ class Services:
             self.database,
             min_similarity=self.settings.min_similarity,
             timeout_seconds=self.settings.recall_timeout_seconds,
+            with_tools=self.settings.recall_tool_results,
         )
 
     # Redis and SQS

@@ -10,7 +10,7 @@ from twotier.core.retrieval.budget import Material, fit
 from twotier.core.retrieval.window import exchanges, paired, tokens_of
 from twotier.models.memories import Source
 from twotier.models.messages import Message, ToolCall, ToolResult, parts_of
-from twotier.models.recall import Hit
+from twotier.models.recall import Found, SearchResult
 from twotier.text.tokens import count_tokens
 
 WHEN = datetime(2024, 3, 10, tzinfo=UTC)
@@ -22,12 +22,15 @@ def message(content, role="user"):
 
 def hit(text):
     source = Source(session_id="s", message_id="m")
-    fields = {"id": "h", "kind": "memory", "score": 1, "said_at": WHEN, "outdated": False}
-    return Hit(**fields, text=text, sources=[source])
+    fields = {"id": text, "kind": "memory", "score": 1, "said_at": WHEN, "outdated": False}
+    return Found(**fields, text=text, sources=[source])
 
 
-def material(facts=None, messages=(), summary=None, hits=()):
-    return Material(facts or {}, list(messages), summary, list(hits), [], date(2024, 3, 10))
+def material(facts=None, messages=(), summary=None, hits=(), pinned=()):
+    found = SearchResult(hits=list(hits), standing=[("pinned", hit) for hit in pinned])
+    return Material(
+        date(2024, 3, 10), facts or {}, messages=list(messages), summary=summary, found=found
+    )
 
 
 units = st.sampled_from(["word ", "漢字", "слово ", "😀", "a1B2", "<\n>", '"\\', "    ", "ที่"])
@@ -37,13 +40,17 @@ parts = st.one_of(
     st.builds(lambda id, text: ToolCall(id=id, name="f", input={"q": text}), tool_ids, texts),
     st.builds(ToolResult, id=tool_ids, output=texts),
 )
-messages = st.lists(st.builds(message, texts | st.lists(parts, min_size=1, max_size=3)), max_size=8)
+contents = texts | st.lists(parts, min_size=1, max_size=3)
+messages = st.lists(
+    st.builds(message, contents, st.sampled_from(["user", "assistant"])), max_size=8
+)
 materials = st.builds(
     material,
     st.dictionaries(st.sampled_from("abcde"), texts),
     messages,
     st.none() | texts,
     st.lists(st.builds(hit, texts), max_size=5),
+    st.lists(st.builds(hit, texts), max_size=2),
 )
 
 
@@ -52,7 +59,9 @@ materials = st.builds(
 def test_anything_fits_and_no_tool_result_is_orphaned(given_material, max_tokens):
     fitted = fit(given_material, max_tokens)
 
-    assert count_tokens(fitted.system) + tokens_of(fitted.messages) <= fitted.tokens <= max_tokens
+    parts = fitted.system_parts
+    text = max(count_tokens(fitted.system), count_tokens(parts.stable + parts.per_turn))
+    assert text + tokens_of(fitted.messages) <= fitted.tokens <= max_tokens
     called = set()
     for part in (part for m in fitted.messages for part in parts_of(m.content)):
         if isinstance(part, ToolCall):

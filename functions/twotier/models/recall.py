@@ -1,7 +1,7 @@
 """Searches, their hits, and the context that is built from them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
@@ -13,6 +13,7 @@ from twotier.models.messages import Message, Role
 
 Kind = Literal["memory", "message"]
 KINDS: tuple[Kind, ...] = ("memory", "message")
+Why = Literal["instruction", "pinned", "ongoing"]
 Vector = Sequence[float]
 
 
@@ -27,13 +28,13 @@ class Hit(FrozenModel):
     outdated: bool = Field(description="Something that it says was replaced, or has ended.")
     sources: list[Source]
     source_count: int = Field(1, description="How many sources it has. `sources` holds the newest.")
-    ends_at: datetime | None = Field(None, description="When a memory stops being true.")
+    ends_at: datetime | None = Field(None, description="When what it says stops being true.")
 
 
 class StandingHit(Hit):
     """A memory that is given whatever the query."""
 
-    why: Literal["instruction", "pinned", "ongoing"]
+    why: Why
 
 
 class Digest(FrozenModel):
@@ -43,6 +44,29 @@ class Digest(FrozenModel):
     title: str | None
     text: str
     started_at: datetime
+
+
+class StatedClaim(FrozenModel):
+    id: str
+    """A fact's key, or a memory's id."""
+    text: str
+    outdated: bool
+
+
+class Found(Hit):
+    """A hit, with what a context needs in order to choose and place it. No reply holds these."""
+
+    passage: int = Field(0, exclude=True)
+    seq: int = Field(0, exclude=True)
+    is_reply: bool = Field(False, exclude=True)
+    """It answers a question that is relevant."""
+    claims: list[StatedClaim] = Field([], exclude=True)
+    """What a message taught, or the fact that a memory restates."""
+
+
+class PastSession(Digest):
+    messages: int = Field(exclude=True)
+    is_last: bool = Field(exclude=True)
 
 
 class SystemParts(FrozenModel):
@@ -67,22 +91,32 @@ class Query:
     since: datetime | None = None
     until: datetime | None = None
     for_context: bool = False
-    """Leaves out what is plainly irrelevant, and brings what the worker has yet to read."""
+    """Leaves out what is irrelevant, and brings all else that a context needs. `top_k` may be 0."""
+    for_model: bool = False
+    """Leaves out secrets, and other sessions' tool results. A context always does."""
     session_id: str | None = None
     """Its window is left out, and its latest messages fill in for a vague or empty query."""
     window_bytes: int = 2**31 - 1
     """How much of the window's newest text is sure to be shown, and so is no hit."""
+    before: str | None = None
+    """The id of the session's message that is being answered."""
 
 
 @dataclass(frozen=True)
 class SearchResult:
     """The hits, and all else that a context needs from Postgres."""
 
-    hits: list[Hit]
-    unextracted: list[Hit]
+    hits: list[Found] = field(default_factory=list)
+    close_pairs: list[tuple[int, int]] = field(default_factory=list)
+    """The passages of short hits that are very close in meaning."""
+    unread: list[Found] = field(default_factory=list)
     """The user's latest messages in other sessions that the worker has not read, newest first."""
-    facts_version: int
-    window_version: int
+    standing: list[tuple[Why, Found]] = field(default_factory=list)
+    """Those that matter most come first."""
+    sessions: list[PastSession] = field(default_factory=list)
+    """Those whose digests the query may call for, newest first."""
+    facts_version: int = 0
+    window_version: int = 0
     """0 if there is no such session."""
 
 

@@ -40,6 +40,46 @@ FILLERS = _words(
     """
 )
 
+# A message is a pleasantry if it has one of these, and otherwise only courtesies and stop words.
+PLEASANTRIES = _words(
+    """
+    thanks thank thx ty cheers appreciate appreciated ok okay k alright noted understood hi hello
+    hey hiya howdy morning afternoon evening night goodnight bye goodbye good great cool nice
+    awesome perfect lovely wonderful brilliant excellent amazing fine lol haha hahaha wow sorry
+    gracias hola adios vale merci bonjour salut danke hallo tschuss grazie ciao obrigado obrigada
+    ola bedankt спасибо привет пока ок شكرا مرحبا धन्यवाद नमस्ते 谢谢 你好 再见 好的 あり こん
+    감사 고마 안녕 👍 🙏 👋 👌 🙂 😊 😀 😂 ❤ 🎉
+    """
+)
+COURTESIES = _words(
+    """
+    much lot many really oh ah well sounds looks helps helped helpful help later soon tomorrow day
+    today everything muchas beaucoup vielen dank schon mille muito большое 谢 好 再 见 りが
+    がと とう んに にち ちは 사합 합니 니다 마워 녕하 하세 세요
+    """
+)
+
+# They speak of a conversation, and not of its subject.
+ABOUT_TALK = _words(
+    """
+    talk talked talking discuss discussed discussing spoke speak chat chats conversation
+    conversations sessions covered remind remember recall pick left work working decide decided
+    summarise summarize summary recap overview timeline give far catch up order raise raised
+    mention mentioned bring brought ask asked topics everything past across
+    """
+)
+
+# An assistant uses these to say that it has heard.
+ACKNOWLEDGMENTS = PLEASANTRIES | _words(
+    """
+    keep mind remember note understand sharing share letting glad happy hear congratulations meet
+    absolutely certainly course help sounds exciting future welcome anytime ask feel free
+    """
+)
+
+# "Likes tea" and "the user loves tea" say the same.
+LIKING = _words("user like love prefer enjoy fond")
+
 # An English question starts with one of these, with or without its question mark.
 QUESTION_WORDS = _words("what when where which who whom whose why how")
 

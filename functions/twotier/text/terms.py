@@ -21,6 +21,7 @@ _UNSPACED = (
 # Marks that writers add or leave out at will: accents, and Hebrew and Arabic vowel points.
 _OPTIONAL_MARKS = "\u00ad\u0300-\u036f\u0591-\u05bd\u05bf-\u05c7\u0640\u064b-\u065f\u0670\ufe0f"
 _CONTRACTION = re.compile(r"\b\w+n['’]t\b|(?<=\w)['’](?:s|m|d|re|ve|ll)\b")
+_ENDING = re.compile(r"(?<=...)(?:ing|ed|ies|es|[sey])$")
 _ASCII_WORD = re.compile(r"[a-z0-9]+")
 
 
@@ -45,6 +46,17 @@ def keywords(text: str) -> list[str]:
     distinct = dict.fromkeys(words(text))
     found = (BASE_FORMS.get(word, word) for word in distinct if word not in STOP_WORDS)
     return list(dict.fromkeys(found))
+
+
+def stems(text: str) -> set[str]:
+    """Its keywords, cut roughly enough to compare two texts without asking Postgres."""
+    return {stem(word) for word in words(text) if word not in STOP_WORDS}
+
+
+@lru_cache(maxsize=8192)
+def stem(word: str) -> str:
+    base = BASE_FORMS.get(word, word)
+    return _ENDING.sub("", base) if base.isalpha() else base
 
 
 def _words_of_any_script(plain: str) -> list[str]:

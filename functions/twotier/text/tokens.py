@@ -1,29 +1,28 @@
 """Token counts without a tokenizer: estimates that err on the high side, in any script."""
 
 import re
-from collections.abc import Iterator
+from itertools import accumulate
 
 # Runs of one kind. A change of case starts a new one, which makes ids and base64 dear, as they are.
-_PIECE = re.compile(r" ?(?:[A-Z]?[a-z]{1,5}(?![a-z])|[A-Z]?[a-z]{1,3}|[A-Z]{1,2})|\s{1,4}|.", re.S)
-_TOKENS_BY_UTF8_BYTES = (0, 1, 1, 2, 3)
+_PIECE = re.compile(
+    r" ?(?:[A-Z]?[a-z]{1,5}(?![a-z])|[A-Z]?[a-z]{1,3}|[A-Z]{1,2})|\s{1,4}|.", re.S | re.A
+)
+_WIDE = re.compile("[^\0-\u07ff]")
+_LONGEST_PIECE_CHARS = 7
 
 CUT_MARK = " […cut]"
 
 
-def _running_total(text: str) -> Iterator[tuple[int, int]]:
-    total = 0
-    for piece in _PIECE.finditer(text):
-        total += _TOKENS_BY_UTF8_BYTES[len(piece[0][-1].encode())]
-        yield piece.start(), total
+def _extra_tokens(text: str) -> int:
+    """A character of three bytes counts as two tokens, and one of four as three."""
+    return 0 if text.isascii() else sum(1 + (c > "\uffff") for c in _WIDE.findall(text))
 
 
-def count_tokens(text: str, stop_at: float = float("inf")) -> int:
-    """Counting ends just past `stop_at`, so a huge text costs no more than the budget."""
-    total = 0
-    for _, total in _running_total(text):
-        if total > stop_at:
-            break
-    return total
+def count_tokens(text: str, stop_at: int | None = None) -> int:
+    """Counting ends somewhere past `stop_at`, so a huge text costs no more than the budget."""
+    if stop_at is not None:
+        text = text[: _LONGEST_PIECE_CHARS * (max(stop_at, 0) + 1)]
+    return len(_PIECE.findall(text)) + _extra_tokens(text)
 
 
 def cut_to_tokens(text: str, tokens: int) -> str:
@@ -31,5 +30,7 @@ def cut_to_tokens(text: str, tokens: int) -> str:
     if count_tokens(text, tokens) <= tokens:
         return text
     room = tokens - count_tokens(CUT_MARK) - 1
-    end = next(start for start, total in _running_total(text) if total > room) if room > 0 else 0
-    return text[:end] + CUT_MARK if end else ""
+    pieces = _PIECE.findall(text[: _LONGEST_PIECE_CHARS * max(room, 0)])
+    totals = accumulate(1 + _extra_tokens(piece) for piece in pieces)
+    start = "".join(piece for piece, total in zip(pieces, totals, strict=True) if total <= room)
+    return start + CUT_MARK if start else ""

@@ -21,9 +21,7 @@ def ada(services):
 
 
 def test_an_unknown_user_has_an_empty_result(ada):
-    assert ada.search_for_context("tea", "s") == SearchResult(
-        [], [], facts_version=0, window_version=0
-    )
+    assert ada.search_for_context("tea", "s") == SearchResult()
 
 
 def test_the_window_is_left_out_and_what_has_left_it_is_not(ada):
@@ -92,8 +90,8 @@ def test_it_brings_the_users_latest_unread_words_from_other_sessions(ada):
     ada.say("Noted.", role="assistant")
     ada.say("Here.", session="s")
     found = ada.search_for_context("", "s")
-    assert [hit.text for hit in found.unextracted] == [
-        "long " * 120,
+    assert [hit.text for hit in found.unread] == [
+        "long " * 140,
         *(f"note {n}" for n in range(10, -1, -1)),
     ]
     assert found.window_version > 0

@@ -1,37 +1,55 @@
-"""Fits a context into its token budget.
+"""Fits a context into its token budget. docs/context.md has a worked example.
 
-In order of priority, with the share of the budget that each may take on the first pass:
+The stable part is fitted first, into a fixed share, so that it is the same for any query and any
+window. Then, in order of priority, with the share of what is left that each may take at first:
 
 1. the latest exchange (half), or the newest messages (a quarter)
-2. facts (half of what is left)
-3. statements that the worker has not read yet, then recalled items (half of what is left)
-4. the summary (half of what is left)
+2. digests (a third)
+3. recalled items (half)
+4. the summary (half)
 5. the rest of the window, newest first
 
-What is left after that goes to the facts and recalled items that did not fit.
+What is left after that goes to whatever did not fit.
 """
 
-from dataclasses import dataclass
-from datetime import date
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from typing import Any
 
 from twotier.core.retrieval import block
-from twotier.core.retrieval.candidates import Shown, wanted_hits
-from twotier.core.retrieval.window import cut_to_fit, exchanges, paired, tokens_of
-from twotier.models.basics import MAX_TOP_K
+from twotier.core.retrieval.block import Section
+from twotier.core.retrieval.repeats import Shown, Told
+from twotier.core.retrieval.selection import digests_to_show, hits_to_show
+from twotier.core.retrieval.window import fit_window, tokens_held_for, tokens_of
 from twotier.models.messages import Message
-from twotier.models.recall import Hit, SystemParts
+from twotier.models.recall import Digest, Found, Hit, SearchResult, StandingHit, SystemParts
+from twotier.text.intents import read_intent
 from twotier.text.tokens import count_tokens, cut_to_tokens
+
+_STABLE_SHARE = 0.4
+_STANDING_TOKENS = 200
+# The assistant writes pages, and would crowd out the user's own words.
+_ASSISTANT_SHARE = 0.3
+_ASSISTANT_SHARE_IF_ASKED = 0.6
+_DIGEST_TOKENS = 250  # one, with the frame
+_TOKENS_A_HIT = 60
+_SHORTEST_HIT_TOKENS = 20
+
+Place = tuple[Any, ...]
 
 
 @dataclass(frozen=True)
 class Material:
-    facts: dict[str, str]
-    messages: list[Message]
-    summary: str | None
-    hits: list[Hit]
-    unextracted: list[Hit]
     today: date
-    top_k: int = MAX_TOP_K
+    facts: dict[str, str] = field(default_factory=dict)
+    fact_ends: dict[str, datetime] = field(default_factory=dict)
+    messages: list[Message] = field(default_factory=list)
+    starts_session: bool = True
+    """Whether the first of `messages` is the session's first."""
+    summary: str | None = None
+    found: SearchResult = field(default_factory=SearchResult)
+    query: str = ""
+    top_k: int | None = None
     session_id: str | None = None
 
 
@@ -41,114 +59,179 @@ class Fitted:
     system_parts: SystemParts
     messages: list[Message]
     facts: dict[str, str]
+    standing: list[StandingHit]
     recalled: list[Hit]
+    digests: list[Digest]
     summary: str | None
     tokens: int
 
 
+def hits_wanted(max_tokens: int) -> int:
+    """How many hits the search should give, for the budget to be what limits them."""
+    return min(max(max_tokens // _TOKENS_A_HIT, 10), 100)
+
+
 def sure_window_bytes(max_tokens: int) -> int:
-    """How much of the window's newest text fits whatever else there is: about a quarter."""
-    return max_tokens * 3 // 4
+    """How much of the window's newest text fits whatever else there is, in any script."""
+    return int(max_tokens * (1 - _STABLE_SHARE)) // 4
 
 
 def fit(material: Material, max_tokens: int) -> Fitted:
-    packing = _Packing(material, max_tokens)
-    held = packing.hold_for_window()
-    packing.add_facts(packing.left // 2)
-    packing.add_hits(packing.left // 2)
-    packing.add_summary(packing.left // 2)
-    packing.add_window(held)
-    packing.drop_repeats()
-    packing.add_facts(packing.left)
-    packing.add_hits(packing.left)
-    return packing.result()
+    return _Packing(material).fit(max_tokens)
+
+
+class _Block:
+    """Lines, each with its place in its section, and what they cost with their frame."""
+
+    def __init__(self, today: date | None) -> None:
+        self.today = today
+        self.tokens = 0
+        self.lines: dict[Section, dict[Place, str]] = {section: {} for section in Section}
+
+    def frame_tokens(self, section: Section) -> int:
+        """What the section's next line would bring along."""
+        frame = [] if self.lines[section] else [str(section)]
+        if not self.tokens:
+            frame += [*block.TAGS, block.date_line(self.today)] if self.today else block.TAGS
+        if section is not Section.WISHES and not any(self.lines[s] for s in [*Section][1:]):
+            frame.append(block.WARNING)
+        return sum(map(_line_tokens, frame))
+
+    def add(self, section: Section, place: Place, line: str, limit: int) -> int:
+        """Adds the line if the block then takes at most `limit` tokens. Gives its cost, or 0."""
+        cost = self.frame_tokens(section) + _line_tokens(line, limit)
+        if self.tokens + cost > limit:
+            return 0
+        self.tokens += cost
+        self.lines[section][place] = line
+        return cost
+
+    def remove(self, section: Section, place: Place) -> None:
+        self.tokens -= _line_tokens(self.lines[section].pop(place))
+
+
+def _line_tokens(line: str, stop_at: int | None = None) -> int:
+    return count_tokens(line, stop_at) + 1
+
+
+def _render(*blocks: _Block, today: date | None) -> str:
+    placed = {s: sorted(item for b in blocks for item in b.lines[s].items()) for s in Section}
+    return block.render({s: [line for _, line in items] for s, items in placed.items()}, today)
 
 
 class _Packing:
-    def __init__(self, material: Material, max_tokens: int) -> None:
+    def __init__(self, material: Material) -> None:
         self._material = material
-        self._exchanges = exchanges(paired(material.messages))
-        self._wanted = wanted_hits(material.unextracted, material.hits)
-        self._max_tokens = self.left = max_tokens
-        self._opened: set[str] = set()
+        self._intent = read_intent(material.query if material.top_k != 0 else "")
         self._facts: dict[str, str] = {}
-        self._hits: dict[int, Hit] = {}
-        self._summary: str | None = None
-        self._messages: list[Message] = []
+        self._standing: dict[str, StandingHit] = {}
 
-    def hold_for_window(self) -> int:
-        half, quarter = self.left // 2, self.left // 4
-        latest = tokens_of(self._exchanges[-1], half) if self._exchanges else 0
-        held = max(min(latest, half), min(tokens_of(self._material.messages, quarter), quarter))
-        self.left -= held
-        return held
+    def fit(self, max_tokens: int) -> Fitted:
+        material, found = self._material, self._material.found
+        stable = _Block(material.today)
+        self._add_lasting(stable, int(max_tokens * _STABLE_SHARE))
+        room = max_tokens - stable.tokens
 
-    def add_facts(self, share: int) -> None:
-        floor = self.left - share
+        per_turn = _Block(None if stable.tokens else material.today)
+        limit = room - tokens_held_for(material.messages, room)
+        if not stable.tokens:  # in a very small budget, their share does not hold the frame
+            self._add_lasting(per_turn, limit)
+        digests = self._add_digests(per_turn, max(limit // 3, min(limit, _DIGEST_TOKENS)))
+        for_hits = (limit - per_turn.tokens) // 2 if found.hits or found.unread else 0
+        summary = self._add_summary(per_turn, limit - per_turn.tokens - for_hits)
+        messages = self._window(room - per_turn.tokens - for_hits)
+
+        limit = room - tokens_of(messages)
+        self._add_lasting(per_turn, limit - for_hits)
+        hits = self._add_hits(per_turn, limit, messages)
+        if messages != material.messages:
+            messages = max(self._window(room - per_turn.tokens), messages, key=len)
+            hits = self._drop_repeats(per_turn, hits, messages)
+        self._add_lasting(per_turn, room - tokens_of(messages))
+        return Fitted(
+            system=_render(stable, per_turn, today=material.today),
+            system_parts=SystemParts(
+                stable=_render(stable, today=material.today),
+                per_turn=_render(per_turn, today=per_turn.today),
+            ),
+            messages=messages,
+            facts=dict(sorted(self._facts.items())),
+            standing=list(self._standing.values()),
+            recalled=sorted(hits, key=lambda hit: -hit.score),
+            digests=sorted(digests, key=lambda digest: digest.started_at),
+            summary=summary,
+            tokens=stable.tokens + per_turn.tokens + tokens_of(messages),
+        )
+
+    def _window(self, tokens: int) -> list[Message]:
+        return fit_window(self._material.messages, tokens, self._material.starts_session)
+
+    def _add_lasting(self, to: _Block, limit: int) -> None:
+        """Facts and standing memories, of which neither crowds out the other."""
+        self._add_standing(to, (to.tokens + limit) // 2)
         # Shortest first: a name or an allergy is not crowded out by an essay.
         for key, value in sorted(self._material.facts.items(), key=lambda fact: len(fact[1])):
-            line = block.fact_line(key, value)
-            if key not in self._facts and self._spend(block.FACTS_HEADING, line, floor):
-                self._facts[key] = value
+            if key not in self._facts:
+                line = block.fact_line(key, value, self._material.fact_ends.get(key))
+                if to.add(Section.FACTS, (key,), line, limit):
+                    self._facts[key] = value
+        self._add_standing(to, limit)
 
-    def add_hits(self, share: int) -> None:
-        floor = self.left - share
-        for rank, hit in self._candidates().items():
-            line = block.hit_line(hit)
-            if rank not in self._hits and self._spend(block.RECALLED_HEADING, line, floor):
-                self._hits[rank] = hit
+    def _add_standing(self, to: _Block, limit: int) -> None:
+        for why, found in self._material.found.standing:
+            if found.id not in self._standing:
+                text = cut_to_tokens(found.text, _STANDING_TOKENS)
+                hit = StandingHit(**found.model_dump() | {"text": text, "why": why})
+                if to.add(block.STANDING[why], _in_time(found), block.standing_line(hit), limit):
+                    self._standing[hit.id] = hit
 
-    def add_summary(self, share: int) -> None:
-        room = share - self._opening_cost(block.SUMMARY_HEADING) - 3
-        summary = cut_to_tokens(self._material.summary or "", room)
-        if summary and self._spend(block.SUMMARY_HEADING, block.summary_line(summary), 0):
-            self._summary = summary
+    def _add_digests(self, to: _Block, limit: int) -> list[Digest]:
+        return [
+            digest
+            for digest in digests_to_show(self._material.found, self._material.query, self._intent)
+            if to.add(
+                Section.DIGESTS,
+                (digest.started_at, digest.session_id),
+                block.digest_line(digest),
+                limit,
+            )
+        ]
 
-    def add_window(self, held: int) -> None:
-        self.left += held
-        for exchange in reversed(self._exchanges):
-            if tokens_of(exchange, self.left) > self.left:
-                # A huge exchange leaves a quarter of the room to those that led up to it.
-                share = self.left * 3 // 4
-                exchange = cut_to_fit(exchange, share) or cut_to_fit(exchange, self.left)
-            if not exchange:
+    def _add_summary(self, to: _Block, room: int) -> str | None:
+        text = " ".join((self._material.summary or "").split())
+        summary = cut_to_tokens(text, (room - to.frame_tokens(Section.SUMMARY)) // 2)
+        line = block.summary_line(summary)
+        return summary if summary and to.add(Section.SUMMARY, (), line, to.tokens + room) else None
+
+    def _add_hits(self, to: _Block, limit: int, window: list[Message]) -> list[Found]:
+        material = self._material
+        standing = [hit for _, hit in material.found.standing if hit.id in self._standing]
+        told = Told(self._facts, standing, material.query)
+        shown = Shown(material.session_id, window)
+        share = _ASSISTANT_SHARE_IF_ASKED if self._intent.assistant else _ASSISTANT_SHARE
+        for_assistant, by_assistant = int(share * (limit - to.tokens)), 0
+        hits: list[Found] = []
+        for hit in hits_to_show(
+            material.found, material.query, self._intent, told, shown, material.top_k
+        ):
+            if len(hits) == material.top_k or limit - to.tokens < _SHORTEST_HIT_TOKENS:
                 break
-            self.left -= tokens_of(exchange)
-            self._messages[:0] = exchange
+            # The assistant's best is let in whatever its size.
+            is_capped = hit.role == "assistant" and by_assistant
+            own_limit = min(limit, to.tokens + for_assistant - by_assistant) if is_capped else limit
+            if cost := to.add(Section.RECALLED, _in_time(hit), block.hit_line(hit), own_limit):
+                by_assistant += cost if hit.role == "assistant" else 0
+                told.add(hit)
+                hits.append(hit)
+        return hits
 
-    def drop_repeats(self) -> None:
-        """Only now is it known how far back the window reaches."""
-        for rank in self._hits.keys() - self._candidates().keys():
-            self.left += count_tokens(block.hit_line(self._hits.pop(rank)) + "\n")
+    def _drop_repeats(self, of: _Block, hits: list[Found], window: list[Message]) -> list[Found]:
+        """The window has grown into the room that the hits left, and may now hold some of them."""
+        shown = Shown(self._material.session_id, window)
+        for hit in filter(shown.has, hits):
+            of.remove(Section.RECALLED, _in_time(hit))
+        return [hit for hit in hits if not shown.has(hit)]
 
-    def _candidates(self) -> dict[int, Hit]:
-        window = Shown(self._material.session_id, self._messages)
-        unread, found = self._wanted
-        new = [(rank, hit) for rank, hit in enumerate(unread + found) if not window.has(hit)]
-        return dict(new[: len(unread) + self._material.top_k])
 
-    def result(self) -> Fitted:
-        facts = dict(sorted(self._facts.items()))
-        recalled = [self._hits[rank] for rank in sorted(self._hits)]
-        system = block.render(facts, self._summary, recalled, self._material.today)
-        tokens = self._max_tokens - self.left
-        stable = block.render(facts, None, [], self._material.today)
-        per_turn = block.render({}, self._summary, recalled, self._material.today)
-        parts = SystemParts(stable=stable, per_turn=per_turn)
-        return Fitted(system, parts, self._messages, facts, recalled, self._summary, tokens)
-
-    def _spend(self, heading: str, line: str, floor: int) -> bool:
-        # The block's own frame is no section's expense.
-        frame_tokens = self._opening_cost(heading)
-        tokens = count_tokens(line + "\n", self.left)
-        if self.left - tokens < floor or self.left - tokens < frame_tokens:
-            return False
-        self.left -= tokens + frame_tokens
-        self._opened.add(heading)
-        return True
-
-    def _opening_cost(self, heading: str) -> int:
-        lines = [] if self._opened else [*block.frame(self._material.today)]
-        if heading not in self._opened:
-            lines.append(heading)
-        return sum(count_tokens(line + "\n") for line in lines)
+def _in_time(hit: Found) -> Place:
+    return hit.said_at, hit.seq, hit.passage, hit.id

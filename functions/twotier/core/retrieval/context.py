@@ -9,13 +9,14 @@ from dataclasses import dataclass
 from datetime import UTC, tzinfo
 from typing import TYPE_CHECKING
 
-from twotier.core.retrieval.budget import Material, fit, sure_window_bytes
+from twotier.core.retrieval.budget import Material, fit, hits_wanted, sure_window_bytes
 from twotier.core.retrieval.recall import Notes, Recall
 from twotier.errors import CacheUnavailable, StoreUnavailable
 from twotier.models.basics import Caller, UserKey, now
-from twotier.models.memories import Profile, Source
+from twotier.models.memories import Profile
 from twotier.models.mirror import Mirrored, Window
 from twotier.models.recall import KINDS, Context, Kind, Query, SearchResult
+from twotier.text.intents import is_pleasantry
 
 if TYPE_CHECKING:
     from twotier.adapters.postgres.transcript.snapshots import PostgresSnapshots
@@ -49,23 +50,20 @@ class Contexts:
         window, profile = self._verified(caller.user, request, reading.result(), found, notes)
         messages = [m for m in window.messages if caller.trusted or m.role != "system"]
         ids = [message.id for message in messages]
-        end = ids.index(request.before) if request.before in ids else len(ids)
-        unsaid = {Source(session_id=window.session_id, message_id=id_) for id_ in ids[end:]}
         material = Material(
-            facts=profile.at(now()),
-            messages=messages[:end],
-            summary=window.summary,
-            hits=[h for h in found.hits if not unsaid.intersection(h.sources)] if found else [],
-            unextracted=found.unextracted if found else [],
             today=now().astimezone(request.zone).date(),
-            top_k=10 if request.top_k is None else request.top_k,
+            facts=profile.at(now()),
+            fact_ends={key: end.astimezone(request.zone) for key, end in profile.ends_at.items()},
+            messages=messages[: ids.index(request.before)] if request.before in ids else messages,
+            starts_session=window.total <= len(window.messages),
+            summary=window.summary,
+            found=found or SearchResult(),
+            query=request.query,
+            top_k=request.top_k,
             session_id=request.session_id,
         )
-        fitted = fit(material, request.max_tokens)
         return Context(
-            **vars(fitted),
-            standing=[],
-            digests=[],
+            **vars(fit(material, request.max_tokens)),
             state=window.state,
             timings_ms=notes.timings_ms,
             degraded=sorted(notes.degraded),
@@ -80,14 +78,17 @@ class Contexts:
             return None
 
     def _search(self, user: UserKey, request: ContextRequest, notes: Notes) -> SearchResult | None:
+        # Postgres is asked even so, for the standing memories and to check Redis.
+        is_needless = request.top_k == 0 or is_pleasantry(request.query)
         query = Query(
-            request.query,
+            "" if is_needless else request.query,
             now().astimezone(request.zone),
-            top_k=request.top_k or 10,
+            top_k=0 if is_needless else max(hits_wanted(request.max_tokens), request.top_k or 0),
             kinds=request.kinds,
             for_context=True,
             session_id=request.session_id,
             window_bytes=sure_window_bytes(request.max_tokens),
+            before=request.before,
         )
         try:
             return self._recall.search(user, query, notes)

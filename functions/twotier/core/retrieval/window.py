@@ -19,6 +19,53 @@ _FRAMING_TOKENS = 4
 _SHORTEST_CUT_TOKENS = 16
 
 
+def tokens_held_for(messages: Sequence[Message], room: int) -> int:
+    """What a window is sure to get: half the room for its latest exchange, or else a quarter."""
+    half, quarter = room // 2, room // 4
+    latest = tokens_of(exchanges(messages)[-1], half) if messages else 0
+    return max(min(latest, half), min(tokens_of(messages, quarter), quarter))
+
+
+def fit_window(messages: Sequence[Message], tokens: int, starts_session: bool) -> list[Message]:
+    """The newest messages that fit. If any are left out, the first is a user's turn."""
+    groups = exchanges(paired(messages))
+    turns = [n for n, group in enumerate(groups) if group[0].role == "user"]
+    if not turns:
+        return _flat(_newest(groups, tokens))
+    # The latest question is kept, however much was said in answer.
+    asked, after = groups[turns[-1]], groups[turns[-1] + 1 :]
+    question = _cut_if_needed(asked, tokens // 4) if after else []
+    answer = _newest(after, tokens - tokens_of(question))
+    if len(answer) < len(after):
+        return question + _flat(answer)
+    kept = _newest(groups[: turns[-1] + 1], tokens - tokens_of(_flat(answer)))
+    if len(kept) <= turns[-1] or not starts_session:
+        first = next((n for n, group in enumerate(kept) if group[0].role == "user"), len(kept))
+        kept = [group for n, group in enumerate(kept) if n >= first or group[0].role == "system"]
+    return _flat(kept or [question]) + _flat(answer)
+
+
+def _newest(groups: Sequence[list[Message]], tokens: int) -> list[list[Message]]:
+    kept: list[list[Message]] = []
+    for group in reversed(groups):
+        if tokens_of(group, tokens) > tokens:
+            # A huge exchange leaves a quarter of the room to those that led up to it.
+            group = cut_to_fit(group, tokens * 3 // 4) or cut_to_fit(group, tokens)
+        if not group:
+            break
+        tokens -= tokens_of(group)
+        kept.insert(0, group)
+    return kept
+
+
+def _cut_if_needed(messages: list[Message], tokens: int) -> list[Message]:
+    return messages if tokens_of(messages, tokens) <= tokens else cut_to_fit(messages, tokens)
+
+
+def _flat(groups: Sequence[list[Message]]) -> list[Message]:
+    return [message for group in groups for message in group]
+
+
 def paired(messages: Sequence[Message], *, open_end: bool = True) -> list[Message]:
     """Drops results whose call is missing, calls that were never answered, and blank text.
 
@@ -81,7 +128,7 @@ def exchanges(messages: Sequence[Message]) -> list[list[Message]]:
     return groups
 
 
-def tokens_of(messages: Sequence[Message], stop_at: float = float("inf")) -> int:
+def tokens_of(messages: Sequence[Message], stop_at: int | None = None) -> int:
     payloads = (_payload(part) for message in messages for part in parts_of(message.content))
     return _framing(messages) + sum(count_tokens(payload, stop_at) for payload in payloads)
 

@@ -112,7 +112,7 @@ TOOLS: dict[str, Tool[Any]] = {
         "Search the user's memories and past messages, best match first. A result marked "
         "`outdated` was true once and has been replaced or has ended.",
         Recall,
-        lambda given: recall.recall(recall.RecallRequest(**dict(given))),
+        lambda given: recall.search(recall.RecallRequest(**dict(given)), for_model=True),
         _READS,
     ),
     "remember": Tool(

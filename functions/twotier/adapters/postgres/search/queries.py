@@ -12,9 +12,11 @@ from twotier.adapters.postgres.search.functions import versioned
 from twotier.adapters.postgres.search.index import multirange
 from twotier.adapters.postgres.search.ranking import CLOSEST, Ranking
 from twotier.models.basics import UserKey, now
-from twotier.models.recall import Hit, Query, SearchResult
+from twotier.models.recall import Found, PastSession, Query, SearchResult
 from twotier.text.dates import named_days
+from twotier.text.intents import read_intent
 from twotier.text.questions import fingerprint, vagueness
+from twotier.text.secrets import redact
 from twotier.text.terms import keywords
 
 # A long query is read at both ends, which is where people put what they are asking.
@@ -32,26 +34,44 @@ class PostgresSearch:
         *,
         min_similarity: float | None,
         timeout_seconds: float,
+        with_tools: bool = False,
         ranking: Ranking = _RANKING,
     ) -> None:
         self._database = database
         self._min_similarity = min_similarity
+        self._with_tools = with_tools
         self._timeout_seconds = timeout_seconds
         self._ranking = ranking
 
     def search(self, user: UserKey, query: Query) -> SearchResult:
         """In one round trip."""
-        request = _request(user, query, self._ranking) | {"min_similarity": self._min_similarity}
-        values = [json.dumps(request), query.vector and HalfVector(list(query.vector))]
+        request = _request(user, query, self._ranking) | {
+            "min_similarity": self._min_similarity,
+            "with_tools": self._with_tools,
+        }
+        if self._min_similarity is not None:
+            request["need_words"] = ""
+        vector = None if request["only_last_session"] else query.vector
+        values = [json.dumps(request), vector and HalfVector(list(vector))]
         [[found]] = self._database.run(
             lambda db: db.execute(versioned("SELECT search.search(%s, %s)"), values).fetchall(),
             self._timeout_seconds,
         )
+        found = {name: value for name, value in found.items() if value}
+        zone = query.asked_at.tzinfo
         return SearchResult(
-            hits=[_hit(hit, query) for hit in found["hits"]],
-            unextracted=[_hit(hit, query) for hit in found["unextracted"]],
-            facts_version=found["facts_version"],
-            window_version=found["window_version"],
+            hits=[_hit(hit, query) for hit in found.get("hits", ())],
+            close_pairs=[(a, b) for a, b in found.get("close_pairs", ())],
+            unread=[_hit(hit, query) for hit in found.get("unread", ())],
+            standing=[(s["why"], _hit(s["hit"], query)) for s in found.get("standing", ())],
+            sessions=[
+                PastSession.model_validate(
+                    s | {"started_at": datetime.fromisoformat(s["started_at"]).astimezone(zone)}
+                )
+                for s in found.get("digests", ())
+            ],
+            facts_version=found.get("facts_version", 0),
+            window_version=found.get("window_version", 0),
         )
 
 
@@ -84,7 +104,10 @@ def _request(user: UserKey, query: Query, ranking: Ranking) -> dict[str, Any]:
     text = query.text
     if len(text) > 2 * _END_CHARS:
         text = f"{text[:_END_CHARS]}\n{text[-_END_CHARS:]}"
-    words = keywords(text)
+    intent = read_intent(text)
+    # In "where did we leave off?", the words and their meaning would only mislead.
+    only_last_session = query.for_context and intent.last_session and not intent.has_subject
+    words = [] if only_last_session else keywords(text)
     del words[_END_KEYWORDS:-_END_KEYWORDS]
     today = query.asked_at.date()
     days = named_days(text, today)[:_MAX_DATES]
@@ -92,12 +115,14 @@ def _request(user: UserKey, query: Query, ranking: Ranking) -> dict[str, Any]:
         # In "suggest a film for tonight", not all that was said today is relevant.
         days = [span for span in days if span != (today, today + timedelta(days=1))]
     return vars(ranking) | {
+        "assistant": 0 if intent.assistant else ranking.assistant,
+        "floor": 0 if intent.overview else ranking.floor,
         "pool": ranking.pool + 6 * max(query.top_k - 10, 0),
         "user_key": user,
         "model": query.model,
         "words": " ".join(words),
         "question": fingerprint(text),
-        "vagueness": vagueness(text),
+        "vagueness": 0 if only_last_session else vagueness(text),
         "days": multirange(days),
         "utc_offset": (query.asked_at.utcoffset() or timedelta()) // timedelta(minutes=1),
         "kinds": list(query.kinds),
@@ -105,14 +130,27 @@ def _request(user: UserKey, query: Query, ranking: Ranking) -> dict[str, Any]:
         "until": str(query.until.astimezone(UTC)) if query.until else "infinity",
         "top_k": query.top_k,
         "for_context": query.for_context,
+        "for_model": query.for_context or query.for_model,
+        "wants_last_session": intent.last_session,
+        "need_words": " ".join(intent.needs if query.for_context else ()),
+        "only_last_session": only_last_session,
+        "wants_overview": intent.overview,
+        "borrows_from_last": intent.points_back and not only_last_session,
+        "before": query.before,
         "session_name": query.session_id,
         "window_bytes": query.window_bytes,
     }
 
 
-def _hit(found: dict[str, Any], query: Query) -> Hit:
+def _hit(found: dict[str, Any], query: Query) -> Found:
     """What came with no offset of its own is dated in the asker's zone."""
     offset = timedelta(minutes=found["utc_offset"])
     zone = timezone(offset) if offset else query.asked_at.tzinfo
-    said_at = datetime.fromisoformat(found["said_at"]).replace(tzinfo=UTC).astimezone(zone)
-    return Hit.model_validate(found | {"said_at": said_at})
+    found["said_at"] = datetime.fromisoformat(found["said_at"] + "Z").astimezone(zone)
+    found["ends_at"] = found["ends_at"] and datetime.fromisoformat(found["ends_at"]).astimezone(
+        zone
+    )
+    found["claims"] = found["claims"] or []
+    if (query.for_context or query.for_model) and not found["checked"]:
+        found["text"] = redact(found["text"])
+    return Found.model_validate(found)

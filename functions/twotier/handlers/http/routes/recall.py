@@ -56,6 +56,10 @@ def context(body: ContextRequest) -> Context:
 
 @router.post("/v1/recall", operation_id="recall", summary="Search memories and messages")
 def recall(body: RecallRequest) -> Recalled:
+    return search(body)
+
+
+def search(body: RecallRequest, *, for_model: bool = False) -> Recalled:
     if body.since and body.until and body.since > body.until:
         raise InvalidInput("since: is after `until`. Swap them.")
     query = Query(
@@ -65,6 +69,7 @@ def recall(body: RecallRequest) -> Recalled:
         kinds=body.kinds or KINDS,
         since=body.since,
         until=body.until,
+        for_model=for_model,
     )
     notes = Notes()
     hits = services().recall.search(user(), query, notes).hits

@@ -10,16 +10,20 @@ CREATE TYPE search.query AS (
     -- From the caller, as JSON: see queries.py.
     user_key text, model text, words text, question integer, vagueness float8,
     days datemultirange, utc_offset smallint, kinds text[], since timestamptz, until timestamptz,
-    top_k integer, min_similarity float8, for_context boolean, session_name text,
-    window_bytes integer,
+    top_k integer, min_similarity float8, for_context boolean, for_model boolean,
+    with_tools boolean, session_name text, window_bytes integer, before text,
+    wants_last_session boolean, wants_overview boolean, borrows_from_last boolean,
+    need_words text,
     -- The weights, which come with them: see ranking.py.
-    pool integer, meaning float8, date float8, speaker float8, context float8, substance float8,
-    asking float8, repeat float8, outdated float8, memory float8, echo float8, prefix float8,
-    week_after float8, distance float8, long_terms integer, length float8, floor float8,
-    below_mean float8,
+    pool integer, meaning float8, coverage float8, length float8, usual_terms integer,
+    prefix float8, date float8, week_after float8, speaker float8, assistant float8, lasting float8,
+    lasting_terms text[], asking float8, context float8, distance float8, repeat float8,
+    memory float8, outdated float8, echo float8, floor float8, floor_of_best float8,
+    floor_keywords float8, near_copy float8,
     -- Filled in here.
-    user_id bigint, passages integer, terms text[], hints text[], space_id bigint,
-    embedding halfvec, mean_similarity float8,
+    user_id bigint, passages integer, terms text[], hints text[], needs text[], space_id bigint,
+    embedding halfvec, mean_similarity float8, session_id bigint, window_seq bigint,
+    named_session bigint,  -- its messages match, as those of a named day do
     excluded bigint[],  -- never hits
     skipped bigint[],    -- those, and the ones that can only make up the number
     allowed bigint[]    -- null if the query has no filter
@@ -34,6 +38,7 @@ BEGIN
     q.passages := (SELECT passages FROM twotier.collections WHERE user_id = q.user_id);
     q.space_id := (SELECT id FROM twotier.spaces WHERE user_id = q.user_id AND model = q.model);
     q.terms := twotier.terms(q.words);
+    q.needs := CASE WHEN q.need_words <> '' THEN twotier.terms(q.need_words) END;
     q.embedding := l2_normalize(embedding);
     q.excluded := ARRAY(SELECT id FROM twotier.passages WHERE user_id = q.user_id AND replaced);
     RETURN q;
@@ -55,8 +60,6 @@ BEGIN
         SELECT -(total <#> q.embedding::vector) / nullif(vectors - blanks, 0)
         FROM twotier.spaces WHERE id = q.space_id
     ), 0));
-    q.min_similarity := coalesce(q.min_similarity,
-        greatest(q.floor, CASE WHEN q.passages >= 10 THEN q.mean_similarity - q.below_mean END));
     -- Of a question that was asked again and again, only the last time competes.
     q.skipped := q.excluded || ARRAY(
         SELECT id FROM twotier.passages WHERE user_id = q.user_id AND question = q.question
@@ -68,6 +71,16 @@ BEGIN
         );
     END IF;
     RETURN q;
+END $$;
+
+-- How similar the query is to text that has nothing to do with it. Until the worker has measured
+-- the model, the user's own passages stand in for such text, if there are enough of them.
+CREATE FUNCTION search.baseline(q search.query) RETURNS float8 LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN coalesce(
+        (SELECT -(mean <#> q.embedding::vector) FROM twotier.baselines WHERE model = q.model),
+        CASE WHEN q.passages >= 10 THEN q.mean_similarity ELSE 0 END
+    );
 END $$;
 
 -- The passages that would only repeat a session's messages from `first_seq` on.
@@ -96,7 +109,7 @@ BEGIN
     );
 END $$;
 
--- Lets the session's last four messages speak for a query, as far as it is vague.
+-- Lets a session's last four messages speak for a query, as far as it is vague.
 CREATE FUNCTION search.borrow_from_session(q search.query, session bigint) RETURNS search.query
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
@@ -111,11 +124,11 @@ DECLARE
         ))) FROM unnest(latest) p
     );
 BEGIN
-    q.hints := ARRAY(
+    q.hints := nullif(ARRAY(
         SELECT term FROM unnest(latest) p, unnest(p.terms) term
         WHERE term <> ALL (q.terms || p.speaker)
         GROUP BY term ORDER BY count(*) DESC, max(p.turn) DESC, length(term) DESC LIMIT 24
-    );
+    ), '{}');
     IF topic IS NOT NULL THEN
         q.embedding := coalesce(l2_normalize(
             topic * array_fill(q.vagueness, ARRAY[vector_dims(topic)])::halfvec

@@ -1,14 +1,15 @@
 -- From a query to a few dozen candidates.
 
--- For each term that fewer than `common` passages hold: those, and what it is worth. A term that
--- only one passage holds is worth a half.
+-- For each term that fewer than `common` passages hold: those, what it is worth, and how much of
+-- the query it covers. A term that only one passage holds is worth a half.
 CREATE FUNCTION search.rare_keywords(common integer, q search.query)
-RETURNS TABLE (ids bigint[], worth float8) LANGUAGE sql STABLE AS $$
+RETURNS TABLE (ids bigint[], worth float8, coverage float8) LANGUAGE sql STABLE AS $$
     WITH wanted AS (
-        SELECT unnest(q.terms) COLLATE "C" AS term, 1::float8 AS share
-        UNION ALL SELECT unnest(q.hints), q.vagueness
+        SELECT unnest(q.terms) COLLATE "C" AS term, 1::float8 AS share, false AS is_hint
+        UNION ALL SELECT unnest(q.hints), q.vagueness, true
+        UNION ALL SELECT unnest(q.needs), 0.5, true
     ), found AS MATERIALIZED (
-        SELECT share, ARRAY(
+        SELECT share, is_hint, ARRAY(
             SELECT passage_id FROM twotier.postings p
             WHERE user_id = q.user_id AND p.term = w.term LIMIT common
         ) AS same, ARRAY(
@@ -24,7 +25,7 @@ RETURNS TABLE (ids bigint[], worth float8) LANGUAGE sql STABLE AS $$
         ) AS alike
         FROM wanted w
     ), weighed AS (
-        SELECT m.ids, m.is_same, ln((q.passages + 1) / 1.5::float8) AS rarest,
+        SELECT m.ids, m.is_same, is_hint, ln((q.passages + 1) / 1.5::float8) AS rarest,
             m.share * ln((q.passages + 1) / (least(m.holders, q.passages) + 0.5::float8)) AS rarity
         FROM found f, LATERAL (VALUES
             (same, true, share, cardinality(same)),
@@ -34,12 +35,18 @@ RETURNS TABLE (ids bigint[], worth float8) LANGUAGE sql STABLE AS $$
     )
     -- The root keeps a long query's keywords from drowning its meaning.
     SELECT ids,
-        rarity / greatest(2 * rarest, sqrt(rarest * sum(rarity) FILTER (WHERE is_same) OVER ()))
+        rarity / greatest(2 * rarest, sqrt(rarest * sum(rarity) FILTER (WHERE is_same) OVER ())),
+        -- A word that the user has never used is as rare as can be.
+        rarity / nullif(
+            coalesce(sum(rarity) FILTER (WHERE is_same AND NOT is_hint) OVER (), 0)
+            + rarest * (SELECT count(*) FROM found WHERE NOT is_hint AND cardinality(same) = 0)
+            + rarest * 2 * q.vagueness * (q.hints IS NOT NULL)::int, 0)
     FROM weighed
 $$;
 
 -- A term that many passages hold says little and costs much, so it counts only as a last resort.
-CREATE FUNCTION search.keywords(q search.query) RETURNS TABLE (ids bigint[], worth float8)
+CREATE FUNCTION search.keywords(q search.query)
+RETURNS TABLE (ids bigint[], worth float8, coverage float8)
 LANGUAGE plpgsql STABLE ROWS 10 AS $$
 DECLARE
     common integer;
@@ -50,7 +57,8 @@ BEGIN
     END LOOP;
 END $$;
 
--- The passages said on the query's days or speaking of them (1), or in the week after.
+-- The passages said on the query's days, speaking of them, or in the session that it names
+-- (1), and those said in the week after its days.
 CREATE FUNCTION search.dated(q search.query) RETURNS TABLE (id bigint, date_match float8)
 LANGUAGE plpgsql STABLE ROWS 100 AS $$
 BEGIN
@@ -69,6 +77,9 @@ BEGIN
         UNION ALL
         SELECT p.id, 1 FROM twotier.passages p
         WHERE user_id = q.user_id AND NOT isempty(mentions) AND mentions && q.days
+        UNION ALL
+        SELECT p.id, 1 FROM twotier.passages p
+        WHERE session_id = q.named_session AND p.id % 1024 = 0
     ) d GROUP BY d.id;
 END $$;
 
@@ -79,10 +90,19 @@ RETURNS TABLE (similarity float8) LANGUAGE sql STABLE AS $$
     WHERE passage_id = passage AND space_id + 0 = q.space_id AND l2_norm(embedding) > 0 LIMIT 1
 $$;
 
--- Counted from the user's mean, similarity has much the same scale under every embedding model.
--- A passage with no vector is taken to be as close in meaning as it is in words.
-CREATE FUNCTION search.scaled_similarity(similarity float8, mean float8, keywords float8)
-RETURNS float8 LANGUAGE sql IMMUTABLE RETURN coalesce(2 * (similarity - mean) / (1 - mean), keywords);
+-- Counted from the user's mean up to their best match, similarity has the same scale under every
+-- embedding model. A passage with no vector is taken to be as close in meaning as it is in words.
+CREATE FUNCTION search.scaled_similarity(similarity float8, mean float8, best float8, keywords float8)
+RETURNS float8 LANGUAGE sql IMMUTABLE RETURN CASE WHEN similarity IS NULL THEN keywords
+    ELSE least(1, 0.8 * (similarity - mean) / greatest(best - mean, 0.25 * (1 - mean))) END;
+
+-- A match counts for more if it covers more of the query, and for less if it is long.
+CREATE FUNCTION search.scaled_keywords(
+    keywords float8, coverage float8, terms integer,
+    for_coverage float8, for_length float8, usual_terms integer
+) RETURNS float8 LANGUAGE sql IMMUTABLE
+RETURN keywords * (1 + for_coverage * (2 * least(coverage, 1) - 1))
+    / (1 + for_length * greatest(terms - usual_terms, 0) / usual_terms);
 
 CREATE FUNCTION search.relevance(
     similarity float8, keywords float8, date_match float8, meaning float8, date float8
@@ -147,7 +167,7 @@ END $$;
 
 -- All that the indexes alone can tell: a row for each reason to think that a passage matches.
 CREATE FUNCTION search.index_matches(q search.query)
-RETURNS TABLE (id bigint, nearness float8, keywords float8, date_match float8)
+RETURNS TABLE (id bigint, nearness float8, keywords float8, coverage float8, date_match float8)
 LANGUAGE plpgsql STABLE ROWS 1000 AS $$
 DECLARE
     near search.near;
@@ -161,7 +181,7 @@ BEGIN
     ELSIF q.embedding IS NOT NULL THEN
         near := search.nearest(q, 3 * q.pool);
     END IF;
-    IF NOT isempty(q.days) THEN
+    IF NOT isempty(q.days) OR q.named_session IS NOT NULL THEN
         SELECT array_agg(d.id), array_agg(d.date_match) INTO dated, date_matches
         FROM search.dated(q) d;
         near_dated := search.nearest_of(dated, q, NULL);
@@ -171,14 +191,14 @@ BEGIN
     RETURN QUERY
     SELECT unnest(near.ids || near_dated.ids),
         (cos(unnest(near.angles || near_dated.angles)) - par) / (1 - q.mean_similarity),
-        0::float8, 0::float8
-    UNION ALL SELECT unnest(ids), NULL, worth, 0 FROM search.keywords(q)
-    UNION ALL SELECT unnest(dated), NULL, 0, unnest(date_matches);
+        0::float8, 0::float8, 0::float8
+    UNION ALL SELECT unnest(ids), NULL, worth, k.coverage, 0 FROM search.keywords(q) k
+    UNION ALL SELECT unnest(dated), NULL, 0, 0, unnest(date_matches);
 END $$;
 
 -- A few dozen passages with their exact similarity: the best by the indexes, and their neighbours.
 CREATE FUNCTION search.candidates(q search.query)
-RETURNS TABLE (id bigint, similarity float8, keywords float8, date_match float8)
+RETURNS TABLE (id bigint, similarity float8, keywords float8, coverage float8, date_match float8)
 LANGUAGE plpgsql STABLE ROWS 60 AS $$
 #variable_conflict use_column
 DECLARE
@@ -187,30 +207,40 @@ DECLARE
     allowed bigint[] := q.allowed;
     meaning float8 := q.meaning;
     date float8 := q.date;
+    -- The indexes do not know a passage's length, but any after a text's first is a full one.
+    later_share float8 := 1 / (1 + 2 * q.length);
 BEGIN
     RETURN QUERY
     WITH summed AS MATERIALIZED (
-        SELECT id, sum(keywords) AS keywords, sum(date_match) AS date_match, search.relevance(
-            2 * coalesce(max(nearness), 0), sum(keywords), sum(date_match), meaning, date) AS rough
+        SELECT id, sum(keywords) AS keywords, sum(coverage) AS coverage,
+            sum(date_match) AS date_match, search.relevance(
+                2 * coalesce(max(nearness), 0),
+                sum(keywords) * CASE WHEN id % 1024 = 0 THEN 1 ELSE later_share END,
+                sum(date_match), meaning, date
+            ) AS rough
         FROM search.index_matches(q)
         WHERE (skipped IS NULL OR id NOT IN (SELECT unnest(skipped)))
             AND (allowed IS NULL OR id IN (SELECT unnest(allowed)))
         GROUP BY id
     ), pool AS (
-        SELECT id, keywords, date_match, rough FROM summed WHERE id % 1024 = 0
+        SELECT * FROM summed WHERE id % 1024 = 0
         UNION ALL
         -- A long text adds two more passages at most, so that it cannot fill the pool.
-        SELECT id, keywords, date_match, rough FROM (
+        SELECT id, keywords, coverage, date_match, rough FROM (
             SELECT *, row_number() OVER (PARTITION BY id / 1024 ORDER BY rough DESC) AS nth
             FROM summed WHERE id % 1024 > 0
         ) later WHERE nth <= 2
         ORDER BY rough DESC, id DESC LIMIT q.pool
     ), best AS MATERIALIZED (
-        SELECT id, similarity, keywords, date_match
-        FROM pool LEFT JOIN LATERAL search.similarity(id, q) ON true
+        SELECT id, similarity, keywords, coverage, date_match
+        FROM pool LEFT JOIN LATERAL search.similarity(id, q) ON true,
+            LATERAL (SELECT cardinality(terms) AS terms FROM twotier.passages WHERE id = pool.id
+                LIMIT 1) p
         ORDER BY search.relevance(
-            search.scaled_similarity(similarity, q.mean_similarity, keywords),
-            keywords, date_match, meaning, date
+            search.scaled_similarity(
+                similarity, q.mean_similarity, max(similarity) OVER (), keywords),
+            search.scaled_keywords(keywords, coverage, terms, q.coverage, q.length, q.usual_terms),
+            date_match, meaning, date
         ) DESC, id DESC LIMIT q.pool / 2
     ), others AS MATERIALIZED (
         SELECT n.id FROM (SELECT id FROM best LIMIT 6) seed,
@@ -223,14 +253,18 @@ BEGIN
             AND (allowed IS NULL OR n.id IN (SELECT unnest(allowed)))
         UNION ALL
         -- When too little matches, the latest make up the number.
-        SELECT * FROM search.latest(q) WHERE (SELECT count(DISTINCT id / 1024) FROM best) < q.top_k
+        SELECT * FROM search.latest(q)
+        WHERE NOT q.for_context AND (SELECT count(DISTINCT id / 1024) FROM best) < q.top_k
         EXCEPT SELECT id FROM best
     )
     SELECT * FROM best
     UNION ALL
-    SELECT id, (SELECT * FROM search.similarity(id, q)), sum(keywords), sum(date_match) FROM (
-        SELECT id, 0::float8 AS keywords, 0::float8 AS date_match FROM others
+    SELECT id, (SELECT * FROM search.similarity(id, q)), sum(keywords), sum(coverage),
+        sum(date_match)
+    FROM (
+        SELECT id, 0::float8 AS keywords, 0::float8 AS coverage, 0::float8 AS date_match FROM others
         UNION ALL
-        SELECT id, keywords, date_match FROM summed WHERE (id IN (SELECT id FROM others)) IS TRUE
+        SELECT id, keywords, coverage, date_match FROM summed
+        WHERE (id IN (SELECT id FROM others)) IS TRUE
     ) other GROUP BY id;
 END $$;

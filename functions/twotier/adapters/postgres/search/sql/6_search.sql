@@ -8,33 +8,12 @@ SET jit = off SET max_parallel_workers_per_gather = 0 SET work_mem = '32MB' AS $
 DECLARE
     q search.query := search.open_query(request, embedding);
     session twotier.sessions;
-    first_sure bigint;
-    unsure integer;
 BEGIN
-    SELECT * INTO session FROM twotier.sessions WHERE user_id = q.user_id AND name = q.session_name;
-    IF FOUND THEN
-        -- Only the window's newest bytes are sure to fit the budget. The rest can be recalled, with
-        -- hits to spare in case the caller does show it.
-        SELECT min(seq) FILTER (WHERE fits), count(*) FILTER (WHERE NOT fits)
-        INTO first_sure, unsure FROM (
-            SELECT seq,
-                sum(octet_length(text) + 16) OVER (ORDER BY seq DESC) <= q.window_bytes AS fits
-            FROM twotier.messages WHERE session_id = session.id AND seq >= session.window_seq
-        ) window_messages;
-        q.excluded := q.excluded || search.in_window(session, first_sure);
-        q.top_k := q.top_k + least(unsure, 10);
-        IF q.vagueness > 0 THEN
-            q := search.borrow_from_session(q, session.id);
-        END IF;
+    IF NOT q.for_context THEN
+        RETURN json_build_object('hits', search.hits(q));
     END IF;
-    RETURN json_build_object(
-        'hits', search.hits(q),
-        'unextracted',
-            CASE WHEN q.for_context THEN search.unextracted(q.user_id, session.id) ELSE '[]' END,
-        'facts_version',
-            coalesce((SELECT facts_version FROM twotier.users WHERE id = q.user_id), 0),
-        'window_version', coalesce(session.version, 0)
-    );
+    SELECT * INTO session FROM twotier.sessions WHERE user_id = q.user_id AND name = q.session_name;
+    RETURN search.context(q, session);
 END $$;
 
 -- The current memories closest to some stored messages: each message's best, then its second...

@@ -1,0 +1,151 @@
+-- What a context needs besides hits.
+
+-- The memories that are given whatever the query, each kind up to its cap.
+CREATE FUNCTION search.standing(q search.query) RETURNS json LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN to_json(ARRAY(
+        SELECT json_build_object('why', why, 'hit', h) FROM (
+            SELECT id, why, row_number() OVER (PARTITION BY why ORDER BY
+                CASE why WHEN 'ongoing' THEN ends_at END, pinned DESC, said_at DESC, id DESC) AS nth
+            FROM twotier.claims, LATERAL (SELECT CASE
+                WHEN is_instruction AND (ends_at <= now()) IS NOT TRUE THEN 'instruction'
+                WHEN pinned THEN 'pinned'
+                WHEN ends_at > now() THEN 'ongoing'
+            END AS why) w
+            WHERE user_id = q.user_id AND kind = 'memory' AND replaced_by IS NULL
+                AND (is_instruction OR pinned OR ends_at IS NOT NULL)
+        ) c, LATERAL (SELECT ROW(0, NULL, c.id, 0, 2000, 0, false)::search.ranked AS r OFFSET 0) r,
+            LATERAL search.to_hit(q, r.r) h
+        WHERE nth <= CASE why WHEN 'instruction' THEN 10 WHEN 'pinned' THEN 10 WHEN 'ongoing' THEN 5 END
+        ORDER BY nth, why
+    ));
+END $$;
+
+-- The user's latest messages in other sessions that the worker has yet to read.
+CREATE FUNCTION search.unread(q search.query) RETURNS search.hit[] LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN search.to_hits(q, ARRAY(
+        SELECT ROW(p.id, m.id, NULL, p.start, p.chars, 0, false)::search.ranked
+        FROM twotier.messages m, LATERAL (
+            SELECT * FROM twotier.passages
+            WHERE message_id = m.id AND NOT search.is_tool(is_tool, m.role, m.parts)
+            ORDER BY id + 0 LIMIT 1
+        ) p
+        WHERE m.user_id = q.user_id AND extraction = 'pending' AND role = 'user'
+            AND m.session_id IS DISTINCT FROM q.session_id AND 'message' = ANY (q.kinds)
+        ORDER BY seq DESC LIMIT 30
+    ));
+END $$;
+
+-- The other session in which something was said last.
+CREATE FUNCTION search.last_session(q search.query) RETURNS bigint LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN (
+        SELECT session_id FROM twotier.passages
+        WHERE user_id = q.user_id AND claim_id IS NULL AND session_id IS DISTINCT FROM q.session_id
+        ORDER BY said_at DESC, id DESC LIMIT 1
+    );
+END $$;
+
+-- The digests that the query may call for: of the sessions with hits, and of the latest ones.
+CREATE FUNCTION search.digests(q search.query, hits search.hit[], last_session bigint) RETURNS json
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN to_json(ARRAY(
+        SELECT json_build_object(
+            'session_id', name, 'title', title, 'text', digest, 'started_at', started_at,
+            'messages', message_count, 'is_last', (s.id = last_session) IS TRUE)
+        FROM (
+            SELECT (SELECT session_id FROM twotier.passages WHERE id = passage) FROM unnest(hits)
+            UNION SELECT last_session
+            UNION (
+                SELECT id FROM twotier.sessions
+                WHERE q.wants_overview AND user_id = q.user_id AND digest IS NOT NULL
+                ORDER BY started_at DESC LIMIT 30
+            )
+        ) wanted (id), LATERAL (SELECT * FROM twotier.sessions WHERE id = wanted.id LIMIT 1) s
+        WHERE digest IS NOT NULL AND s.id IS DISTINCT FROM q.session_id
+        ORDER BY started_at DESC, s.id DESC
+    ));
+END $$;
+
+-- The pairs of short hits that are close enough in meaning to be copies of one another.
+CREATE FUNCTION search.close_pairs(q search.query, hits search.hit[]) RETURNS json
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    unrelated float8 := coalesce((SELECT similarity FROM twotier.baselines WHERE model = q.model), 0);
+    close float8 := unrelated + (1 - unrelated) * q.near_copy;
+BEGIN
+    RETURN to_json(ARRAY(
+        WITH short AS MATERIALIZED (
+            SELECT passage, embedding FROM unnest(hits) h, LATERAL (
+                SELECT embedding FROM twotier.vectors
+                WHERE passage_id = passage AND space_id + 0 = q.space_id LIMIT 1
+            ) v WHERE length(h.text) <= 160 AND h.role IS DISTINCT FROM 'assistant'
+        )
+        SELECT json_build_array(a.passage, b.passage) FROM short a, short b
+        WHERE CASE WHEN a.passage < b.passage THEN -(a.embedding <#> b.embedding) >= close END
+    ));
+END $$;
+
+-- Leaves the session's window out of the search, as far as it is sure to be shown.
+CREATE FUNCTION search.beside_window(q search.query, session twotier.sessions) RETURNS search.query
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    -- From here on, messages are the question itself and what came after it.
+    asked bigint := (
+        SELECT seq FROM twotier.messages WHERE session_id = session.id AND name = q.before);
+    first_sure bigint;
+    unsure integer;
+BEGIN
+    -- Only the newest bytes are sure to fit the budget, from a user's turn on. The rest can be
+    -- recalled, with hits to spare in case the caller does show it.
+    SELECT min(seq) FILTER (WHERE fits AND opens), count(*) FILTER (WHERE NOT fits)
+    INTO first_sure, unsure FROM (
+        SELECT seq, role = 'user' AND NOT search.is_tool(NULL, role, parts) AS opens,
+            sum(size_bytes) OVER (ORDER BY seq DESC) <= q.window_bytes AS fits
+        FROM twotier.messages
+        WHERE session_id = session.id AND seq >= session.window_seq AND (seq >= asked) IS NOT TRUE
+    ) window_messages;
+    q.excluded := q.excluded || search.in_window(session, least(first_sure, asked));
+    q.top_k := q.top_k + least(unsure, 10);
+    RETURN q;
+END $$;
+
+CREATE FUNCTION search.context(q search.query, session twotier.sessions) RETURNS json
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    last_session bigint;
+    hits search.hit[] := '{}';
+BEGIN
+    q.session_id := session.id;
+    q.window_seq := session.window_seq;
+    IF q.wants_last_session THEN
+        last_session := search.last_session(q);
+        -- Without a digest, its messages speak for it.
+        q.named_session := (
+            SELECT id FROM twotier.sessions WHERE id = last_session AND digest IS NULL);
+    END IF;
+    IF q.top_k > 0 THEN
+        IF session.id IS NOT NULL THEN
+            q := search.beside_window(q, session);
+        END IF;
+        IF q.vagueness > 0 AND session.message_count > (q.before IS NOT NULL)::int THEN
+            q := search.borrow_from_session(q, session.id);
+        ELSIF q.borrows_from_last THEN
+            last_session := search.last_session(q);
+            q := search.borrow_from_session(q, last_session);
+        END IF;
+        hits := search.hits(q);
+    END IF;
+    q.top_k := 30;
+    RETURN json_build_object(
+        'hits', hits,
+        'close_pairs', CASE WHEN cardinality(hits) > 3 THEN search.close_pairs(q, hits) END,
+        'digests', search.digests(q, hits, last_session),
+        'unread', search.unread(q),
+        'standing', search.standing(q),
+        'facts_version', (SELECT facts_version FROM twotier.users WHERE id = q.user_id),
+        'window_version', session.version
+    );
+END $$;

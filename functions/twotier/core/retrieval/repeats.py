@@ -1,0 +1,181 @@
+"""Leaves out of a context what it says already, so that each thing stands once.
+
+Words cannot tell whether two texts mean the same. So a text is left out only if it adds no word
+of its own, if the worker made the one from the other, or if it is one of a crowd of near-copies.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from twotier.models.messages import Message
+from twotier.models.recall import Found
+from twotier.text.common_words import ACKNOWLEDGMENTS, FILLERS, LIKING, POINTERS
+from twotier.text.excerpts import join, sentences
+from twotier.text.questions import asking_share
+from twotier.text.terms import stem, stems
+from twotier.text.tokens import CUT_MARK
+
+_CROWD = 4
+# Fewer new words than this, and the assistant is only agreeing.
+_NEW_WORDS_OF_A_REPLY = 4
+_EMPTY = {stem(word) for word in (FILLERS - {"first", "second", "last"}) | POINTERS | LIKING}
+_AGREEING = {stem(word) for word in ACKNOWLEDGMENTS}
+_NEGATION = re.compile(
+    r"n['’]t\b|\b(?:no|not|never|without|cannot|hat(?:es?|ed)|dislike\w*|avoid\w*|stopped|quit"
+    r"|used to|former\w*|nicht|kein\w*|pas|nunca|nao|não|non|не|нет)\b|[不没沒안못]|ない|ません",
+    re.I,
+)
+_NUMBER_OR_NAME = re.compile(r"\d+|(?<=[^.!?:\s] )(?!I\b|User\b)[A-Z]\w+")
+_CLAUSE = re.compile(r"(?<=[;，；])|(?<=\s)(?=(?:and|but)\s)")
+
+
+@dataclass(frozen=True)
+class _Words:
+    """What a text says, as far as its words show."""
+
+    stems: frozenset[str]
+    denies: bool
+    particulars: tuple[str, ...]
+    """Its numbers and names, in order."""
+
+    def covers(self, other: "_Words") -> bool:
+        own = iter(self.particulars)
+        in_order = all(one in own for one in other.particulars if one in self.particulars)
+        return other.stems <= self.stems and other.denies == self.denies and in_order
+
+
+@lru_cache(maxsize=512)
+def _words(text: str) -> _Words:
+    particulars = tuple(_NUMBER_OR_NAME.findall(text))
+    return _Words(frozenset(stems(text) - _EMPTY), bool(_NEGATION.search(text)), particulars)
+
+
+class Told:
+    """What the block says so far."""
+
+    def __init__(self, facts: Mapping[str, str], standing: Sequence[Found], query: str) -> None:
+        # By a fact's key or a hit's id.
+        self._told = {key: _words(f"{key}: {value}") for key, value in facts.items()}
+        self._told |= {hit.id: _words(hit.text) for hit in standing}
+        self._asked = _words(query).stems
+
+    def news(self, hit: Found) -> Found | None:
+        """What is left of a hit once all that is told has been taken out."""
+        if hit.kind == "memory" and hit.id in self._told:
+            return None
+        if hit.role == "assistant":
+            return hit if self._adds_to_a_reply(hit) else None
+        hit = self._without_outdated_part(hit)
+        parts = sentences(hit.text)
+        told = {n for n, part in enumerate(parts) if self._is_told(part, hit)}
+        if not told:
+            return hit
+        kept = set(range(len(parts))) - told
+        if any(_words(parts[n]).stems and asking_share(parts[n]) < 1 for n in kept):
+            return hit.model_copy(update={"text": join(parts, kept)})
+        if hit.kind == "memory":  # it is as good as shown, which goes for its sources too
+            self.add(hit)
+        return None
+
+    def add(self, hit: Found) -> None:
+        if not hit.outdated or hit.kind == "memory":
+            # A message's id is unique only in its session.
+            self._told[hit.id if hit.kind == "memory" else f"/{hit.passage}"] = _words(hit.text)
+
+    def _is_told(self, sentence: str, hit: Found) -> bool:
+        said = _words(sentence)
+        if not said.stems:
+            return False
+        # "I live in Lisbon" has one word more than the fact that was made from it.
+        made = [self._told[claim.id] for claim in hit.claims if claim.id in self._told]
+        extra = said.stems.difference(*(words.stems for words in made))
+        if len(extra) <= min(1, len(said.stems) // 2) and not extra & _particulars(said):
+            return True
+        # One word is too little to go by: "Bergen?" is not told by "is moving to Bergen".
+        return any(
+            told.covers(said) and (len(said.stems) > 1 or len(told.stems) <= 2)
+            for told in self._told.values()
+        )
+
+    def _adds_to_a_reply(self, hit: Found) -> bool:
+        said = _words(hit.text).stems
+        known = (told.stems for told in self._told.values() if told.stems & said)
+        new = said.difference(_AGREEING, *known)
+        enough = 1 if hit.is_reply or new & self._asked else _NEW_WORDS_OF_A_REPLY
+        return len(new) >= enough
+
+    def _without_outdated_part(self, hit: Found) -> Found:
+        """Of "I live in Oslo and have a dog", the dog still holds after a move."""
+        if hit.kind == "memory" or not hit.outdated:
+            return hit
+        parts = [clause for s in sentences(hit.text) for clause in _CLAUSE.split(s) if clause]
+        said = [_words(part).stems for part in parts]
+        outdated: set[int] = set()
+        for claim in (claim for claim in hit.claims if claim.outdated):
+            shared = [len(words & _words(claim.text).stems) for words in said]
+            outdated |= {n for n, count in enumerate(shared) if 2 * count >= max(shared)}
+        rest = {n for n, words in enumerate(said) if words} - outdated
+        if not rest:
+            return hit
+
+        def match(chosen: set[int]) -> int:
+            return sum(len(said[n] & self._asked) for n in chosen)
+
+        if match(outdated) > match(rest):
+            return hit.model_copy(update={"text": join(parts, outdated)})
+        still = {"text": join(parts, rest), "outdated": False, "ends_at": None}
+        return hit.model_copy(update=still)
+
+
+def _particulars(words: _Words) -> set[str]:
+    return stems(" ".join(words.particulars))
+
+
+def near_copies(hits: Sequence[Found], close_pairs: Sequence[tuple[int, int]]) -> set[int]:
+    """The passages of hits that reword one thing again and again, but for the newest of each."""
+    paired = {passage for pair in close_pairs for passage in pair}
+    by_passage = {hit.passage: hit for hit in hits if hit.passage in paired and not hit.outdated}
+    words = {passage: _words(hit.text) for passage, hit in by_passage.items()}
+    crowd_of: dict[int, set[int]] = defaultdict(set)
+    for a, b in close_pairs:
+        if a in words and b in words and _may_be_copies(words[a], words[b]):
+            crowd = crowd_of[a] | crowd_of[b] | {a, b}
+            crowd_of.update(dict.fromkeys(crowd, crowd))
+    copies: set[int] = set()
+    for members in {frozenset(crowd) for crowd in crowd_of.values() if len(crowd) >= _CROWD}:
+        counts = Counter(word for passage in members for word in words[passage].stems)
+        common = {word for word, count in counts.items() if 2 * count > len(members)}
+        # Four allergies are four things: they share little, and each has a word of its own.
+        if len(common) >= 2 and any(words[passage].stems <= common for passage in members):
+            newest = max(members, key=lambda passage: (by_passage[passage].said_at, passage))
+            copies |= members - {newest}
+    return copies
+
+
+def _may_be_copies(a: _Words, b: _Words) -> bool:
+    return a.denies == b.denies and a.particulars == b.particulars
+
+
+class Shown:
+    """The part of a window that goes to the model."""
+
+    def __init__(self, session_id: str | None, messages: Sequence[Message]) -> None:
+        self._texts = {(session_id, message.id): message.text for message in messages}
+        self._forms = set(map(_form, self._texts.values()))
+
+    def has(self, hit: Found) -> bool:
+        if _form(hit.text) in self._forms:
+            return True
+        texts = [self._texts.get((s.session_id, s.message_id)) for s in hit.sources]
+        if hit.kind == "message":
+            return any(text and (CUT_MARK not in text or hit.text in text) for text in texts)
+        # That a memory has ended is news, whatever the window says.
+        is_from_window = all(text and CUT_MARK not in text for text in texts)
+        return 0 < len(texts) == hit.source_count and is_from_window and not hit.outdated
+
+
+def _form(text: str) -> str:
+    return " ".join(text[:2000].casefold().split()).rstrip(".!")
