@@ -9,15 +9,17 @@ from twotier.adapters.postgres.search.ranking import Ranking
 SIGNALS = {
     "meaning": {"meaning": 0},
     "keywords": {"meaning": 1},
+    "coverage": {"coverage": 0},
+    "length": {"length": 0},
+    "prefix": {"prefix": 0},
     "date": {"date": 0},
     "speaker": {"speaker": 0},
-    "context": {"context": 0},
-    "substance": {"substance": 0},
+    "assistant": {"assistant": 0},
+    "lasting": {"lasting": 0},
     "asking": {"asking": 0},
+    "context": {"context": 0},
     "repeat": {"repeat": 0},
-    "prefix": {"prefix": 0},
-    "length": {"length": 0},
-    "floor": {"floor": -1, "below_mean": 2},
+    "floor": {"floor": -9, "floor_of_best": 0},
 }
 
 

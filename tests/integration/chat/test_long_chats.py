@@ -12,9 +12,6 @@ BIRDS = [
 ]  # fmt: skip
 PROSE = " So it goes on." * 30
 FIGURES = " 1,2;3" * 50  # many tokens for their length
-DROPS_THE_BEST_HIT = pytest.mark.xfail(
-    strict=True, reason="A hit that is larger than recall's share is dropped, not shortened."
-)
 
 
 def summarise(request):
@@ -79,7 +76,7 @@ def test_a_window_that_starts_inside_a_turn_has_that_turn_in_its_summary(start_c
     [
         pytest.param(PROSE, PROSE, id="prose"),
         pytest.param(PROSE * 2, "", id="short replies"),
-        pytest.param("", FIGURES, id="figures", marks=DROPS_THE_BEST_HIT),
+        pytest.param("", FIGURES, id="figures"),
     ],
 )
 def test_what_the_budget_cuts_from_the_window_is_recalled(start_chat, after_question, after_reply):

@@ -19,7 +19,7 @@ from typing import Any
 from twotier.core.retrieval import block
 from twotier.core.retrieval.block import Section
 from twotier.core.retrieval.repeats import Shown, Told
-from twotier.core.retrieval.selection import digests_to_show, hits_to_show
+from twotier.core.retrieval.selection import digests_to_show, hits_in_order, shortened, word_weights
 from twotier.core.retrieval.window import fit_window, tokens_held_for, tokens_of
 from twotier.models.messages import Message
 from twotier.models.recall import Digest, Found, Hit, SearchResult, StandingHit, SystemParts
@@ -33,7 +33,8 @@ _ASSISTANT_SHARE = 0.3
 _ASSISTANT_SHARE_IF_ASKED = 0.6
 _DIGEST_TOKENS = 250  # one, with the frame
 _TOKENS_A_HIT = 60
-_SHORTEST_HIT_TOKENS = 20
+_LABEL_TOKENS = 24
+_BEST_HITS = 2
 
 Place = tuple[Any, ...]
 
@@ -208,19 +209,28 @@ class _Packing:
         standing = [hit for _, hit in material.found.standing if hit.id in self._standing]
         told = Told(self._facts, standing, material.query)
         shown = Shown(material.session_id, window)
+        weights = word_weights(material.query, material.found.hits)
         share = _ASSISTANT_SHARE_IF_ASKED if self._intent.assistant else _ASSISTANT_SHARE
         for_assistant, by_assistant = int(share * (limit - to.tokens)), 0
         hits: list[Found] = []
-        for hit in hits_to_show(
-            material.found, material.query, self._intent, told, shown, material.top_k
-        ):
-            if len(hits) == material.top_k or limit - to.tokens < _SHORTEST_HIT_TOKENS:
-                break
-            # The assistant's best is let in whatever its size.
-            is_capped = hit.role == "assistant" and by_assistant
-            own_limit = min(limit, to.tokens + for_assistant - by_assistant) if is_capped else limit
-            if cost := to.add(Section.RECALLED, _in_time(hit), block.hit_line(hit), own_limit):
-                by_assistant += cost if hit.role == "assistant" else 0
+        for found in hits_in_order(material.found, self._intent, material.top_k):
+            is_assistant = found.role == "assistant"
+            # The assistant's first is let in whatever its share.
+            room = limit - to.tokens
+            room = (
+                min(room, for_assistant - by_assistant) if is_assistant and by_assistant else room
+            )
+            if len(hits) == material.top_k or room <= _LABEL_TOKENS or shown.has(found):
+                continue
+            is_asked_for = is_assistant and self._intent.assistant and not by_assistant
+            for_text = room - to.frame_tokens(Section.RECALLED) - _LABEL_TOKENS
+            part = shortened(found, weights, for_text, len(hits) < _BEST_HITS or is_asked_for)
+            if (hit := part and told.news(part)) and (
+                cost := to.add(
+                    Section.RECALLED, _in_time(hit), block.hit_line(hit), to.tokens + room
+                )
+            ):
+                by_assistant += cost if is_assistant else 0
                 told.add(hit)
                 hits.append(hit)
         return hits

@@ -90,7 +90,11 @@ class Told:
         if not said.stems:
             return False
         # "I live in Lisbon" has one word more than the fact that was made from it.
-        made = [self._told[claim.id] for claim in hit.claims if claim.id in self._told]
+        made = [
+            told
+            for claim in hit.claims
+            if (told := self._told.get(claim.id)) and told.stems >= _words(claim.text).stems
+        ]
         extra = said.stems.difference(*(words.stems for words in made))
         if len(extra) <= min(1, len(said.stems) // 2) and not extra & _particulars(said):
             return True

@@ -1,9 +1,9 @@
 """Chooses what a context recalls: which hits, which part of each, and which digests."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from twotier.core.retrieval.repeats import Shown, Told, near_copies
+from twotier.core.retrieval.repeats import near_copies
 from twotier.models.recall import Found, PastSession, SearchResult
 from twotier.text.excerpts import excerpt
 from twotier.text.intents import Intent, is_pleasantry
@@ -13,47 +13,38 @@ from twotier.text.terms import fold, stems
 _MAX_UNREAD = 5
 _MAX_DIGESTS = 8
 # In tokens: how long an excerpt should be, and how long one sentence or piece of code may be.
-_BEST_HITS = 2
 _BEST_EXCERPT = (220, 600)
 _USER_EXCERPT = (110, 200)
 _ASSISTANT_EXCERPT = (65, 130)
 
 
-def hits_to_show(
-    found: SearchResult, query: str, intent: Intent, told: Told, window: Shown, top_k: int | None
-) -> Iterator[Found]:
-    """In order of priority, each cut down to what matters and is new.
-
-    The caller tells `told` of each one that it takes.
-    """
+def hits_in_order(found: SearchResult, intent: Intent, top_k: int | None) -> Iterator[Found]:
+    """By priority, each once."""
     copies = near_copies(found.hits, found.close_pairs)
     hits = [hit for hit in found.hits if hit.passage not in copies]
-    unread = _unread_statements(found.unread, hits)[: None if top_k is None else top_k // 2]
-    weights = _weights(query, hits)
-    seen: set[tuple[str, object]] = set()
-    shown: Counter[bool] = Counter()
-    for hit in _memories_before_their_sources([*unread, *hits, *_unread_statements(found.unread)]):
-        name = (hit.id, hit.kind == "message" and hit.sources[0].session_id)
-        if name in seen or window.has(hit):
-            continue
-        seen.add(name)
-        # An old question tells nothing, unless the query is about what was asked.
-        if (
-            hit.role == "user"
-            and only_asks(hit.text)
-            and not (intent.overview or intent.last_session)
-        ):
-            continue
-        is_assistant = hit.role == "assistant"
-        is_best = shown.total() < _BEST_HITS or (intent.assistant and not shown[True])
-        sizes = _BEST_EXCERPT if is_best else _ASSISTANT_EXCERPT if is_assistant else _USER_EXCERPT
-        text = excerpt(hit.text, weights, *sizes)
-        if text and (news := told.news(hit.model_copy(update={"text": text}))):
-            shown[is_assistant] += 1
-            yield news
+    unread = _unread_statements(found.unread, hits)
+    first = unread if top_k is None else unread[: top_k // 2]
+    # An old question tells nothing, unless the query is about what was asked.
+    wants_questions = intent.overview or intent.last_session
+    seen: set[object] = set()
+    for hit in _memories_before_their_sources([*first, *hits, *unread]):
+        name = hit.id if hit.kind == "memory" else hit.sources[0]
+        if name not in seen and (wants_questions or hit.role != "user" or not only_asks(hit.text)):
+            seen.add(name)
+            yield hit
 
 
-def _unread_statements(unread: Sequence[Found], hits: Sequence[Found] = ()) -> list[Found]:
+def shortened(hit: Found, weights: Mapping[str, float], room: int, is_best: bool) -> Found | None:
+    """The part that bears on the query. Only the best are cut further, to fit the room."""
+    if is_best:
+        tokens, most = (min(size, room) for size in _BEST_EXCERPT)
+    else:
+        tokens, most = _ASSISTANT_EXCERPT if hit.role == "assistant" else _USER_EXCERPT
+    text = excerpt(hit.text, weights, tokens, most)
+    return hit.model_copy(update={"text": text}) if text else None
+
+
+def _unread_statements(unread: Sequence[Found], hits: Sequence[Found]) -> list[Found]:
     """They are given whatever the query, since the facts that they may hold are not there yet."""
     scores = {hit.passage: hit.score for hit in hits}
     statements = [
@@ -72,7 +63,7 @@ def _memories_before_their_sources(hits: Sequence[Found]) -> Iterator[Found]:
         yield hit
 
 
-def _weights(query: str, hits: Sequence[Found]) -> dict[str, float]:
+def word_weights(query: str, hits: Sequence[Found]) -> dict[str, float]:
     """A word that most hits hold does little to tell one sentence from another."""
     texts = [fold(hit.text) for hit in hits]
     return {stem: 1 / (2 + sum(stem in text for text in texts)) for stem in stems(query[-1000:])}

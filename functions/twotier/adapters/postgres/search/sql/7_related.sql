@@ -22,7 +22,7 @@ BEGIN
         q.terms := passage.terms;
         q.embedding := (
             SELECT embedding FROM twotier.vectors
-            WHERE passage_id = passage.id AND space_id + 0 = q.space_id
+            WHERE passage_id = passage.id AND space_id + 0 = q.space_id AND l2_norm(embedding) > 0
         );
         -- With no word in common, a score of 0 is the user's average similarity.
         SELECT ranked || array_agg(message_id), places || array_agg(ordinality) INTO ranked, places
