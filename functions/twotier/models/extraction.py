@@ -1,6 +1,6 @@
 """What an extractor is shown and what it proposes. It knows things by short numbers, not ids."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Literal
@@ -27,6 +27,8 @@ class ShownMessage:
     """With the speaker's own UTC offset."""
     is_new: bool
     """False for an earlier message that is shown only to make sense of the new ones."""
+    rewords: str | None = None
+    """Set when `text` is the wording that the user gave a memory. This is the old wording."""
 
 
 @dataclass(frozen=True)
@@ -59,9 +61,29 @@ class SummaryRequest:
 
 
 @dataclass(frozen=True)
+class Candidate:
+    number: int
+    role: Role | Literal["memory", "fact", "summary"]
+    text: str
+    name: str | None = None
+
+
+@dataclass(frozen=True)
+class Check:
+    """Asks which candidates state something that was removed, or a fact's old value."""
+
+    number: int
+    text: str
+    """A removed memory, a fact as "key: value", or the subject of a forget request."""
+    candidates: list[Candidate]
+    now: str | None = None
+    """The fact's new value, if `text` is not removed but out of date."""
+
+
+@dataclass(frozen=True)
 class ExtractionRequest:
     messages: list[ShownMessage]
-    """In the order of each conversation. Empty when only a summary is wanted."""
+    """In the order of each conversation. Empty when only a summary or checks are wanted."""
     facts: dict[str, str] = field(default_factory=dict)
     memories: list[ShownMemory] = field(default_factory=list)
     summary: SummaryRequest | None = None
@@ -70,6 +92,11 @@ class ExtractionRequest:
     """Earlier messages that the new ones may refer to. They cannot be cited."""
     ending_facts: frozenset[str] = frozenset()
     """The keys of the facts that have an end."""
+    items: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The items of those facts that are lists, by key."""
+    checks: list[Check] = field(default_factory=list)
+    may_forget: bool = True
+    """False when requests to forget are switched off."""
 
 
 class FactProposal(FrozenModel):
@@ -79,6 +106,8 @@ class FactProposal(FrozenModel):
     sources: list[int]
     ends_on: date | None = None
     """The last day on which it holds."""
+    items: list[str] | None = None
+    """The whole list after the change, if the fact is a list. `review` joins them into `value`."""
 
 
 class MemoryProposal(FrozenModel):
@@ -94,6 +123,33 @@ class MemoryProposal(FrozenModel):
     kind: MemoryKind = "note"
     quote: str | None = None
     """The user's words that give an instruction or take one back."""
+    item: str | None = None
+    """The one item of `fact` that this restates, if that is a list."""
+
+
+class ForgottenFact(FrozenModel):
+    key: str
+    item: str | None = None
+    """One item of a list. None means the whole fact."""
+
+
+class ForgetProposal(FrozenModel):
+    """A user's request, in a chat, that something be forgotten."""
+
+    source: int
+    quote: str
+    """The user's words that ask for it."""
+    subject: str
+    """What to forget, clear on its own. Messages that state it are searched for by this."""
+    memories: list[int] = Field(default_factory=list)
+    facts: list[ForgottenFact] = Field(default_factory=list)
+
+
+class Repeats(FrozenModel):
+    """The answer to a check."""
+
+    check: int
+    candidates: list[int]
 
 
 class DigestProposal(FrozenModel):
@@ -117,6 +173,8 @@ class Proposals(FrozenModel):
     memories: list[MemoryProposal]
     summary: str | None = None
     digests: list[DigestProposal] = Field(default_factory=list)
+    forget: list[ForgetProposal] = Field(default_factory=list)
+    repeats: list[Repeats] = Field(default_factory=list)
 
 
 @dataclass(frozen=True)
