@@ -76,6 +76,7 @@ class Settings(BaseModel):
     extraction_instructions: str | None = None
     fact_keys: CommaSeparated[str] = ()
     extract_every_turns: int = Field(1, ge=1)
+    forget_in_chat: bool = True
 
     # Deadlines. Those on the request path add up to less than API Gateway's 30 s.
     redis_timeout_seconds: Seconds = 1.0

@@ -13,11 +13,13 @@ CREATE TABLE twotier.checks (
     session_name text,
     message_name text,
     said_at      timestamptz,
-    speaker      text,                              -- only in a group
+    speaker      text,
+    in_group     boolean NOT NULL DEFAULT false,    -- its session has several named speakers
     -- How far the worker has got:
     judged       text[] NOT NULL DEFAULT '{}',      -- the hits that the extractor has seen
-    repeats      integer NOT NULL DEFAULT 0,        -- how many of them stated it
-    skipped      smallint NOT NULL DEFAULT 0,       -- how many of them made it fail
+    repeats      integer NOT NULL DEFAULT 0,        -- how many stated it
+    misses       integer NOT NULL DEFAULT 0,        -- how many did not, since a page had one
+    skipped      smallint NOT NULL DEFAULT 0,       -- how many made it fail
     attempts     smallint NOT NULL DEFAULT 0,
     failed       boolean NOT NULL DEFAULT false,
     CHECK (NOT failed OR text IS NULL)
@@ -36,3 +38,6 @@ END $$;
 CREATE TRIGGER forget_checks AFTER UPDATE OF forgotten_version ON twotier.users FOR EACH ROW
     WHEN (NEW.forgotten_version > OLD.forgotten_version)
     EXECUTE FUNCTION twotier.forget_checks();
+
+-- Why the last attempt at a message failed, or why nothing was learned from it.
+ALTER TABLE twotier.messages ADD failure text;

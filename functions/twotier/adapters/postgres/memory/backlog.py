@@ -2,7 +2,7 @@
 
 from twotier.adapters.postgres import rows
 from twotier.adapters.postgres.database import Connection, Database
-from twotier.adapters.postgres.memory import digests, results
+from twotier.adapters.postgres.memory import checks, digests, results
 from twotier.adapters.postgres.memory.background import read_background
 from twotier.adapters.postgres.search.vectors import users_with_unembedded
 from twotier.adapters.postgres.transcript.sessions import WindowRules
@@ -103,6 +103,9 @@ class PostgresBacklog:
             return [row.key for row in found]
 
         return self._database.run(read, _SWEEP_TIMEOUT_SECONDS)
+
+    def expire_checks(self) -> None:
+        self._database.run(checks.expire, _SWEEP_TIMEOUT_SECONDS)
 
     def expire_states(self) -> None:
         update = (

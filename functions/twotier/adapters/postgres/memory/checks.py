@@ -1,5 +1,6 @@
 """Queues what only the extractor can judge, in the transaction of the delete or the edit."""
 
+from twotier.adapters.postgres.database import Connection
 from twotier.adapters.postgres.users import LockedUser
 
 # Both count for the user whose row is %(id)s.
@@ -47,4 +48,12 @@ def queue_old_value(user: LockedUser, fact_row: int) -> None:
         "INSERT INTO twotier.checks (user_id, kind, seq, claim_id)"
         " VALUES (%s, 'old_value', %s, %s)",
         [user.id, user.version, fact_row],
+    )
+
+
+def expire(db: Connection) -> None:
+    """An outage uses up no attempts, but removed text must not wait for ever."""
+    db.execute(
+        "UPDATE twotier.checks SET failed = true, text = NULL"
+        " WHERE text IS NOT NULL AND queued_at < now() - interval '3 days'"
     )
