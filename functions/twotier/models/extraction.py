@@ -28,7 +28,10 @@ class ShownMessage:
     is_new: bool
     """False for an earlier message that is shown only to make sense of the new ones."""
     rewords: str | None = None
-    """Set when `text` is the wording that the user gave a memory. This is the old wording."""
+    """Set when `text` is the wording that the user gave a memory. This is the old wording.
+
+    Such a message is alone in its request, and gives only facts.
+    """
 
 
 @dataclass(frozen=True)
@@ -63,7 +66,7 @@ class SummaryRequest:
 @dataclass(frozen=True)
 class Candidate:
     number: int
-    role: Role | Literal["memory", "fact", "summary"]
+    role: Role | Literal["memory", "fact", "summary", "digest"]
     text: str
     name: str | None = None
 
@@ -95,6 +98,7 @@ class ExtractionRequest:
     items: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """The items of those facts that are lists, by key."""
     checks: list[Check] = field(default_factory=list)
+    """A request with checks holds nothing else."""
     may_forget: bool = True
     """False when requests to forget are switched off."""
 

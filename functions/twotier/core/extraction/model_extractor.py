@@ -2,16 +2,35 @@
 
 from collections.abc import Sequence
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
-from twotier.core.extraction.prompt import answer_schema, system_prompt, user_prompt
+from twotier.core.extraction import prompt, rules
 from twotier.errors import BadModelOutput
-from twotier.models.extraction import Extraction, ExtractionRequest, Proposals
+from twotier.models.extraction import (
+    Extraction,
+    ExtractionRequest,
+    FactProposal,
+    MemoryProposal,
+    Proposals,
+    Repeats,
+)
 from twotier.ports import StructuredModel
 
 
+class _Reworded(Proposals):
+    memories: list[MemoryProposal] = Field(default_factory=list)
+
+
+class _Checked(_Reworded):
+    facts: list[FactProposal] = Field(default_factory=list)
+    repeats: list[Repeats]
+
+
 class ModelExtractor:
-    """Checks only the shape of the answer. What it may change is for `review` to decide."""
+    """Checks only the shape of the answer. What it may change is for `review` to decide.
+
+    A request holds a turn, a rewording or checks. Each kind has a prompt of its own.
+    """
 
     def __init__(
         self,
@@ -21,23 +40,33 @@ class ModelExtractor:
         fact_keys: Sequence[str] = (),
     ) -> None:
         self._model = model
-        self._system = system_prompt(instructions, fact_keys)
-        self._schema = answer_schema(fact_keys)
+        self._instructions = instructions
+        self._fact_keys = fact_keys
 
     @property
     def name(self) -> str:
         return self._model.name
 
     def extract(self, request: ExtractionRequest, timeout_seconds: float) -> Extraction:
-        answer = self._model.complete_json(
-            self._system, user_prompt(request), self._schema, timeout_seconds
-        )
-        return Extraction(_parse(answer.text), answer.usage)
+        shape: type[Proposals]
+        keys, user = self._fact_keys, prompt.user_prompt(request)
+        if request.checks:
+            system, user = rules.CHECKS, prompt.checks_prompt(request.checks)
+            schema, shape = prompt.checks_schema(), _Checked
+        elif any(message.rewords is not None for message in request.messages):
+            system = prompt.system_prompt(self._instructions, keys, rules.REWORDING)
+            schema, shape = prompt.rewording_schema(keys), _Reworded
+        else:
+            told = f"{rules.TURN}\n\n{rules.FORGETTING}" if request.may_forget else rules.TURN
+            system = prompt.system_prompt(self._instructions, keys, told)
+            schema, shape = prompt.answer_schema(keys, may_forget=request.may_forget), Proposals
+        answer = self._model.complete_json(system, user, schema, timeout_seconds)
+        return Extraction(_parse(answer.text, shape), answer.usage)
 
 
-def _parse(answer: str) -> Proposals:
+def _parse(answer: str, shape: type[Proposals]) -> Proposals:
     try:
-        return Proposals.model_validate_json(answer, strict=True)
+        return shape.model_validate_json(answer, strict=True)
     except ValidationError as error:
         first = error.errors()[0]
         problem = f"{'.'.join(map(str, first['loc'])) or 'the whole answer'}: {first['type']}"

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from twotier.core.extraction.forget_requests import allowed_requests, is_forgotten
 from twotier.core.extraction.own_words import is_in_own_words
 from twotier.core.extraction.temporary import with_ends
 from twotier.errors import BadModelOutput
@@ -13,6 +14,7 @@ from twotier.models.extraction import (
     FactProposal,
     MemoryProposal,
     Proposals,
+    Repeats,
     renumbered,
 )
 from twotier.models.messages import Role
@@ -38,11 +40,19 @@ def review(
     """
     _check_citations(request, proposals)
     keys = _Keys(request, fact_keys)
+    forget = allowed_requests(request, proposals.forget)
     checked = (_fact(fact, request, keys) for fact in proposals.facts)
     # Of two values for a key from one message, the later is meant.
     facts = list({(f.key, f.sources[-1]): f for f in checked if f}.values())
-    kept = (_memory(memory, request, keys) for memory in proposals.memories)
-    memories = renumbered({n: memory for n, memory in enumerate(kept, 1) if memory})
+    kept = enumerate((_memory(memory, request, keys) for memory in proposals.memories), 1)
+    memories = renumbered(
+        {
+            n: _with_item(m, facts, request)
+            for n, m in kept
+            if m and not is_forgotten(m, forget, request)
+        }
+    )
+    facts = [fact for fact in facts if not is_forgotten(fact, forget, request)]
     facts = [fact for fact in facts if not _is_only_an_instruction(fact, memories)]
     facts, memories = with_ends(request, facts, [_linked(m, memories, request) for m in memories])
     return Proposals(
@@ -51,6 +61,8 @@ def review(
         memories=memories,
         summary=_summary(request, proposals.summary),
         digests=_digests(request, proposals.digests),
+        forget=forget,
+        repeats=_repeats(request, proposals.repeats),
     )
 
 
@@ -58,10 +70,13 @@ def _check_citations(request: ExtractionRequest, proposals: Proposals) -> None:
     messages = {message.number for message in request.messages}
     memories = {None, *(memory.number for memory in request.memories)}
     cited = [p.sources for p in proposals.facts] + [p.sources for p in proposals.memories]
+    cited += [[asked.source] for asked in proposals.forget]
     if not all(sources and messages.issuperset(sources) for sources in cited):
         raise BadModelOutput("A proposal cites no message, or one that the model was not shown.")
     if not memories.issuperset(memory.replaces for memory in proposals.memories):
         raise BadModelOutput("A proposal replaces a memory that the model was not shown.")
+    if not all(memories.issuperset(asked.memories) for asked in proposals.forget):
+        raise BadModelOutput("A request to forget names a memory that the model was not shown.")
     positions = {None, *range(1, len(proposals.memories) + 1)}
     if not positions.issuperset(memory.replaces_proposal for memory in proposals.memories):
         raise BadModelOutput("A proposal replaces another that the answer does not hold.")
@@ -71,12 +86,15 @@ class _Keys:
     """Maps a proposed key to the spelling that is in use, or to None if it is not allowed."""
 
     def __init__(self, request: ExtractionRequest, allowed: Sequence[str]) -> None:
-        self._spellings = {_snake_case(key): key for key in allowed or request.facts}
-        self._closed = bool(allowed)
+        self._known = request.facts
+        self._allowed = {_snake_case(key) for key in allowed}
+        self._spellings = {_snake_case(key): key for key in (*allowed, *request.facts)}
 
     def __call__(self, proposed: str) -> str | None:
         plain = _snake_case(proposed)
-        key = self._spellings.get(plain, None if self._closed else plain)
+        if self._allowed and plain not in self._allowed:
+            return None
+        key = proposed if proposed in self._known else self._spellings.get(plain, plain)
         return key if key and is_id(key) and not is_secret_key(key) else None
 
 
@@ -90,10 +108,43 @@ def _new_sources(cited: Sequence[int], request: ExtractionRequest, role: Role) -
 
 def _fact(fact: FactProposal, request: ExtractionRequest, keys: _Keys) -> FactProposal | None:
     key, sources = keys(fact.key), _new_sources(fact.sources, request, "user")
-    value = None if fact.value is None else _tidy(fact.value)[:MAX_FACT_CHARS]
-    if not key or not sources or value == "" or (value and holds_secret(value)):
+    if not key or not sources:
         return None
-    return fact.model_copy(update={"key": key, "value": value, "sources": sources})
+    known = request.items.get(key, ())
+    value = None if fact.value is None else _tidy(fact.value)[:MAX_FACT_CHARS]
+    if fact.items:
+        items = _distinct(fact.items, known)
+        value = ", ".join(items)
+    else:
+        # An extractor that knows nothing of items repeats a list as the text that it was shown.
+        items = list(known) if value == request.facts.get(key) else []
+    if value == "" or (value and (len(value) > MAX_FACT_CHARS or holds_secret(value))):
+        return None
+    changed = {"key": key, "value": value, "items": items or None, "sources": sources}
+    return fact.model_copy(update=changed)
+
+
+def _distinct(items: Sequence[str], known: Sequence[str]) -> list[str]:
+    """Each item once, and a known one in the spelling that it has."""
+    spellings = {item.casefold(): item for item in known}
+    tidy = filter(None, map(_tidy, items))
+    return list(dict.fromkeys(spellings.setdefault(item.casefold(), item) for item in tidy))
+
+
+def _with_item(
+    memory: MemoryProposal, facts: Sequence[FactProposal], request: ExtractionRequest
+) -> MemoryProposal:
+    """A memory of a list is about one of its items, or else about all of it."""
+    known = request.items.get(memory.fact or "", ())
+    stated = [f for f in facts if f.key == memory.fact and set(f.sources) & set(memory.sources)]
+    items = (stated[-1].items or ()) if stated else known
+    if memory.item is None:
+        added = [item for item in items if item not in known]
+        return memory.model_copy(update={"item": added[0] if len(added) == 1 else None})
+    item = next((item for item in items if item.casefold() == _tidy(memory.item).casefold()), None)
+    # That an item has left a list stays true, whatever becomes of the others.
+    fact = None if items and not item else memory.fact
+    return memory.model_copy(update={"item": item, "fact": fact})
 
 
 def _memory(
@@ -101,7 +152,8 @@ def _memory(
 ) -> MemoryProposal | None:
     text, is_assistants = _tidy(memory.text), memory.kind == "assistant"
     sources = _new_sources(memory.sources, request, "assistant" if is_assistants else "user")
-    if not text or not sources or holds_secret(text):
+    is_rewording = any(m.rewords is not None for m in request.messages if m.number in sources)
+    if not text or not sources or holds_secret(text) or is_rewording:
         return None
     if memory.kind == "instruction" and not _quotes_the_user(memory.quote, sources, request):
         return None
@@ -136,7 +188,7 @@ def _linked(
             return not is_instruction and _THE_ASSISTANT.match(text) is not None
         return not is_instruction or _quotes_the_user(memory.quote, memory.sources, request)
 
-    dropped = ["fact"] if memory.kind in ("instruction", "assistant") else []
+    dropped = ["fact", "item"] if memory.kind in ("instruction", "assistant") else []
     shown = next((m for m in request.memories if m.number == memory.replaces), None)
     if shown and not may_replace(shown.text, shown.is_instruction):
         dropped.append("replaces")
@@ -144,6 +196,18 @@ def _linked(
     if rival and not may_replace(rival.text, rival.kind == "instruction"):
         dropped.append("replaces_proposal")
     return memory.model_copy(update=dict.fromkeys(dropped))
+
+
+def _repeats(request: ExtractionRequest, answers: Sequence[Repeats]) -> list[Repeats]:
+    shown = {check.number: {c.number for c in check.candidates} for check in request.checks}
+    found: dict[int, set[int]] = {}
+    for answer in answers:
+        if answer.check not in shown or not shown[answer.check].issuperset(answer.candidates):
+            raise BadModelOutput(
+                "An answer names a check or candidate that the model was not shown."
+            )
+        found.setdefault(answer.check, set()).update(answer.candidates)
+    return [Repeats(check=check, candidates=sorted(numbers)) for check, numbers in found.items()]
 
 
 def _digests(request: ExtractionRequest, digests: Sequence[DigestProposal]) -> list[DigestProposal]:

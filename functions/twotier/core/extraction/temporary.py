@@ -54,7 +54,7 @@ def _beside_what_lasts(
     request: ExtractionRequest,
 ) -> MemoryProposal:
     is_displacing = any(_restates(memory, fact) for fact in displacing)
-    dropped = ["fact"] if is_displacing else []
+    dropped = ["fact", "item"] if is_displacing else []
     if is_displacing or (memory.ends_on and memory.kind != "note"):
         shown = next((m for m in request.memories if m.number == memory.replaces), None)
         if shown and not shown.ends_on and (shown.restates_fact or shown.is_instruction):
