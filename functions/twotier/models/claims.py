@@ -8,6 +8,8 @@ from typing import TypeVar
 from twotier.models.basics import digest
 from twotier.models.memories import Source
 
+Items = tuple[str, ...]
+
 
 @dataclass(frozen=True)
 class Statement:
@@ -27,10 +29,17 @@ class FactClaim:
     statements: list[Statement]
     extends: str | None = None
     """The list that this value carries along and adds to."""
+    items: Items | None = None
+    """Of a list, whose `value` is these joined by ", "."""
+    carried: Items = ()
+    """The items that it only took over from the value before it."""
+    # An import brings these along:
+    lacks_items: bool = False
+    hidden_by: Statement | None = None
 
     @property
     def digest(self) -> bytes:
-        return digest(self.key) if self.value is None else digest(self.key, _plain(self.value))
+        return digest(self.key) if self.value is None else digest(self.key, plain(self.value))
 
 
 @dataclass(frozen=True)
@@ -42,6 +51,8 @@ class MemoryClaim:
     replaces_text: str | None = None
     """Or the text of such a memory, if the two are written together."""
     restates: FactClaim | None = None
+    items: Items | None = None
+    """Those of that fact that it is about. By default, those that its message added."""
     # A duplicate gains these flags, and never loses them:
     is_instruction: bool = False
     pinned: bool = False
@@ -49,13 +60,16 @@ class MemoryClaim:
     id: str | None = None
     topic: str | None = None
     wording_of: str | None = None
+    lacks_items: bool = False
+    hidden_by: Statement | None = None
 
     @property
     def digest(self) -> bytes:
-        return digest(_plain(self.text))
+        return digest(plain(self.text))
 
 
-def _plain(text: str) -> str:
+def plain(text: str) -> str:
+    """What duplicates have in common."""
     # Only the form may differ. Similarity cannot find duplicates: "is vegetarian" is as close to
     # "is not vegetarian" as to its own paraphrase.
     words = unicodedata.normalize("NFKC", text).casefold().replace("’", "'").split()
@@ -82,3 +96,17 @@ class StoredClaim:
     replaced_by: int | None = None
     is_instruction: bool = False
     pinned: bool = False
+    items: Items | None = None
+    """A list's items, or those of its fact that a memory is about."""
+    carried: Items = ()
+    hidden_by: Statement | None = None
+    """The last request to forget it."""
+    # Only of a claim that the first release wrote:
+    lacks_items: bool = False
+    first_seq: int | None = None
+    is_direct: bool = False
+
+    @property
+    def is_hidden(self) -> bool:
+        request = self.hidden_by
+        return request is not None and self.stated <= (request.said_at, request.seq)

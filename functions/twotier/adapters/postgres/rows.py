@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta, timezone
 from typing import Any
 
 from twotier.models.batches import StoredMessage
+from twotier.models.claims import Statement
 from twotier.models.memories import MemoryType, Source
 from twotier.models.messages import Message
 from twotier.models.transfer import MessageRecord, StatementRecord
@@ -25,6 +26,32 @@ def in_utc(moment: datetime | None) -> datetime | None:
 
 def memory_type(row: Any) -> MemoryType:
     return "instruction" if row.is_instruction else "note"
+
+
+def source(row: Any) -> Source | None:
+    """Of a statement. A direct write has none."""
+    if not row.message_name:
+        return None
+    return Source(session_id=row.session_name, message_id=row.message_name)
+
+
+def hidden_by(row: Any) -> Statement | None:
+    """The last request to forget a claim. It is hidden unless it was stated after that."""
+    if row.hidden_at is None:
+        return None
+    request = Source(session_id=row.hidden_session, message_id=row.hidden_message)
+    return Statement(row.hidden_at.astimezone(UTC), row.hidden_seq, request)
+
+
+def hidden_columns(request: Statement | None) -> dict[str, Any]:
+    if request is None or request.source is None:
+        return {}
+    return {
+        "hidden_at": in_utc(request.said_at),
+        "hidden_seq": request.seq,
+        "hidden_session": request.source.session_id,
+        "hidden_message": request.source.message_id,
+    }
 
 
 def message(row: Any) -> Message:

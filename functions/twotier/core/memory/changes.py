@@ -1,11 +1,34 @@
 """What a delete or an edit takes along."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
-from twotier.core.memory.current import newest
-from twotier.core.memory.lists import folded_items, items_named, spells_out, without
-from twotier.models.claims import AnyClaim, FactClaim, MemoryClaim, Statement, StoredClaim
+from twotier.core.memory.items import (
+    among,
+    items_of,
+    list_fact,
+    lists_all,
+    own_items,
+    subject_of,
+    without,
+)
+from twotier.core.memory.lists import folded_items, items_named, spells_out
+from twotier.core.memory.lists import without as text_without
+from twotier.models.claims import AnyClaim, FactClaim, Items, MemoryClaim, Statement, StoredClaim
+
+
+@dataclass
+class Removal:
+    """Rows of claims. A value may be both `stating` and `shortened`."""
+
+    stating: set[int] = field(default_factory=set)
+    """They say what is removed, and so do their sources. Those that are not shortened go."""
+    shortened: dict[int, FactClaim] = field(default_factory=dict)
+    """What is left of each value that listed it."""
+
+    @property
+    def whole(self) -> set[int]:
+        return self.stating - self.shortened.keys()
 
 
 def said_since_deleted(claims: list[AnyClaim], deleted_at: Mapping[bytes, int]) -> list[AnyClaim]:
@@ -15,6 +38,106 @@ def said_since_deleted(claims: list[AnyClaim], deleted_at: Mapping[bytes, int]) 
         for claim in claims
         if (later := [s for s in claim.statements if s.seq > deleted_at.get(claim.digest, 0)])
     ]
+
+
+def taken_with(
+    claims: Collection[StoredClaim],
+    rows: Collection[int],
+    items: Mapping[str, Sequence[str]] | None = None,
+) -> Removal:
+    """What goes with some claims, and with some `items` of lists, by key. Takes whole topics.
+
+    A memory takes its earlier wordings, and the value or the items that these are linked to.
+    A value or an item takes the memories that are linked to it.
+    """
+    by_row = {claim.row: claim for claim in claims}
+    names = {by_row[row].name for row in rows} - {""}
+    going = [claim for claim in claims if claim.row in rows or claim.wording_of in names]
+    named = {key: list(listed) for key, listed in (items or {}).items()}
+    for value in (claim for claim in going if claim.kind == "fact"):
+        named.setdefault(value.topic, []).extend(items_of(value))
+    removal = Removal({claim.row for claim in going})
+    lost = {key: list(listed) for key, listed in named.items()}
+    for memory in claims:
+        if fact := by_row.get(memory.fact_row or 0):
+            if memory in going:
+                lost.setdefault(fact.topic, []).extend(subject_of(memory, fact))
+            elif among(memory.items or items_of(fact), named.get(fact.topic, ())) and (
+                subject_of(memory, fact) or lists_all(named[fact.topic], items_of(fact))
+            ):
+                removal.stating.add(memory.row)
+    for key, listed in lost.items():
+        _take_items(_values(claims, key), listed, removal)
+    names = {by_row[row].name for row in removal.stating} - {""}
+    removal.stating |= {claim.row for claim in claims if claim.wording_of in names}
+    return removal
+
+
+def _take_items(values: list[StoredClaim], lost: Sequence[str], removal: Removal) -> None:
+    before: Items = ()
+    for value in values:
+        if among(items_of(value), lost):
+            own = own_items(value)
+            if among(own, lost):
+                removal.stating.add(value.row)
+            # A value that took an item out stays, if only as unset, or that item would return.
+            took_out = len(before) > 1 and not lists_all(items_of(value), without(before, lost))
+            if took_out or not own or without(own, lost):
+                removal.shortened[value.row] = _shortened(value, lost)
+        before = items_of(value)
+
+
+def carried_from(claims: Collection[StoredClaim], gone: Collection[int]) -> dict[int, FactClaim]:
+    """With [nuts] gone, a later [nuts, shellfish] that only carried it along loses it too."""
+    shortened = {}
+    for key in {claim.topic for claim in claims if claim.row in gone and claim.kind == "fact"}:
+        values = _values(claims, key)
+        lost = [item for value in values if value.row in gone for item in own_items(value)]
+        stated: list[str] = []
+        for value in (value for value in values if value.row not in gone):
+            stated += own_items(value)
+            if unfounded := without(among(value.carried, lost), stated):
+                shortened[value.row] = _shortened(value, unfounded)
+    return shortened
+
+
+def _values(claims: Iterable[StoredClaim], key: str) -> list[StoredClaim]:
+    values = (claim for claim in claims if (claim.kind, claim.topic) == ("fact", key))
+    return sorted(values, key=lambda value: (value.stated, value.row))
+
+
+def _shortened(value: StoredClaim, lost: Sequence[str]) -> FactClaim:
+    left = list_fact(value.topic, without(items_of(value), lost), [])
+    return replace(left, carried=without(value.carried, lost), hidden_by=value.hidden_by)
+
+
+def reword(old: StoredClaim, text: str, fact: StoredClaim | None, said: Statement) -> MemoryClaim:
+    """The new wording. It stays linked to its `fact` until the worker has read it."""
+    ends_at = old.ends_at if old.ends_at and old.ends_at > said.said_at else None
+    return MemoryClaim(
+        text,
+        [replace(said, ends_at=ends_at)],
+        replaces=old.row,
+        restates=FactClaim(fact.topic, fact.text, []) if fact else None,
+        items=old.items,
+        is_instruction=old.is_instruction,
+    )
+
+
+def restated_by_wording(
+    facts: Sequence[FactClaim], old_key: str | None, read: Sequence[MemoryClaim]
+) -> tuple[int, Items]:
+    """Which of the facts that a new wording states it restates, and which items of that."""
+    keys = [fact.key for fact in facts]
+    wanted = [*(memory.restates.key for memory in read if memory.restates), old_key]
+    place = next((keys.index(key) for key in wanted if key in keys), 0)
+    listed, named = facts[place].items, [item for m in read for item in m.items or ()]
+    return place, (among(listed, named) or own_items(facts[place])) if listed else ()
+
+
+def id_after_rewording(old: StoredClaim, same_text: StoredClaim | None) -> str:
+    """The id stays, unless the new text is that of another memory, which has its own."""
+    return old.name if same_text is None or same_text.wording_of == old.name else same_text.name
 
 
 def goes_with_memory(claim: StoredClaim, memory: StoredClaim, *, is_restated: bool) -> bool:
@@ -41,31 +164,5 @@ def shortened_lists(
         carried = set() if said is None else lost - items_named(deleted, said)
         kept = folded_items(value) - carried
         if kept and kept != folded_items(value):
-            yield row, without(value, carried)
+            yield row, text_without(value, carried)
         lost -= kept
-
-
-def reword(
-    old: StoredClaim, text: str, claims: list[StoredClaim], said: Statement
-) -> tuple[MemoryClaim, list[FactClaim]]:
-    """The new wording, and the new value of the fact that the memory restates, if that changes."""
-    ends_at = old.ends_at if old.ends_at and old.ends_at > said.said_at else None
-    memory = MemoryClaim(
-        text, [replace(said, ends_at=ends_at)], replaces=old.row, is_instruction=old.is_instruction
-    )
-    fact = next((claim for claim in claims if claim.row == old.fact_row), None)
-    if fact is None or fact.text is None:
-        return memory, []
-    # The fact follows the memory, for as long as the memory names its value.
-    lost = items_named(fact.text, old.text or "") - items_named(fact.text, text)
-    if not lost:
-        return replace(memory, restates=FactClaim(fact.topic, fact.text, [])), []
-    value = newest(claims, "fact")[fact.topic].text or ""
-    if lost.isdisjoint(folded_items(value)):
-        return memory, []
-    return memory, [FactClaim(fact.topic, without(value, lost) or None, [said])]
-
-
-def id_after_rewording(old: StoredClaim, same_text: StoredClaim | None) -> str:
-    """The id stays, unless the new text is that of another memory, which has its own."""
-    return old.name if same_text is None or same_text.wording_of == old.name else same_text.name

@@ -3,15 +3,42 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
-from twotier.core.memory.lists import still_lists
+from twotier.core.memory.items import (
+    among,
+    items_of,
+    list_fact,
+    lists_all,
+    own_items,
+    without,
+)
+from twotier.core.memory.keys import stored_key
 from twotier.models.basics import MAX_FACTS
-from twotier.models.claims import FactClaim, MemoryClaim, StoredClaim
+from twotier.models.claims import FactClaim, Items, MemoryClaim, Statement, StoredClaim
+
+# The `replaced_by` of a hidden claim, and of those that it replaced. No row has this number.
+NO_SUCCESSOR = 0
 
 
 def newest(claims: Iterable[StoredClaim], kind: str) -> dict[str, StoredClaim]:
     """By topic."""
     oldest_first = sorted(claims, key=lambda claim: (claim.stated, claim.row))
     return {claim.topic: claim for claim in oldest_first if claim.kind == kind}
+
+
+def current_values(claims: Collection[StoredClaim]) -> dict[str, StoredClaim]:
+    """By key. Hiding an addition to a list leaves the list as it was before."""
+    latest = newest(claims, "fact")
+    shown = (c for c in claims if c.kind == "fact" and not c.is_hidden)
+    return newest((c for c in shown if _holds(c, latest[c.topic])), "fact")
+
+
+def _holds(value: StoredClaim, latest: StoredClaim) -> bool:
+    # [nuts, shellfish] adds to [nuts]: it is shown instead, but contradicts nothing.
+    return value is latest or lists_all(items_of(latest), items_of(value))
+
+
+def _shown(successor: StoredClaim) -> int:
+    return NO_SUCCESSOR if successor.is_hidden else successor.row
 
 
 def decide_current(
@@ -23,23 +50,27 @@ def decide_current(
     """
     by_row = _linked(claims, new_memories)
     facts, memories = newest(by_row.values(), "fact"), newest(by_row.values(), "memory")
+    holding = current_values(by_row.values())
 
     def successor(claim: StoredClaim) -> int | None:
+        latest = (facts if claim.kind == "fact" else memories)[claim.topic]
+        if claim.is_hidden:
+            return NO_SUCCESSOR
         if claim.kind == "fact":
-            # "nuts, shellfish" adds to "nuts": it is shown instead, but contradicts nothing.
-            latest = facts[claim.topic]
-            return None if latest is claim or still_lists(latest.text, claim.text) else latest.row
-        if memories[claim.topic] is not claim:
-            return memories[claim.topic].row
+            return None if _holds(claim, latest) else _shown(latest)
+        if latest is not claim:
+            return _shown(latest)
         if claim.fact_row is None:
             return None
         # A memory goes with the fact that it restates, unless it was said again since.
-        # One about shellfish outlives "nuts, shellfish", for as long as shellfish is listed.
+        # One about shellfish lives for as long as shellfish is listed.
         fact = by_row[claim.fact_row]
         latest = facts[fact.topic]
-        if claim.stated > latest.stated or still_lists(latest.text, fact.text, named_in=claim.text):
+        value = holding.get(fact.topic)
+        listed = items_of(value) if value else ()
+        if claim.stated > latest.stated or lists_all(listed, claim.items or items_of(fact)):
             return None
-        return successor(fact)
+        return None if fact is value and not claim.items else _shown(latest)
 
     pinned = {(claim.kind, claim.topic) for claim in by_row.values() if claim.pinned}
     return [
@@ -61,16 +92,59 @@ def _linked(claims: Iterable[StoredClaim], new: Sequence[MemoryClaim]) -> dict[i
                 for claim in [c for c in by_row.values() if (c.kind, c.topic) == topic]:
                     by_row[claim.row] = replace(claim, topic=by_row[rival].topic)
         if memory.restates and (fact_row := rows.get(("fact", memory.restates.digest))):
-            by_row[own] = replace(by_row[own], fact_row=fact_row)
+            items = _subject(memory, memory.restates, by_row[own], by_row[fact_row], new)
+            by_row[own] = replace(by_row[own], fact_row=fact_row, items=items)
     return by_row
+
+
+def _subject(
+    memory: MemoryClaim,
+    stated: FactClaim,
+    known: StoredClaim,
+    fact: StoredClaim,
+    new: Sequence[MemoryClaim],
+) -> Items | None:
+    """The items that a new memory is about: those that it names, or those its message added."""
+    if not fact.items and not known.items:
+        return None
+    added = own_items(stated) if stated.statements else ()
+    if len(added) > 1 and any(m is not memory and m.restates == stated for m in new):
+        added = ()  # which memory is about which is in doubt
+    named = among(items_of(fact), memory.items or ())
+    # An import, or an edit, may bring a memory about an item that this value no longer has.
+    given = memory.items if not stated.statements and memory.id else None
+    return given or named or among(items_of(fact), known.items or added) or None
+
+
+def learned_fact(
+    key: str,
+    value: str | None,
+    items: Sequence[str] | None,
+    statements: list[Statement],
+    shown: Sequence[str],
+    named: Iterable[str] = (),
+) -> FactClaim:
+    """What the extractor proposed, given the items, or the one value, that it was `shown`.
+
+    `named` are the items that its memories from the same messages are about.
+    """
+    if not items and len(shown) > 1 and value == ", ".join(shown):
+        items = shown
+    fact = list_fact(key, items, statements) if items else FactClaim(key, value, statements)
+    if not items and len(shown) < 2:
+        return fact
+    kept = among(items_of(fact), shown)
+    grows = lists_all(items_of(fact), shown) and kept != items_of(fact)
+    return replace(fact, carried=without(kept, named), extends=", ".join(shown) if grows else None)
 
 
 def facts_to_store(
     learned: Iterable[FactClaim], claims: Iterable[StoredClaim], keys_in_use: Collection[str]
 ) -> list[FactClaim]:
     """Those that there is room for. `claims` has the topics of those that extend a list."""
-    current, keys, kept = newest(claims, "fact"), set(keys_in_use), []
-    for fact in learned:
+    current, keys, kept = current_values(list(claims)), set(keys_in_use), []
+    for proposed in learned:
+        fact = replace(proposed, key=stored_key(proposed.key, keys))
         if fact.value is not None and len(keys) < MAX_FACTS:
             keys.add(fact.key)
         if fact.value is None or fact.key in keys:

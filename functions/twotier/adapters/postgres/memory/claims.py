@@ -9,10 +9,18 @@ from twotier.adapters.postgres.database import Connection
 from twotier.adapters.postgres.search import index
 from twotier.adapters.postgres.users import LockedUser
 from twotier.core.memory.changes import said_since_deleted
-from twotier.core.memory.current import decide_current
-from twotier.models.basics import new_id
-from twotier.models.claims import AnyClaim, FactClaim, MemoryClaim, StoredClaim
+from twotier.core.memory.current import current_values, decide_current
+from twotier.core.memory.first_release import with_items
+from twotier.core.memory.keys import stored_key
+from twotier.models.basics import new_id, now
+from twotier.models.claims import AnyClaim, FactClaim, Items, MemoryClaim, StoredClaim
 from twotier.models.memories import Profile
+
+# Where the first release left no items, they are worked out from how a claim was stated.
+_COLUMNS = """c.*, CASE WHEN c.items IS NULL AND (c.kind = 'fact' OR c.fact_id IS NOT NULL) THEN (
+    SELECT ARRAY[min(seq), count(*) FILTER (WHERE message_name = '')]
+    FROM twotier.statements WHERE claim_id = c.id
+) END AS origin"""
 
 
 def read_profile(db: Connection, user_id: int) -> Profile:
@@ -35,8 +43,30 @@ def read_profile(db: Connection, user_id: int) -> Profile:
     )
 
 
+def read_values(db: Connection, user_id: int, key: str | None = None) -> list[StoredClaim]:
+    """Every value that a key has had, or that any has, newest first."""
+    query = f"""
+        SELECT {_COLUMNS} FROM twotier.claims c
+        WHERE user_id = %s AND kind = 'fact' AND topic = coalesce(%s, topic)
+        ORDER BY said_at DESC, seq DESC, id DESC
+    """
+    return with_items(map(_claim, db.execute(query, [user_id, key])))
+
+
+def key_in_use(db: Connection, user_id: int, key: str) -> str:
+    """The key that a request for `key` reads or deletes."""
+    values = read_values(db, user_id)
+    return stored_key(key, read_profile(db, user_id).at(now()), {value.topic for value in values})
+
+
+def read_lists(db: Connection, user_id: int) -> dict[str, Items]:
+    """The items of each current fact that is a list."""
+    current = current_values(read_values(db, user_id))
+    return {key: value.items for key, value in current.items() if value.items}
+
+
 def read_claims(user: LockedUser, condition: str, values: Sequence[Any]) -> list[StoredClaim]:
-    query = f"SELECT * FROM twotier.claims WHERE user_id = %s AND {condition}"
+    query = f"SELECT {_COLUMNS} FROM twotier.claims c WHERE user_id = %s AND {condition}"
     return [_claim(row) for row in user.db.execute(query, [user.id, *values])]
 
 
@@ -56,16 +86,24 @@ def read_topics(user: LockedUser, topics: Iterable[str]) -> list[StoredClaim]:
             SELECT (SELECT topic FROM twotier.claims WHERE id = c.fact_id)
             FROM with_memories t, {claims_in_t} WHERE c.fact_id IS NOT NULL
         )
-        SELECT c.* FROM with_facts t, {claims_in_t}
+        SELECT {_COLUMNS} FROM with_facts t, {claims_in_t}
     """
     values: dict[str, Any] = {"user_id": user.id, "topics": list(set(topics))}
-    return [_claim(row) for row in user.db.execute(query, values)] if values["topics"] else []
+    return with_items(map(_claim, user.db.execute(query, values))) if values["topics"] else []
+
+
+def read_topics_of(user: LockedUser, claim_rows: Iterable[int], *keys: str) -> list[StoredClaim]:
+    claims = read_claims(user, "id = ANY(%s)", [list(claim_rows)])
+    return read_topics(user, [*keys, *(claim.topic for claim in claims)])
 
 
 def _claim(row: Any) -> StoredClaim:
     said = (row.kind, row.topic, row.text, row.digest, (rows.said_at(row), row.seq), row.ends_at)
     links = (row.name, row.wording_of, row.fact_id, row.replaced_by)
-    return StoredClaim(row.id, *said, *links, row.is_instruction, row.pinned)
+    flags = (row.is_instruction, row.pinned)
+    items = (tuple(row.items) if row.items else None, tuple(row.carried))
+    origin = (True, row.origin[0], bool(row.origin[1])) if row.origin else (False, None, False)
+    return StoredClaim(row.id, *said, *links, *flags, *items, rows.hidden_by(row), *origin)
 
 
 def still_wanted(user: LockedUser, claims: list[AnyClaim]) -> list[AnyClaim]:
@@ -100,15 +138,19 @@ def insert_claims(
                 n integer, hex text, name text, topic text, text text, wording_of text,
                 is_instruction boolean, pinned boolean, said_at timestamptz,
                 utc_offset smallint, seq bigint, ends_at timestamptz,
-                session_name text, message_name text
+                session_name text, message_name text, items text[], carried text[],
+                hidden_at timestamptz, hidden_seq bigint, hidden_session text, hidden_message text
             )
         ), claim AS (
             INSERT INTO twotier.claims AS c (
                 user_id, kind, name, topic, text, wording_of, digest, said_at, utc_offset, seq,
+                items, carried, hidden_at, hidden_seq, hidden_session, hidden_message,
                 is_instruction, pinned
             )
             SELECT %(user_id)s, %(kind)s,
                 name, topic, text, wording_of, digest, said_at, utc_offset, seq,
+                items, coalesce(carried, '{}'),
+                hidden_at, hidden_seq, hidden_session, hidden_message,
                 digest IN (SELECT digest FROM given WHERE is_instruction),
                 digest IN (SELECT digest FROM given WHERE pinned)
             FROM (SELECT DISTINCT ON (digest) * FROM given ORDER BY digest, n) first ORDER BY n
@@ -116,7 +158,22 @@ def insert_claims(
                 -- An old wording that is said again is a memory in its own right.
                 wording_of = CASE WHEN excluded.seq <= c.seq THEN c.wording_of END,
                 is_instruction = c.is_instruction OR excluded.is_instruction,
-                pinned = c.pinned OR excluded.pinned
+                pinned = c.pinned OR excluded.pinned,
+                -- The same text may be a list or not. The later statement says which.
+                items = CASE WHEN c.kind = 'fact' AND excluded.seq > c.seq
+                    AND excluded.said_at >= c.said_at THEN coalesce(excluded.items, c.items)
+                    ELSE c.items END,
+                carried = CASE WHEN c.items IS NULL THEN excluded.carried ELSE ARRAY(
+                    SELECT item FROM unnest(c.carried) item
+                    WHERE lower(item) IN (SELECT lower(unnest(excluded.carried)))
+                ) END,
+                (hidden_at, hidden_seq, hidden_session, hidden_message) = (
+                    SELECT * FROM (VALUES
+                        (c.hidden_at, c.hidden_seq, c.hidden_session, c.hidden_message),
+                        (excluded.hidden_at, excluded.hidden_seq,
+                            excluded.hidden_session, excluded.hidden_message)
+                    ) request ORDER BY 1 DESC NULLS LAST, 2 DESC LIMIT 1
+                )
             RETURNING id, name, digest, text, said_at, utc_offset, xmax = 0 AS is_new
         ), statement AS (
             INSERT INTO twotier.statements AS s
@@ -158,10 +215,15 @@ def _statement_columns(claim: FactClaim | MemoryClaim) -> Iterable[dict[str, Any
 
 
 def _claim_columns(claim: FactClaim | MemoryClaim) -> dict[str, Any]:
+    shared = rows.hidden_columns(claim.hidden_by)
     if isinstance(claim, FactClaim):
-        return {"name": new_id(), "topic": claim.key, "text": claim.value}
+        items = None if claim.lacks_items else claim.items or ()
+        value = {"text": claim.value, "items": items, "carried": claim.carried}
+        return {"name": new_id(), "topic": claim.key, **value, **shared}
     name = claim.id or new_id()
     return {
+        **shared,
+        "items": None if claim.lacks_items else (),  # they are set when it is linked to its fact
         "name": name,
         "topic": claim.topic or name,
         "text": claim.text,
@@ -187,21 +249,34 @@ def update_current(
             ) WHERE id = ANY(%s) RETURNING topic
         )
         TABLE dated UNION SELECT topic FROM twotier.claims WHERE id = ANY(%s)
+        UNION SELECT topic FROM twotier.claims WHERE user_id = %s
+            AND decided <> coalesce(replaced_by, -1) AND (kind = 'fact' OR fact_id IS NOT NULL)
         """,
-        [touched_rows, [memory.replaces for memory in new_memories if memory.replaces]],
+        [touched_rows, [memory.replaces for memory in new_memories if memory.replaces], user.id],
     )
     keys = [memory.restates.key for memory in new_memories if memory.restates]
     before = read_topics(user, [*(row.topic for row in touched), *other_topics, *keys])
-    changed = set(decide_current(before, new_memories)) - set(before)
-    if changed:
-        fields = ("row", "topic", "fact_row", "replaced_by", "pinned")
-        user.db.execute(
-            """
-            UPDATE twotier.claims c
-            SET topic = n.topic, fact_id = n.fact_id, replaced_by = n.replaced_by, pinned = n.pinned
-            FROM unnest(%s::bigint[], %s::text[], %s::bigint[], %s::bigint[], %s::boolean[])
-                AS n (id, topic, fact_id, replaced_by, pinned)
-            WHERE c.id = n.id
-            """,
-            [[getattr(claim, field) for claim in changed] for field in fields],
+    after = decide_current(before, new_memories)
+    changed = [
+        {name: getattr(new, name) for name in ("row", "topic", "fact_row", "replaced_by", "pinned")}
+        | {"items": None if new.items == old.items else new.items or ()}
+        for old, new in zip(before, after, strict=True)
+        if new != old
+    ]
+    user.db.execute(
+        """
+        WITH changed AS (
+            UPDATE twotier.claims c SET topic = n.topic, fact_id = n.fact_row, pinned = n.pinned,
+                replaced_by = n.replaced_by, decided = coalesce(n.replaced_by, -1),
+                items = coalesce(n.items, c.items)
+            FROM json_to_recordset(%s::json) AS n (
+                "row" bigint, topic text, fact_row bigint, replaced_by bigint, pinned boolean,
+                items text[]
+            ) WHERE c.id = n.row RETURNING c.id
         )
+        UPDATE twotier.claims SET decided = coalesce(replaced_by, -1)
+        WHERE user_id = %s AND id NOT IN (TABLE changed)
+            AND decided <> coalesce(replaced_by, -1) AND (kind = 'fact' OR fact_id IS NOT NULL)
+        """,
+        [json.dumps(changed), user.id],
+    )

@@ -7,15 +7,20 @@ from typing import Any
 from twotier.adapters.postgres import rows
 from twotier.adapters.postgres.database import Connection, Database
 from twotier.adapters.postgres.listings import find_memory
+from twotier.adapters.postgres.memory.checks import queue_old_value, queue_rewording
 from twotier.adapters.postgres.memory.claims import (
     read_claims,
     read_profile,
     read_topics,
+    read_values,
     store_claims,
     update_current,
 )
 from twotier.adapters.postgres.users import LockedUser, lock_user
 from twotier.core.memory.changes import id_after_rewording, reword
+from twotier.core.memory.current import current_values
+from twotier.core.memory.items import items_of, list_fact, lists_all
+from twotier.core.memory.keys import stored_key
 from twotier.errors import TooLarge
 from twotier.models.basics import MAX_FACTS, UserKey, capped, new_id, now
 from twotier.models.claims import FactClaim, MemoryClaim, Statement, StoredClaim
@@ -29,20 +34,12 @@ class PostgresEdits:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def set_fact(self, user: UserKey, key: str, value: str | None) -> Change:
+    def set_fact(self, user: UserKey, key: str, value: str | Sequence[str] | None) -> Change:
+        """A string is one value, and a sequence is a list. None, or no items, unsets it."""
+
         def write(db: Connection) -> Change:
             locked = lock_user(db, user)
-            facts = read_profile(db, locked.id).at(now())
-            if value is not None and key not in facts and len(facts) >= MAX_FACTS:
-                raise TooLarge(f"A user can have {MAX_FACTS} facts. Delete one, or save a memory.")
-            fact = FactClaim(key, value, [Statement(now(), locked.version)])
-            # The value may be known in another spelling: "ada" for "Ada".
-            db.execute(
-                "UPDATE twotier.claims SET text = %s"
-                " WHERE user_id = %s AND kind = 'fact' AND digest = %s",
-                [value, locked.id, fact.digest],
-            )
-            store_claims(locked, [fact])
+            store_fact(locked, key, value)
             return locked.changed(facts=True)
 
         return self._database.transact(write)
@@ -75,6 +72,27 @@ class PostgresEdits:
         return self._database.transact(write)
 
 
+def store_fact(user: LockedUser, key: str, value: str | Sequence[str] | None) -> None:
+    facts = read_profile(user.db, user.id).at(now())
+    key, said = stored_key(key, facts), [Statement(now(), user.version)]
+    if value is None or isinstance(value, str):
+        fact = FactClaim(key, value, said)
+    else:
+        fact = list_fact(key, value, said)
+    if fact.value is not None and key not in facts and len(facts) >= MAX_FACTS:
+        raise TooLarge(f"A user can have {MAX_FACTS} facts. Delete one, or save a memory.")
+    old = current_values(read_values(user.db, user.id, key)).get(key) if key in facts else None
+    # The value may be known in another spelling: "ada" for "Ada".
+    user.db.execute(
+        "UPDATE twotier.claims SET text = %s, items = %s"
+        " WHERE user_id = %s AND kind = 'fact' AND digest = %s",
+        [fact.value, list(fact.items or ()), user.id, fact.digest],
+    )
+    [new] = store_claims(user, [fact])
+    if old and fact.value and old.row != new.id and not lists_all(items_of(fact), items_of(old)):
+        queue_old_value(user, old.row)
+
+
 def _set_type(user: LockedUser, name: str, memory_type: MemoryType) -> None:
     """Of its earlier wordings too, since an edit may return to one."""
     user.db.execute(
@@ -99,18 +117,21 @@ def _set_pin(user: LockedUser, name: str, pinned: bool) -> None:
 def _reword(user: LockedUser, found: Any, text: str) -> tuple[str, Change | None]:
     claims = read_topics(user, [found.topic])
     [old] = [claim for claim in claims if claim.row == found.id]
-    memory, facts = reword(old, text, claims, Statement(now(), user.version))
+    fact = next((claim for claim in claims if claim.row == old.fact_row), None)
+    memory = reword(old, text, fact, Statement(now(), user.version))
     same_text = read_claims(user, "kind = 'memory' AND digest = %s", [memory.digest])
     name = id_after_rewording(old, next(iter(same_text), None))
     respelt = memory.digest == old.digest and text != old.text
     if respelt:  # so that it is not taken for a duplicate of itself
         user.db.execute("UPDATE twotier.claims SET digest = '' WHERE id = %s", [old.row])
-    *_, new = store_claims(user, facts, [memory])
+    [new] = store_claims(user, memories=[memory])
     if new.id != old.row:
         _keep_as_earlier_wording(user, old, new.id, name)
     if respelt:
         _drop_old_spelling(user, old, new.id)
-    return name, user.changed(facts=True) if facts else None
+    elif new.id != old.row:
+        queue_rewording(user, new.id)
+    return name, None
 
 
 def _source_times(user: LockedUser, sources: Sequence[Source]) -> dict[tuple[str, str], datetime]:

@@ -1,0 +1,55 @@
+"""Facts that are lists. Items are compared whole, and a string is never split."""
+
+from collections.abc import Iterable, Sequence
+
+from twotier.models.claims import FactClaim, Items, Statement, StoredClaim, plain
+
+
+def list_fact(key: str, items: Iterable[str], statements: list[Statement]) -> FactClaim:
+    """Without blank or repeated items. With none left, it unsets the fact."""
+    distinct: dict[str, str] = {}
+    for item in filter(None, map(str.strip, items)):
+        distinct.setdefault(plain(item), item)
+    kept = tuple(distinct.values())
+    return FactClaim(key, ", ".join(kept) or None, statements, items=kept or None)
+
+
+def items_of(fact: FactClaim | StoredClaim) -> Items:
+    """A plain value counts as one item."""
+    text = fact.value if isinstance(fact, FactClaim) else fact.text
+    return fact.items or (() if text is None else (text,))
+
+
+def own_items(fact: FactClaim | StoredClaim) -> Items:
+    """Those that it stated, and did not merely take over from the list before it."""
+    return without(items_of(fact), fact.carried)
+
+
+def subject_of(memory: StoredClaim, fact: StoredClaim) -> Items:
+    """The items of its fact that a memory is about. None, if that is in doubt."""
+    return memory.items or (own_items(fact) if len(items_of(fact)) == 1 else ())
+
+
+def among(items: Sequence[str], wanted: Iterable[str]) -> Items:
+    places = {place for item in wanted for place in _places(items, item)}
+    return tuple(item for place, item in enumerate(items) if place in places)
+
+
+def without(items: Sequence[str], unwanted: Iterable[str]) -> Items:
+    found = among(items, unwanted)
+    return tuple(item for item in items if item not in found)
+
+
+def lists_all(items: Sequence[str], wanted: Sequence[str]) -> bool:
+    return bool(wanted) and all(_places(items, item) for item in wanted)
+
+
+def _places(items: Sequence[str], item: str) -> range:
+    """Where a list has an item. A list may also begin or end with what was one plain value."""
+    wanted, end = plain(item), len(items)
+    for place, listed in enumerate(items):
+        if plain(listed) == wanted:
+            return range(place, place + 1)
+    runs = (run for n in range(2, end + 1) for run in (range(n), range(end - n, end)))
+    short = (run for run in runs if len(run) <= len(item))
+    return next((r for r in short if plain(", ".join(items[r.start : r.stop])) == wanted), range(0))
