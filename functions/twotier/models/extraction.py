@@ -102,6 +102,10 @@ class ExtractionRequest:
     may_forget: bool = True
     """False when requests to forget are switched off."""
 
+    def values_of(self, key: str) -> Sequence[str]:
+        """A list's items, a plain fact's one value, or nothing."""
+        return self.items.get(key) or ([self.facts[key]] if key in self.facts else [])
+
 
 class FactProposal(FrozenModel):
     key: str

@@ -3,16 +3,14 @@
 import re
 from dataclasses import dataclass, replace
 
-from .english import RELATIVE, covers, one_of, plain, rewrite, stems
+from .english import NEGATION, RELATIVE, covers, first_person, one_of, plain, stems
 from .facts import LISTS, Change, changes, passing_state
 
-_NEGATION = re.compile(r"(?i)\b(?:not?|never)\b|n't\b")
 _ASIDE = re.compile(r"(?i)(?:,| because| since| any ?more| these days| (?:on|in) \D{0,20}\d{4}).*")
 _AFTER_OBJECT = re.compile(r"(?i) (?:to|for|from|at|in|on|with|named|called|last)\b.*")
 _FACT_WORDS = frozenset(stems("name called live reside work years old"))
 _SINGLE = one_of("name number address budget deadline size goal birthday major manager boss")
 _ATTRIBUTE = re.compile(rf"(?i)(my (?:favou?rite [\w ]+?|[\w' ]*?{_SINGLE})) (?:is|are) (.+)")
-_AS_FIRST_PERSON = [(r"^is\b", "am"), (r"^has\b", "have"), (r"^(\w+)s\b", r"\1"), ("^", "I ")]
 
 
 @dataclass(frozen=True)
@@ -38,7 +36,7 @@ class Meaning:
         return cls(
             changes=frozenset(replace(c, value=c.value.casefold()) for c in found),
             words=tuple(stems(claim)),
-            is_negative=is_denied or _NEGATION.search(claim) is not None,
+            is_negative=is_denied or NEGATION.search(claim) is not None,
             is_denied=is_denied,
             verb=" ".join(stems(verb)) or verb,
             topic=frozenset(stems(core)),
@@ -72,7 +70,7 @@ def _other_values(claim: str) -> list[Change]:
         is_value = "favo" in found[1].lower() or not found[2].islower() or found[2][0].isdigit()
         return [Change(" ".join(stems(found[1])), found[2])] if is_value else []
     if found := re.match(rf"(?i)my ({RELATIVE}) (.+)", claim):
-        theirs = changes(rewrite(found[2], _AS_FIRST_PERSON))
+        theirs = changes(first_person(f"I {found[2]}"))
         return [replace(c, key=f"{found[1].lower()} {c.key}") for c in theirs if c.key not in LISTS]
     return []
 

@@ -54,7 +54,7 @@ def with_dates(clause: str, today: date) -> str:
 
 
 def _name(first: date, after_last: date) -> str | None:
-    """No more precise than the speaker was.."""
+    """No more precise than the speaker was."""
     month, year = f"in {first:%B %Y}", f"in {first.year}"
     names = {1: f"on {first}", 2: f"on the weekend of {first}", 7: f"in the week of {first}"}
     days = (after_last - first).days

@@ -15,7 +15,9 @@ from twotier.models.extraction import (
 
 from .clauses import Clause
 from .corrections import Meaning
-from .facts import LISTS, Change, changes, next_value
+from .dates import last_day
+from .english import covers
+from .facts import LISTS, Change, changes, next_values
 from .languages import foreign_changes
 from .wishes import wished
 
@@ -39,22 +41,17 @@ class Draft:
     def __init__(self, request: ExtractionRequest) -> None:
         self.facts: dict[tuple[str, int], FactProposal] = {}
         self.memories: dict[int, MemoryProposal] = {}
-        self._profile = dict(request.facts)
+        self._profile = {key: _items(key, request) for key in request.facts}
         self._speakers = {m.name for m in request.messages if m.role == "user" and m.name}
         self._shown = [_reread(memory) for memory in request.memories if not memory.has_ended]
         self._proposed: list[_Memory] = []
 
-    def remember(
-        self,
-        clause: Clause,
-        stated: list[Change],
-        ends_on: date | None = None,
-        kind: MemoryKind = "note",
-    ) -> None:
+    def remember(self, clause: Clause, stated: list[Change], kind: MemoryKind = "note") -> None:
         """Call it in the order in which the clauses were said."""
         speaker, source = clause.message.name, clause.message.number
-        is_the_user = len(self._speakers) <= 1 or speaker in (None, self._profile.get("name"))
-        changed = [c for c in stated if is_the_user and self._change_fact(c, clause, ends_on)]
+        ends_on = None if clause.is_wish else last_day(clause.text, clause.message.said_at.date())
+        is_the_user = len(self._speakers) <= 1 or speaker in (None, *self._profile.get("name", []))
+        changed = [c for c in stated if is_the_user and self.change_fact(c, clause, ends_on)]
         meaning = Meaning.of(clause.text, [wished(clause.text)] if clause.is_wish else stated)
         others = self._known(speaker)
         same = next((memory for memory in others if meaning.repeats(memory.meaning)), None)
@@ -66,14 +63,16 @@ class Draft:
         for slip in [p for p in proposed if self.memories[p].sources == [source]]:
             del self.memories[slip]
         text = same.text if same else _written(clause.text, speaker)
+        # That one item has left a list stays true, whatever becomes of the others.
+        fact = next((c for c in reversed(changed) if c.holds or c.key not in LISTS), Change("", ""))
         position = len(self._proposed) + 1
         self.memories[position] = MemoryProposal(
             text=text,
             sources=[source],
             replaces=next((rival.number for rival in rivals if rival.number is not None), None),
             replaces_proposal=max(proposed & self.memories.keys(), default=None),
-            # That one item has left a list stays true, whatever becomes of the others.
-            fact=next((c.key for c in reversed(changed) if c.holds or c.key not in LISTS), None),
+            fact=fact.key or None,
+            item=next((i for i in self._profile.get(fact.key, []) if covers(fact.value, i)), None),
             ends_on=ends_on,
             kind=kind,
             quote=clause.text if clause.is_wish else None,
@@ -87,26 +86,35 @@ class Draft:
         known = (*self._shown, *self._proposed[-_RECENT_MEMORIES:])
         return [memory for memory in known if memory.speaker == speaker]
 
-    def _change_fact(self, change: Change, clause: Clause, ends_on: date | None) -> bool:
-        current = self._profile.get(change.key)
-        value = next_value(change, current)
-        if value == current:
+    def change_fact(self, change: Change, clause: Clause, ends_on: date | None = None) -> bool:
+        key, source = change.key, clause.message.number
+        current = self._profile.get(key, [])
+        values = next_values(change, current)
+        if values == current:
             # An ending is recorded even with nothing to end: its beginning may arrive late.
             takes_effect = change.holds or (not current and bool(_HAS_ENDED.search(clause.text)))
-        elif current and change.holds and change.key not in LISTS:
-            # A short stay or an old story does not displace what is known.
-            takes_effect = not ends_on and not _LONG_AGO.search(clause.text)
         else:
-            takes_effect = True
-        if not takes_effect or len(value or "") > MAX_FACT_CHARS:
+            # A short stay or an old story does not displace what is known.
+            displaces = current and change.holds and key not in LISTS
+            takes_effect = not (displaces and (ends_on or _LONG_AGO.search(clause.text)))
+        if not takes_effect or len(value := ", ".join(values)) > MAX_FACT_CHARS:
             return False
-        self._profile.pop(change.key, None)
-        self._profile.update({change.key: value} if value else {})
-        source = clause.message.number
-        self.facts[change.key, source] = FactProposal(
-            key=change.key, value=value, sources=[source], ends_on=None if current else ends_on
+        self._profile[key] = values
+        self.facts[key, source] = FactProposal(
+            key=key,
+            value=value or None,
+            items=values if key in LISTS or len(values) > 1 else None,
+            sources=[source],
+            ends_on=None if current else ends_on,
         )
         return True
+
+
+def _items(key: str, request: ExtractionRequest) -> list[str]:
+    """Reads several allergies, say, even where they were set as one text."""
+    is_one_text = key in LISTS and key not in request.items
+    joint = r",? and (?![A-Z])|[,;] |、"
+    return re.split(joint, request.facts[key]) if is_one_text else list(request.values_of(key))
 
 
 def _written(statement: str, speaker: str | None) -> str:

@@ -1,7 +1,6 @@
 """English word lists, and the one plain form in which the rules read a clause."""
 
 import re
-from typing import NamedTuple
 
 from twotier.text.calendar_words import AMOUNTS
 from twotier.text.common_words import BASE_FORMS
@@ -108,26 +107,37 @@ _PLAIN_VERBS = [
     (rf"^I {_LIKE}\b", "I like"),
     (rf"^I (?:have )?{_ACQUIRE}(?= (?:{NUMBER}|the|my|any)\b)", "I have"),
 ]
+_THIRD_PERSON = [
+    (r"\b(?:the )?user's\b", "my"),
+    (r"\bthe user\b|^user\b(?!:)", "I"),
+    (r"^(?=(?:no longer |not )?(?:is|has|does|lives|works|likes|speaks|use[sd]|allergic)\b)", "I "),
+    (r"\bI (no longer |not )?(?:is |(?=allergic))", r"I am \1"),
+    (r"\bI (no longer )?has\b", r"I \1have"),
+    (r"\bI (no longer |now )?(?:(do)es|(?!was|always)(\w+)s)\b", r"I \1\2\3"),
+]
+NEGATION = re.compile(r"(?i)\b(?:not?|never)\b|n't\b")
 _DENIAL = re.compile(
     r"(?i)^(I|my \w+)(?: do| does|( am| are| is| can))? (?:not|no longer|never)(?= )"
 )
 
 
-class Plain(NamedTuple):
-    claim: str
-    is_denied: bool
-
-
-def plain(clause: str) -> Plain:
-    """Reads "We've just sold the van" as a denial of "I have the van"."""
+def plain(clause: str) -> tuple[str, bool]:
+    """Reads "We've just sold the van" as the claim "I have the van", and that it is denied."""
     claim, denials = _DENIAL.subn(r"\1\2", rewrite(clause, _PLAIN_FORMS))
-    return Plain(rewrite(claim, _PLAIN_VERBS), denials > 0)
+    return rewrite(claim, _PLAIN_VERBS), denials > 0
 
 
 def rewrite(text: str, rules: list[tuple[str, str]]) -> str:
     for pattern, replacement in rules:
         text = re.sub(pattern, replacement, text, flags=re.IGNORECASE)
     return text
+
+
+def first_person(text: str, role: str = "memory") -> str:
+    """Reads "Is vegan", "The user is vegan" and the assistant's "you're vegan" as "I am vegan"."""
+    if role == "assistant":
+        return rewrite(text, [(r"\b(?:I|my|me)\b", "it"), (r"\byour\b", "my"), (r"\byou\b", "I")])
+    return text if role in ("user", "tool") else rewrite(text, _THIRD_PERSON)
 
 
 def stems(text: str) -> list[str]:

@@ -1,7 +1,6 @@
 """Extraction by rules: each clause that the user wrote is offered to a list of judgements."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 
 from twotier.models.chat import Usage
@@ -9,6 +8,7 @@ from twotier.models.extraction import (
     Extraction,
     ExtractionRequest,
     Proposals,
+    Repeats,
     ShownMessage,
     renumbered,
 )
@@ -17,11 +17,12 @@ from twotier.text.questions import subjects
 
 from .answers import as_statement
 from .clauses import Clause, clauses
-from .dates import last_day
 from .draft import Draft
 from .english import ADVERB, MOOD, one_of, plain, stems
 from .facts import Change, changes, passing_state
+from .forgetting import REQUEST, forget_requests, repeats
 from .languages import foreign_changes
+from .rewording import reworded
 from .summary import digests, promises, summarise
 
 # Keeps the time linear, with the draft's own bound on what it compares.
@@ -42,7 +43,7 @@ _PASSING = re.compile(
     r"(?:$|(?<! in)(?<! off)(?<! out)(?<! afraid)(?<! good)(?<! back)\b)"
     r"|I(?:'d| would| could| should| might)\b(?! rather| prefer)"
     r"|I(?:'ll| will) (?:check|keep|try|look|let|give|make sure|have to|see|think)"
-    r"|my (?:question|bad|mistake|pleasure|apologies|point|god|goodness)\b"
+    r"|my (?:question|bad|mistake|pleasure|apologies|point|god|goodness|\w+$)\b"
 )
 _SEASON = one_of(" ".join(SEASONS))
 # Points at something in the conversation, so it would mean nothing later: "I ran it".
@@ -56,9 +57,14 @@ class OfflineExtractor:
 
     def extract(self, request: ExtractionRequest, timeout_seconds: float) -> Extraction:
         draft = Draft(request)
-        for message, before in _new_messages(request):
+        new = (message for message in request.messages if message.is_new and message.role == "user")
+        for message in sorted(new, key=lambda message: message.said_at):
+            if message.rewords is not None:
+                for change in reworded(message.rewords, message.text, request):
+                    draft.change_fact(change, Clause(message.text, message))
+                continue
             kept = 0
-            for clause in _clauses(message, before):
+            for clause in _clauses(message, request):
                 kept += any(judge(clause, draft) for judge in _JUDGEMENTS)
                 if kept == _STATEMENTS_A_MESSAGE:
                     break
@@ -68,32 +74,27 @@ class OfflineExtractor:
             memories=renumbered(draft.memories) + promises(request),
             summary=summarise(request.summary) if request.summary else None,
             digests=digests(request),
+            forget=list(forget_requests(request)),
+            repeats=[Repeats(check=c.number, candidates=list(repeats(c))) for c in request.checks],
         )
         return Extraction(proposals, Usage())
 
 
-def _new_messages(request: ExtractionRequest) -> list[tuple[ShownMessage, list[ShownMessage]]]:
-    """Each new user message, oldest first, with the two before it in its conversation."""
-    conversations: dict[int, list[ShownMessage]] = defaultdict(list)
-    turns = []
-    for message in request.messages:
-        if message.is_new and message.role == "user":
-            turns.append((message, conversations[message.session][-2:]))
-        conversations[message.session].append(message)
-    return sorted(turns, key=lambda turn: turn[0].said_at)
-
-
-def _clauses(message: ShownMessage, before: list[ShownMessage]) -> Iterator[Clause]:
+def _clauses(message: ShownMessage, request: ExtractionRequest) -> Iterator[Clause]:
+    """Reads it with the two messages before it in its conversation."""
+    earlier = request.messages[: request.messages.index(message)]
+    before = [other for other in earlier if other.session == message.session][-2:]
     question = before[-1].text if before and before[-1].role == "assistant" else ""
     answer = as_statement(message.text, question)
     own = [m.text for m in before if (m.role, m.name) == (message.role, message.name)]
-    return clauses(f"{answer or ''}\n{message.text}", message, own[-1] if own else "")
+    text = REQUEST.sub("", message.text)
+    return clauses(f"{answer or ''}\n{text}", message, own[-1] if own else "")
 
 
 def _lasting_wish(clause: Clause, draft: Draft) -> bool:
     is_short = len(clause.message.text) <= _PLAIN_WISH_CHARS
     if clause.is_wish and (is_short or _PERSONAL.search(clause.text)):
-        draft.remember(clause, [], kind="instruction")
+        draft.remember(clause, [], "instruction")
     return clause.is_wish
 
 
@@ -103,32 +104,26 @@ def _passing_state(clause: Clause, draft: Draft) -> bool:
     if not state or changes(clause.text):
         return False
     if state.holds and not is_denied:
-        draft.remember(
-            clause, [], last_day(clause.text, clause.message.said_at.date()), "temporary"
-        )
+        draft.remember(clause, [], "temporary")
     elif draft.knows(Change(state.key, ""), clause.message.name):
         draft.remember(clause, [])  # "I'm better now" is worth keeping only as an ending
     return True
 
 
-def _foreign_statement(clause: Clause, draft: Draft) -> bool:
-    if clause.is_english:
-        return False
-    draft.remember(clause, foreign_changes(clause.text))
-    return True
-
-
-def _english_statement(clause: Clause, draft: Draft) -> bool:
-    claim = plain(clause.text).claim
+def _statement(clause: Clause, draft: Draft) -> bool:
+    if not clause.is_english:
+        draft.remember(clause, foreign_changes(clause.text))
+        return True
+    claim, _ = plain(clause.text)
     if not _FIRST_PERSON.match(claim) or _PASSING.match(claim):
         return False
     stated = changes(clause.text)
     is_vague = _POINTING.search(claim) or set(stems(" ".join(subjects(claim)))) <= _LIGHT_VERBS
     if is_vague and not stated:
         return False
-    draft.remember(clause, stated, last_day(clause.text, clause.message.said_at.date()))
+    draft.remember(clause, stated)
     return True
 
 
 # Each acts on the draft if the clause is of its kind, and says whether it was. The first wins.
-_JUDGEMENTS = (_lasting_wish, _foreign_statement, _passing_state, _english_statement)
+_JUDGEMENTS = (_lasting_wish, _passing_state, _statement)

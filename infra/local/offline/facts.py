@@ -87,6 +87,7 @@ _STATES = [
     ("pets", rf"my ({PET}{_IS_CALLED}{_NAME})"),
     ("children", rf"{_HAVE}({_KIND}{english.CHILD}s?{_NAMED})"),
 ]
+KEYS = frozenset(key for key, _ in _STATES)
 # Endings that are not the denial of a rule above. They read the clause as it was said.
 _ENDINGS = [
     ("employer", r"laid off|fired|made redundant|unemployed|retired|(?:quit|left|lost) my job"),
@@ -157,19 +158,16 @@ def _values(key: str, said: str) -> Iterator[str]:
         yield said.title() if is_proper and said.islower() else said
 
 
-def next_value(change: Change, current: str | None) -> str | None:
-    """A fact's value after a change. None is unset."""
-    items = [] if not current else current.split(", ") if change.key in LISTS else [current]
+def next_values(change: Change, current: list[str]) -> list[str]:
+    """A list's items after a change, or a plain fact's one value. None are left if it is unset."""
     if not change.holds:
-        return ", ".join(item for item in items if not covers(change.value, item)) or None
+        return [item for item in current if not covers(change.value, item)]
     # A bare "cat" repeats "cat named Miso", but "York" is not "New York".
     has_kinds = change.key in ("pets", "children")
-    if any(covers(change.value, i) and (has_kinds or covers(i, change.value)) for i in items):
+    if any(covers(change.value, i) and (has_kinds or covers(i, change.value)) for i in current):
         return current
-    if change.key not in LISTS:
-        return change.value
-    kept = (item for item in items if not (has_kinds and _refines(change.value, item)))
-    return ", ".join([*kept, change.value])
+    kept = [item for item in current if not (has_kinds and _refines(change.value, item))]
+    return [*kept, change.value] if change.key in LISTS else [change.value]
 
 
 def _refines(value: str, item: str) -> bool:

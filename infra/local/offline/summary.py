@@ -53,7 +53,8 @@ def _fold(previous: str | None, messages: Iterable[ShownMessage], chars: int, op
     """Keeps the opening lines, and then decisions and the latest while there is room."""
     old = [line for line in (previous or "").split(_SEPARATOR) if line not in ("", _NOTHING)]
     width = min(200, chars // 3)
-    lines = list(dict.fromkeys(_cut(line, width) for line in (*old, *_lines(messages))))
+    cut = (s if len(s) <= width else s[: width - 1] + "…" for s in (*old, *_lines(messages)))
+    lines = list(dict.fromkeys(cut))
     later = sorted(lines[opening:], key=lambda line: bool(_DECISION.search(line)))[::-1]
     kept, room = set(), chars
     for line in (*lines[:opening], *later[:1], *lines[opening:][-1:], *later):
@@ -81,7 +82,3 @@ def _gist(text: str) -> str | None:
 def _promise(message: ShownMessage) -> str | None:
     said = sentences(message.text) if message.role == "assistant" else ()
     return next((s for s in said if _PROMISE.search(s) and OMITTED not in s), None)
-
-
-def _cut(line: str, chars: int) -> str:
-    return line if len(line) <= chars else line[: chars - 1] + "…"

@@ -48,8 +48,7 @@ def is_forgotten(
         return any(m.text == proposal.text for m in request.memories if m.number in named)
     if not any(fact.key == proposal.key for asked in beside for fact in asked.facts):
         return False
-    known = request.items.get(proposal.key) or [request.facts[proposal.key]]
-    return {None, *known}.issuperset(proposal.items or [proposal.value])
+    return {None, *request.values_of(proposal.key)}.issuperset(proposal.items or [proposal.value])
 
 
 def _narrowed(asked: ForgetProposal, request: ExtractionRequest) -> ForgetProposal:

@@ -44,14 +44,9 @@ def review(
     checked = (_fact(fact, request, keys) for fact in proposals.facts)
     # Of two values for a key from one message, the later is meant.
     facts = list({(f.key, f.sources[-1]): f for f in checked if f}.values())
-    kept = enumerate((_memory(memory, request, keys) for memory in proposals.memories), 1)
-    memories = renumbered(
-        {
-            n: _with_item(m, facts, request)
-            for n, m in kept
-            if m and not is_forgotten(m, forget, request)
-        }
-    )
+    tidied = enumerate((_memory(memory, request, keys) for memory in proposals.memories), 1)
+    kept = {n: m for n, m in tidied if m and not is_forgotten(m, forget, request)}
+    memories = renumbered({n: _with_item(m, facts, request) for n, m in kept.items()})
     facts = [fact for fact in facts if not is_forgotten(fact, forget, request)]
     facts = [fact for fact in facts if not _is_only_an_instruction(fact, memories)]
     facts, memories = with_ends(request, facts, [_linked(m, memories, request) for m in memories])
@@ -110,14 +105,13 @@ def _fact(fact: FactProposal, request: ExtractionRequest, keys: _Keys) -> FactPr
     key, sources = keys(fact.key), _new_sources(fact.sources, request, "user")
     if not key or not sources:
         return None
-    known = request.items.get(key, ())
     value = None if fact.value is None else _tidy(fact.value)[:MAX_FACT_CHARS]
     if fact.items:
-        items = _distinct(fact.items, known)
+        items = _distinct(fact.items, request.values_of(key))
         value = ", ".join(items)
     else:
         # An extractor that knows nothing of items repeats a list as the text that it was shown.
-        items = list(known) if value == request.facts.get(key) else []
+        items = list(request.items.get(key, ())) if value == request.facts.get(key) else []
     if value == "" or (value and (len(value) > MAX_FACT_CHARS or holds_secret(value))):
         return None
     changed = {"key": key, "value": value, "items": items or None, "sources": sources}
@@ -135,11 +129,11 @@ def _with_item(
     memory: MemoryProposal, facts: Sequence[FactProposal], request: ExtractionRequest
 ) -> MemoryProposal:
     """A memory of a list is about one of its items, or else about all of it."""
-    known = request.items.get(memory.fact or "", ())
-    stated = [f for f in facts if f.key == memory.fact and set(f.sources) & set(memory.sources)]
-    items = (stated[-1].items or ()) if stated else known
+    key = memory.fact or ""
+    stated = [fact for fact in facts if fact.key == key and set(fact.sources) & set(memory.sources)]
+    items = (stated[-1].items if stated else request.items.get(key)) or ()
     if memory.item is None:
-        added = [item for item in items if item not in known]
+        added = [item for item in items if item not in request.values_of(key)]
         return memory.model_copy(update={"item": added[0] if len(added) == 1 else None})
     item = next((item for item in items if item.casefold() == _tidy(memory.item).casefold()), None)
     # That an item has left a list stays true, whatever becomes of the others.
@@ -203,9 +197,7 @@ def _repeats(request: ExtractionRequest, answers: Sequence[Repeats]) -> list[Rep
     found: dict[int, set[int]] = {}
     for answer in answers:
         if answer.check not in shown or not shown[answer.check].issuperset(answer.candidates):
-            raise BadModelOutput(
-                "An answer names a check or candidate that the model was not shown."
-            )
+            raise BadModelOutput("An answer names a check or candidate that was not shown.")
         found.setdefault(answer.check, set()).update(answer.candidates)
     return [Repeats(check=check, candidates=sorted(numbers)) for check, numbers in found.items()]
 

@@ -46,7 +46,7 @@ A memory is one sentence with one claim, clear on its own, in the language of th
 (Italian stays Italian). Its subject is the message's "name", else "the user" in that language. \
 Keep names, numbers and reasons. If several named people speak, each memory says whom it is about, \
 and facts are only for one who is plainly the user.
-- Write a memory for each fact that you set or unset, or for each item added or removed. Its "fact" \
+- Write a memory for each fact that you set or unset, or each item added or removed. Its "fact" \
 is the key and, for a list, "item" is the item, so that it expires when that value changes. Both \
 are null for a removed item, and for a memory that would still be true with another value.
 - "replaces" is the number of a known memory, older or newer, that cannot be true together with \
@@ -102,8 +102,9 @@ particular thing that they told you. These do not: "forget it", "don't forget", 
 pasted or quoted text. In doubt, give none.
 "source" is that message, "quote" its exact words that ask, and "subject" the thing itself in a \
 few words of their language, clear on its own. "memories" and "facts" list the shown ones that \
-state it, and no others; "item" narrows a list to one item. Do not unset or replace them, and keep \
-the thing and the request out of all else that you write."""
+state it, and no others; "item" narrows a list to one item. Do not unset or replace them. But if a \
+single value also holds something else, propose that rest as a fact. Keep the thing and the \
+request out of all else that you write."""
 
 REWORDING = f"""\
 You keep a chat app's long-term memory. The user has edited a memory about them: "text" is its \

@@ -1,0 +1,70 @@
+"""Requests to forget, and which texts state a given thing."""
+
+import re
+from collections.abc import Iterator
+
+from twotier.models.extraction import Check, ExtractionRequest, ForgetProposal, ForgottenFact
+
+from .clauses import sentences
+from .english import NEGATION, RELATIVE, first_person, rewrite, stems
+from .facts import Change, changes
+
+REQUEST = re.compile(
+    r"(?im)(?:^|(?<=[.!?] ))(?:(?:please|actually|also|and|oh|ok|now|just|(?:can|could|would) you"
+    r"|I(?: want| need|['’]d like) you to),? )*(?:(?:forget|delete|erase) (?:that (?=I\b|my |we )"
+    r"|(?:what|all|\w+thing) (?:I(?: said|(?:['’]ve)? told you)|you know) about )"
+    r"|forget (?:about )?(?=I\b|where I |my (?![^.!?\n]{0,99}, (?!please))))"
+    r"(?!I (?:said|asked)|my (?:last|previous|question))"
+    r"(?P<subject>(?:(?! please| and (?:I|my|tell|give)\b)(?:[^.,;!?\n]|[.,](?=\S))){2,200})"
+)
+_KEYED = re.compile(r"([\w.-]+): (?!(?:I|My|We|Our)\b)(.+)")
+_PERSON = re.compile(r"(?i)\b(?:I|my|me|we|our)\b")
+_AS_KEYS = [("^where I live", "my location"), ("^where I work", "my employer")]
+
+
+def forget_requests(request: ExtractionRequest) -> Iterator[ForgetProposal]:
+    values = [(key, value) for key in request.facts for value in request.values_of(key)]
+    for message in (m for m in request.messages if m.is_new and m.role == "user"):
+        for found in filter(None, map(REQUEST.match, sentences(message.text))):
+            thing = rewrite(found["subject"], _AS_KEYS)
+            memories = [m.number for m in request.memories if _states(m.text, thing)]
+            facts = [ForgottenFact(key=k, item=v) for k, v in values if _states(f"{k}: {v}", thing)]
+            if stems(thing):  # "what I said about that" names nothing
+                asked = {"source": message.number, "quote": found[0], "subject": thing}
+                yield ForgetProposal(**asked, memories=memories, facts=facts)
+
+
+def repeats(check: Check) -> Iterator[int]:
+    for candidate in check.candidates:
+        is_message = candidate.role in ("user", "assistant", "tool")
+        for said in re.split(r"[.!?] |\n| • ", candidate.text[:3_000]):
+            is_past = NEGATION.search(said) or re.search(r"(?i)\b(?:was|used to|\w+ed in)\b", said)
+            is_outdated = not check.now or not (is_past or _words(check.now) <= _words(said))
+            is_personal = not is_message or _PERSON.search(first_person(said, candidate.role))
+            if is_outdated and is_personal and _states(said, check.text, candidate.role):
+                yield candidate.number
+
+
+def _states(text: str, thing: str, role: str = "memory") -> bool:
+    """It has all the thing's words, or its fact's key and value, and is about no one else."""
+    text, thing = first_person(text, role), first_person(thing)
+    relatives = " ".join(re.findall(rf"(?i)\bmy ({RELATIVE})\b", text))
+    has = _words(" ".join([text, *(change.key for change in _facts(text))]))
+    if relatives and not _facts(text) and _words(relatives).isdisjoint(_words(thing)):
+        return False
+    ways = [thing, *(f"{change.key} {change.value}" for change in _facts(thing))]
+    return any(
+        any(map(str.isalpha, "".join(words))) and words <= has for words in map(_words, ways)
+    )
+
+
+def _facts(text: str) -> list[Change]:
+    if keyed := _KEYED.fullmatch(text):
+        return [Change(keyed[1], keyed[2])]
+    starts = (found.start() for found in _PERSON.finditer(text))
+    return [c for at in starts for c in changes(text[at : at + 200].rstrip(".!?")) if c.holds]
+
+
+def _words(text: str) -> set[str]:
+    """Dates were added by these rules, and "allergy" is as good as "allergic"."""
+    return set(stems(re.sub(r"\d{4}-\S+|(?<=[a-z]{4})(?:ic|ies|y)\b", "", text)))
