@@ -18,7 +18,6 @@ CREATE TABLE twotier.checks (
     -- How far the worker has got:
     judged       text[] NOT NULL DEFAULT '{}',      -- the hits that the extractor has seen
     repeats      integer NOT NULL DEFAULT 0,        -- how many stated it
-    misses       integer NOT NULL DEFAULT 0,        -- how many did not, since a page had one
     skipped      smallint NOT NULL DEFAULT 0,       -- how many made it fail
     attempts     smallint NOT NULL DEFAULT 0,
     failed       boolean NOT NULL DEFAULT false,

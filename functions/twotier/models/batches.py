@@ -1,11 +1,13 @@
 """The work of one extraction call, as it is read from the store and written back."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Literal
 
-from twotier.models.basics import UserKey
+from twotier.models.basics import UserKey, digest
 from twotier.models.claims import FactClaim, MemoryClaim
-from twotier.models.messages import Message
+from twotier.models.messages import Message, Role
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,47 @@ class DueDigest:
 
 
 @dataclass(frozen=True)
+class Hit:
+    """Something that may state what was removed. A summary stands for its session's digest too."""
+
+    role: Role | Literal["memory", "fact", "summary"]
+    row: int
+    text: str
+    name: str | None = None
+    fact: tuple[str, str] | None = None
+    """Its key, and its value or one item of its list. A fact has no `row`."""
+
+    @property
+    def key(self) -> str:
+        """Names it without its words."""
+        return f"{self.role} {digest(*self.fact).hex() if self.fact else self.row}"
+
+
+@dataclass(frozen=True)
+class RepeatSearch:
+    """A check for whatever else states a removed text, or a fact's old value."""
+
+    row: int
+    attempts: int
+    text: str
+    now: str | None = None
+    """The fact's new value."""
+    hits: list[Hit] = field(default_factory=list)
+    """The next page. The search is over when there is none."""
+
+
+@dataclass(frozen=True)
+class Rewording:
+    """A check for the facts that follow from a memory's new wording."""
+
+    row: int
+    attempts: int
+    old_text: str
+    wording: StoredMessage
+    """As if the user had said it. Its `row` is the memory's."""
+
+
+@dataclass(frozen=True)
 class Batch:
     """The work of one model call. Its result is dropped if anything was deleted meanwhile."""
 
@@ -64,6 +107,14 @@ class Batch:
     messages: list[StoredMessage]
     summary: DueSummary | None
     digests: list[DueDigest] = field(default_factory=list)
+    check: RepeatSearch | Rewording | None = None
+    """It has a call to itself."""
+    has_checks: bool = False
+    """Also those that wait for these messages."""
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self.messages or self.summary or self.digests or self.check)
 
 
 @dataclass(frozen=True)
@@ -77,12 +128,26 @@ class Background:
     """The keys of the facts that have an end."""
     related: list[StoredMessage] = field(default_factory=list)
     """Earlier messages, of any session, that the new ones may refer to."""
+    items: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """Of the facts that are lists, by key."""
 
 
 @dataclass(frozen=True)
 class SessionDigest:
     title: str
     text: str
+
+
+@dataclass(frozen=True)
+class ForgetRequest:
+    """A "forget that I ..." in a chat, with what it names."""
+
+    message: StoredMessage
+    subject: str
+    memories: list[int]
+    """Their rows."""
+    facts: list[tuple[str, str | None]]
+    """A key, with one item of its list or None for the whole fact."""
 
 
 @dataclass(frozen=True)
@@ -94,3 +159,5 @@ class ExtractionResult:
     summary: str | None
     digests: dict[str, SessionDigest] = field(default_factory=dict)
     """By session id. One that is left out stays as it is."""
+    forget: list[ForgetRequest] = field(default_factory=list)
+    repeats: list[Hit] = field(default_factory=list)

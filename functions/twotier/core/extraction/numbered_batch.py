@@ -3,14 +3,18 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import date, datetime, time, timedelta
+from typing import TypeVar
 
 from twotier.core.extraction.excerpts import excerpt, spoken
-from twotier.core.memory.lists import folded_items, items_named
+from twotier.core.memory.current import learned_fact
+from twotier.core.memory.keys import stored_key
 from twotier.models.batches import (
     Background,
     Batch,
     ExtractionResult,
+    ForgetRequest,
     KnownMemory,
+    Rewording,
     SessionDigest,
     StoredMessage,
 )
@@ -18,25 +22,34 @@ from twotier.models.claims import FactClaim, MemoryClaim, Statement
 from twotier.models.extraction import (
     ExtractionRequest,
     FactProposal,
+    ForgetProposal,
     MemoryProposal,
     Proposals,
     ShownDigest,
     ShownMemory,
     ShownMessage,
     SummaryRequest,
+    renumbered,
 )
 from twotier.models.memories import Source
 from twotier.text.secrets import redact
+from twotier.text.terms import stems
 
 # Of anything that is not itself being extracted from.
 BACKGROUND_CHARS = 1_500
 _NEW_REPLY_CHARS = 3_000
 _RELATED_CHARS = 500
 
+_Proposal = TypeVar("_Proposal", FactProposal, MemoryProposal)
+
 
 class NumberedBatch:
-    def __init__(self, batch: Batch, background: Background) -> None:
+    def __init__(self, batch: Batch, background: Background, *, may_forget: bool = True) -> None:
         self._background = background
+        self._rewords = None
+        if isinstance(batch.check, Rewording):
+            self._rewords = excerpt(batch.check.old_text, BACKGROUND_CHARS)
+            batch, may_forget = replace(batch, messages=[batch.check.wording]), False
         self._new = {stored.row for stored in (*batch.messages, *_new_replies(batch))}
         undigested = [stored for digest in batch.digests for stored in digest.messages]
         by_row = {m.row: m for m in (*batch.messages, *background.neighbours, *undigested)}
@@ -71,14 +84,62 @@ class NumberedBatch:
             ],
             related=[self._shown(m, excerpt(spoken(m.message), _RELATED_CHARS)) for m in related],
             ending_facts=background.ending_facts,
+            items={key: [*map(redact, items)] for key, items in background.items.items()},
+            may_forget=may_forget,
         )
 
     def result(self, reviewed: Proposals) -> ExtractionResult:
-        facts = [self._fact(fact) for fact in reviewed.facts]
+        reviewed = self._with_stored_keys(self._without_requests(reviewed))
+        facts = [self._fact(fact, reviewed.memories) for fact in reviewed.facts]
         memories = [self._memory(memory, reviewed, facts) for memory in reviewed.memories]
         names = {number: name for name, number in self._sessions.items()}
         digests = {names[d.session]: SessionDigest(d.title, d.text) for d in reviewed.digests}
-        return ExtractionResult(facts, memories, reviewed.summary, digests)
+        forget = [self._forget(asked) for asked in reviewed.forget]
+        return ExtractionResult(facts, memories, reviewed.summary, digests, forget)
+
+    def _without_requests(self, reviewed: Proposals) -> Proposals:
+        """Nothing is learned from a request to forget, or from the reply to it.
+
+        A message that also says something else may teach that. The search for repeats checks it.
+        """
+        silent, asking = set(), None
+        for shown in self.request.messages:
+            if shown.role == "user":
+                quotes = [asked.quote for asked in reviewed.forget if asked.source == shown.number]
+                asking = shown.session if quotes else None
+                if quotes and stems(shown.text) <= stems(" ".join(quotes)):
+                    silent.add(shown.number)
+            elif shown.session == asking:
+                silent.add(shown.number)
+
+        def heard(proposal: _Proposal) -> _Proposal:
+            sources = [number for number in proposal.sources if number not in silent]
+            return proposal.model_copy(update={"sources": sources})
+
+        facts = [fact for fact in map(heard, reviewed.facts) if fact.sources]
+        memories = {n: m for n, m in enumerate(map(heard, reviewed.memories), 1) if m.sources}
+        return reviewed.model_copy(update={"facts": facts, "memories": renumbered(memories)})
+
+    def _with_stored_keys(self, reviewed: Proposals) -> Proposals:
+        keys = dict.fromkeys(self._background.facts)
+
+        def stored(key: str) -> str:
+            keys[key := stored_key(key, keys)] = None
+            return key
+
+        facts = [fact.model_copy(update={"key": stored(fact.key)}) for fact in reviewed.facts]
+        memories = [
+            m.model_copy(update={"fact": m.fact and stored(m.fact)}) for m in reviewed.memories
+        ]
+        return reviewed.model_copy(update={"facts": facts, "memories": memories})
+
+    def _forget(self, asked: ForgetProposal) -> ForgetRequest:
+        return ForgetRequest(
+            self._messages[asked.source],
+            asked.subject,
+            [self._memories[number].row for number in asked.memories],
+            [(fact.key, fact.item) for fact in asked.facts],
+        )
 
     def _numbered(self, number: int, stored: StoredMessage) -> ShownMessage:
         text, is_new = spoken(stored.message), stored.row in self._new
@@ -86,7 +147,9 @@ class NumberedBatch:
             text = redact(text)
         else:
             text = excerpt(text, _NEW_REPLY_CHARS if is_new else BACKGROUND_CHARS)
-        return replace(self._shown(stored, text), number=number, is_new=is_new)
+        return replace(
+            self._shown(stored, text), number=number, is_new=is_new, rewords=self._rewords
+        )
 
     def _shown(self, stored: StoredMessage, text: str) -> ShownMessage:
         message = stored.message
@@ -100,14 +163,13 @@ class NumberedBatch:
             is_new=False,
         )
 
-    def _fact(self, fact: FactProposal) -> FactClaim:
-        said = " ".join(self._messages[n].message.text for n in fact.sources)
-        current = self._background.facts.get(fact.key, "")
-        grows = folded_items(current) < folded_items(fact.value or "")
-        extends = current if grows and not items_named(current, said) else None
-        return FactClaim(
-            fact.key, fact.value, self._statements(fact.sources, fact.ends_on), extends
-        )
+    def _fact(self, fact: FactProposal, memories: Sequence[MemoryProposal]) -> FactClaim:
+        value = self._background.facts.get(fact.key)
+        shown = self._background.items.get(fact.key) or ([value] if value else [])
+        beside = (m for m in memories if m.fact == fact.key and set(m.sources) & set(fact.sources))
+        statements = self._statements(fact.sources, fact.ends_on)
+        named = [memory.item for memory in beside if memory.item]
+        return learned_fact(fact.key, fact.value, fact.items, statements, shown, named)
 
     def _memory(
         self, memory: MemoryProposal, reviewed: Proposals, facts: Sequence[FactClaim]
@@ -120,6 +182,7 @@ class NumberedBatch:
             replaces=self._memories[shown].row if shown else None,
             replaces_text=reviewed.memories[proposed - 1].text if proposed else None,
             restates=self._restated(memory, statements, facts),
+            items=(memory.item,) if memory.item else None,
             is_instruction=memory.kind == "instruction",
         )
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from twotier.adapters.postgres import rows
 from twotier.adapters.postgres.database import Connection
-from twotier.adapters.postgres.memory.claims import read_profile
+from twotier.adapters.postgres.memory.claims import read_lists, read_profile
 from twotier.adapters.postgres.search.queries import nearest_memories, nearest_messages
 from twotier.adapters.postgres.users import USER_ID
 from twotier.models.basics import now
@@ -75,12 +75,14 @@ def read_background(db: Connection, batch: Batch, embedding_model: str) -> Backg
     nearest = nearest_memories(db, batch.user, ids, embedding_model, _NEAREST_MEMORIES)
     memories = db.execute(_KNOWN_MEMORIES, {"nearest": nearest, "user_id": owner.id})
     profile = read_profile(db, owner.id)
+    facts = profile.at(now())
     return Background(
         neighbours,
-        profile.at(now()),
-        [_known(row) for row in memories],
+        facts,
+        [_known(row) for row in memories if ids],
         frozenset(profile.ends_at),
         _related(db, batch, neighbours, embedding_model),
+        {key: items for key, items in read_lists(db, owner.id).items() if key in facts},
     )
 
 
