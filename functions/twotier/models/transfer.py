@@ -1,16 +1,21 @@
 """Format 1 of an export, which the archive uses too. Later releases must go on reading it."""
 
+import re
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from twotier.models.basics import MAX_FACT_CHARS, MAX_ITEMS, Id, Input, Time
+from twotier.models.basics import MAX_FACT_CHARS, MAX_ITEMS, MAX_TEXT_CHARS, Id, Input, Time
+from twotier.models.claims import plain
 from twotier.models.memories import MemoryType, Source, Text
 from twotier.models.messages import Message, NewMessage
 
 Seq = Annotated[int, Field(ge=0, lt=2**53, strict=True, description="The order of arrival.")]
 FactValue = Annotated[str, Field(min_length=1, max_length=MAX_FACT_CHARS)]
+Items = Annotated[list[FactValue], Field(max_length=MAX_FACT_CHARS, fail_fast=True)]
+
+_HIDDEN_BY = "The request to forget it. It is hidden unless it was stated after that."
 
 
 class SessionRecord(Input):
@@ -48,6 +53,14 @@ class StatementRecord(Input):
     source: Source | None = None
 
 
+class RequestRecord(Input):
+    """A message that asked to forget something."""
+
+    said_at: Time
+    seq: Seq
+    source: Source
+
+
 class FactValueRecord(Input):
     key: Id
     value: FactValue | None
@@ -55,7 +68,21 @@ class FactValueRecord(Input):
 
 class FactRecord(FactValueRecord):
     type: Literal["fact"] = "fact"
+    items: Items | None = Field(
+        None,
+        description="Empty for a plain value. If null, a list if it was built up as one.",
+    )
+    carried: Items | None = Field(None, description="Items taken over from the value before it.")
+    hidden_by: RequestRecord | None = Field(None, description=_HIDDEN_BY)
     statements: list[StatementRecord] = Field(min_length=1, fail_fast=True)
+
+    @model_validator(mode="after")
+    def _items_make_the_value(self) -> Self:
+        # Case and spacing may differ, since a value keeps the spelling that it was first given.
+        joined, value = ", ".join(self.items or ()), self.value or ""
+        if self.items and re.sub(r"\W", "", plain(joined)) != re.sub(r"\W", "", plain(value)):
+            raise ValueError('`value` must be the `items` joined by ", "; correct one of them')
+        return self
 
 
 class MemoryRecord(Input):
@@ -66,12 +93,41 @@ class MemoryRecord(Input):
     pinned: bool = Field(False, strict=True)
     topic: Id = Field(description="Memories on one topic replace each other.")
     restates: FactValueRecord | None = None
+    items: Items | None = Field(None, description="Those of that fact that it is about.")
+    hidden_by: RequestRecord | None = Field(None, description=_HIDDEN_BY)
     wording_of: Id | None = Field(None, description="The memory that said this before an edit.")
     statements: list[StatementRecord] = Field(min_length=1, fail_fast=True)
 
 
+class CheckRecord(Input):
+    """What the worker had yet to do after a delete, a request to forget or an edit."""
+
+    type: Literal["check"] = "check"
+    kind: Literal["repeats", "rewording", "old_value"]
+    seq: Seq
+    text: str | None = Field(
+        None, min_length=1, max_length=MAX_TEXT_CHARS, description="What was removed."
+    )
+    memory_id: Id | None = Field(None, description="The memory that was reworded.")
+    old_wording_id: Id | None = None
+    fact: FactValueRecord | None = Field(None, description="The value that was replaced.")
+    source: Source | None = Field(None, description="The request to forget, if there was one.")
+    said_at: Time | None = None
+    speaker: str | None = Field(None, max_length=1_000)
+    in_group: bool = Field(False, strict=True)
+
+    @model_validator(mode="after")
+    def _has_its_subject(self) -> Self:
+        subjects = {"repeats": "text", "rewording": "memory_id", "old_value": "fact"}
+        needed = subjects[self.kind]
+        if [name for name in subjects.values() if getattr(self, name)] != [needed]:
+            raise ValueError(f"of `text`, `memory_id` and `fact`, this kind takes just `{needed}`")
+        return self
+
+
 Record = Annotated[
-    SessionRecord | MessageRecord | FactRecord | MemoryRecord, Field(discriminator="type")
+    SessionRecord | MessageRecord | FactRecord | MemoryRecord | CheckRecord,
+    Field(discriminator="type"),
 ]
 
 

@@ -111,8 +111,16 @@ def _shortened(value: StoredClaim, lost: Sequence[str]) -> FactClaim:
     return replace(left, carried=without(value.carried, lost), hidden_by=value.hidden_by)
 
 
-def reword(old: StoredClaim, text: str, fact: StoredClaim | None, said: Statement) -> MemoryClaim:
-    """The new wording. It stays linked to its `fact` until the worker has read it."""
+def reword(
+    old: StoredClaim,
+    text: str,
+    claims: Iterable[StoredClaim],
+    said: Statement,
+    same_text: StoredClaim | None = None,
+) -> MemoryClaim:
+    """The new wording. Until the worker has read it, it is linked as the old one was."""
+    is_new = same_text is None or same_text.row == old.row
+    fact = next((claim for claim in claims if is_new and claim.row == old.fact_row), None)
     ends_at = old.ends_at if old.ends_at and old.ends_at > said.said_at else None
     return MemoryClaim(
         text,

@@ -9,6 +9,7 @@ from twotier.core.memory.items import (
     list_fact,
     lists_all,
     own_items,
+    subject_of,
     without,
 )
 from twotier.core.memory.keys import stored_key
@@ -92,28 +93,22 @@ def _linked(claims: Iterable[StoredClaim], new: Sequence[MemoryClaim]) -> dict[i
                 for claim in [c for c in by_row.values() if (c.kind, c.topic) == topic]:
                     by_row[claim.row] = replace(claim, topic=by_row[rival].topic)
         if memory.restates and (fact_row := rows.get(("fact", memory.restates.digest))):
-            items = _subject(memory, memory.restates, by_row[own], by_row[fact_row], new)
-            by_row[own] = replace(by_row[own], fact_row=fact_row, items=items)
+            known, items = by_row[own], memory.items
+            if not items and (listed := by_row[fact_row].items):
+                # Said again, it is about what it was about before.
+                before = subject_of(known, by_row[known.fact_row]) if known.fact_row else ()
+                items = among(listed, before) or _added(memory, new) or None
+            by_row[own] = replace(known, fact_row=fact_row, items=items)
     return by_row
 
 
-def _subject(
-    memory: MemoryClaim,
-    stated: FactClaim,
-    known: StoredClaim,
-    fact: StoredClaim,
-    new: Sequence[MemoryClaim],
-) -> Items | None:
-    """The items that a new memory is about: those that it names, or those its message added."""
-    if not fact.items and not known.items:
-        return None
-    added = own_items(stated) if stated.statements else ()
-    if len(added) > 1 and any(m is not memory and m.restates == stated for m in new):
-        added = ()  # which memory is about which is in doubt
-    named = among(items_of(fact), memory.items or ())
-    # An import, or an edit, may bring a memory about an item that this value no longer has.
-    given = memory.items if not stated.statements and memory.id else None
-    return given or named or among(items_of(fact), known.items or added) or None
+def _added(memory: MemoryClaim, new: Sequence[MemoryClaim]) -> Items:
+    """The items that a memory's message added, unless it is in doubt which are this memory's."""
+    fact = memory.restates
+    if fact is None or not fact.statements:
+        return ()
+    is_shared = any(other is not memory and other.restates == fact for other in new)
+    return () if is_shared and len(own_items(fact)) > 1 else own_items(fact)
 
 
 def learned_fact(

@@ -5,12 +5,13 @@ from typing import Any, Literal
 
 from twotier.adapters.postgres import paging, rows
 from twotier.adapters.postgres.database import Database
+from twotier.adapters.postgres.lifecycle.waiting_checks import CHECKS, check_record
 from twotier.adapters.postgres.transcript.sessions import WindowRules
 from twotier.adapters.postgres.users import USER_ID
 from twotier.models.basics import Page, UserKey, now
 from twotier.models.transfer import FactRecord, MemoryRecord, Record, SessionRecord
 
-Section = Literal["sessions", "messages", "facts", "memories"]
+Section = Literal["sessions", "messages", "facts", "memories", "checks"]
 
 _TIMEOUT_SECONDS = 15
 
@@ -30,9 +31,11 @@ _MESSAGES = f"""
 """
 _CLAIMS = f"""
     SELECT c.id, 0 AS place, c.name, c.topic, c.text, c.wording_of, c.is_instruction, c.pinned,
+        c.items, c.carried, c.hidden_at, c.hidden_seq, c.hidden_session, c.hidden_message,
         t.statements, f.topic AS fact_key, f.text AS fact_value,
-        550 + 2 * length(t.statements::text)
-            + octet_length(concat(to_json(c.text), to_json(f.text))) AS size_bytes
+        600 + 2 * length(t.statements::text) + 400 * (c.hidden_at IS NOT NULL)::integer
+            + octet_length(concat(to_json(c.text), to_json(f.text), to_json(c.items || c.carried)))
+            AS size_bytes
     FROM twotier.claims c LEFT JOIN twotier.claims f ON f.id = c.fact_id, LATERAL (
         SELECT json_agg(s) AS statements FROM (
             SELECT said_at, utc_offset, seq, ends_at, session_name, message_name
@@ -51,9 +54,18 @@ def _session(row: Any) -> Record:
     return SessionRecord.model_validate({"id": row.name, **times, **notes, **digest})
 
 
+def _claim(row: Any) -> dict[str, Any]:
+    """What facts and memories have in common."""
+    asked = rows.hidden_by(row)
+    return {
+        "items": row.items,
+        "hidden_by": asked and {"said_at": asked.said_at, "seq": asked.seq, "source": asked.source},
+        "statements": [rows.statement_record(found) for found in row.statements],
+    }
+
+
 def _fact(row: Any) -> Record:
-    statements = [rows.statement_record(found) for found in row.statements]
-    return FactRecord(key=row.topic, value=row.text, statements=statements)
+    return FactRecord(key=row.topic, value=row.text, carried=row.carried or None, **_claim(row))
 
 
 def _memory(row: Any) -> Record:
@@ -65,7 +77,7 @@ def _memory(row: Any) -> Record:
         topic=row.topic,
         restates=row.fact_key and {"key": row.fact_key, "value": row.fact_value},
         wording_of=row.wording_of,
-        statements=[rows.statement_record(found) for found in row.statements],
+        **_claim(row),
     )
 
 
@@ -75,6 +87,7 @@ _SECTIONS: dict[Section, tuple[str, str, Callable[[Any], Record]]] = {
     # Newest first, so that half an import never holds more facts than the whole.
     "facts": (f"{_CLAIMS} AND c.kind = 'fact' AND c.id < %(id)s", "DESC", _fact),
     "memories": (f"{_CLAIMS} AND c.kind = 'memory' AND c.id > %(id)s", "ASC", _memory),
+    "checks": (CHECKS, "ASC", check_record),
 }
 
 

@@ -7,7 +7,13 @@ from dataclasses import replace
 from psycopg.types.json import Json
 
 from twotier.adapters.postgres.database import Connection, Database
-from twotier.adapters.postgres.memory.claims import read_profile, still_wanted, store_claims
+from twotier.adapters.postgres.lifecycle.waiting_checks import add_checks
+from twotier.adapters.postgres.memory.claims import (
+    read_profile,
+    still_wanted,
+    store_claims,
+    update_current,
+)
 from twotier.adapters.postgres.transcript.messages import MessageRow, insert_messages, unseen
 from twotier.adapters.postgres.transcript.sessions import WindowRules, find_session, move_window
 from twotier.adapters.postgres.users import LockedUser, lock_user
@@ -17,10 +23,12 @@ from twotier.models.claims import AnyClaim, FactClaim, MemoryClaim, Statement
 from twotier.models.messages import Turn, is_blank
 from twotier.models.mirror import Change
 from twotier.models.transfer import (
+    CheckRecord,
     FactRecord,
     MemoryRecord,
     MessageRecord,
     Record,
+    RequestRecord,
     SessionRecord,
     StatementRecord,
 )
@@ -46,6 +54,7 @@ class PostgresImports:
             added = sum(_add_session(locked, session) for session in sessions)
             added += sum(self._add_messages(locked, *session) for session in messages.items())
             added += _add_claims(locked, records)
+            added += add_checks(locked, [r for r in records if isinstance(r, CheckRecord)])
             # Old sessions are left out of Redis: a window is restored when it is first read.
             live = db.execute(
                 "SELECT name FROM twotier.sessions"
@@ -120,6 +129,8 @@ def _add_claims(user: LockedUser, records: Sequence[Record]) -> int:
     memories = [_memory(user, r) for r in records if isinstance(r, MemoryRecord)]
     memories = _with_free_ids(user, _not_deleted(user, memories))
     stored = store_claims(user, _not_deleted(user, facts), memories)
+    if any(memory.lacks_items and memory.restates for memory in memories):
+        update_current(user, [row.id for row in stored])  # their items show once they are linked
     if facts and len(read_profile(user.db, user.id).at(now())) > MAX_FACTS:
         raise TooLarge(f"records: would give the user over {MAX_FACTS} facts. Delete some first.")
     return len({row.id for row in stored if row.is_new})
@@ -129,8 +140,22 @@ def _statements(user: LockedUser, records: Sequence[StatementRecord]) -> list[St
     return [Statement(capped(r.said_at), _seq(user, r.seq), r.source, r.ends_at) for r in records]
 
 
+def _request(user: LockedUser, record: RequestRecord | None) -> Statement | None:
+    if record is None:
+        return None
+    return Statement(capped(record.said_at), _seq(user, record.seq), record.source)
+
+
 def _fact(user: LockedUser, record: FactRecord) -> FactClaim:
-    return FactClaim(record.key, record.value, _statements(user, record.statements))
+    return FactClaim(
+        record.key,
+        record.value,
+        _statements(user, record.statements),
+        items=tuple(record.items) if record.items else None,
+        carried=tuple(record.carried or ()),
+        lacks_items=record.items is None,
+        hidden_by=_request(user, record.hidden_by),
+    )
 
 
 def _memory(user: LockedUser, record: MemoryRecord) -> MemoryClaim:
@@ -144,6 +169,9 @@ def _memory(user: LockedUser, record: MemoryRecord) -> MemoryClaim:
         id=record.id,
         topic=record.topic,
         wording_of=record.wording_of,
+        items=tuple(record.items) if record.items else None,
+        lacks_items=record.items is None,
+        hidden_by=_request(user, record.hidden_by),
     )
 
 

@@ -1,7 +1,7 @@
 """Reads and writes claims. `core.memory` decides which ones are current."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from twotier.adapters.postgres import rows
@@ -106,6 +106,24 @@ def _claim(row: Any) -> StoredClaim:
     return StoredClaim(row.id, *said, *links, *flags, *items, rows.hidden_by(row), *origin)
 
 
+def store_items(user: LockedUser, claims: Collection[StoredClaim]) -> None:
+    """The first release's items are worked out from earlier values. This keeps them as they are."""
+    found = [
+        {"id": claim.row, "items": claim.items or (), "carried": claim.carried}
+        for claim in claims
+        if claim.lacks_items
+    ]
+    if found:
+        user.db.execute(
+            """
+            UPDATE twotier.claims c SET items = n.items, carried = n.carried
+            FROM json_to_recordset(%s::json) AS n (id bigint, items text[], carried text[])
+            WHERE c.id = n.id
+            """,
+            [json.dumps(found)],
+        )
+
+
 def still_wanted(user: LockedUser, claims: list[AnyClaim]) -> list[AnyClaim]:
     digests = {user.subject("claim", claim.digest.hex()): claim.digest for claim in claims}
     deleted = user.tombstones(digests) if claims else {}
@@ -116,6 +134,9 @@ def store_claims(
     user: LockedUser, facts: Sequence[FactClaim] = (), memories: Sequence[MemoryClaim] = ()
 ) -> list[Any]:
     """Gives the row of each fact and then of each memory, an existing one for a duplicate."""
+    if digests := [fact.digest for fact in facts if not fact.lacks_items]:
+        known = read_claims(user, "kind = 'fact' AND digest = ANY(%s)", [digests])
+        store_items(user, read_topics(user, [claim.topic for claim in known if claim.lacks_items]))
     stored = insert_claims(user, "fact", facts) + insert_claims(user, "memory", memories)
     new = {row.id: row for row in stored[len(facts) :] if row.is_new}.values()
     documents = [index.Document(row.id, row.text, None, rows.said_at(row), None) for row in new]
@@ -163,7 +184,7 @@ def insert_claims(
                 items = CASE WHEN c.kind = 'fact' AND excluded.seq > c.seq
                     AND excluded.said_at >= c.said_at THEN coalesce(excluded.items, c.items)
                     ELSE c.items END,
-                carried = CASE WHEN c.items IS NULL THEN excluded.carried ELSE ARRAY(
+                carried = CASE WHEN excluded.items IS NULL THEN c.carried ELSE ARRAY(
                     SELECT item FROM unnest(c.carried) item
                     WHERE lower(item) IN (SELECT lower(unnest(excluded.carried)))
                 ) END,

@@ -82,13 +82,9 @@ def store_fact(user: LockedUser, key: str, value: str | Sequence[str] | None) ->
     if fact.value is not None and key not in facts and len(facts) >= MAX_FACTS:
         raise TooLarge(f"A user can have {MAX_FACTS} facts. Delete one, or save a memory.")
     old = current_values(read_values(user.db, user.id, key)).get(key) if key in facts else None
-    # The value may be known in another spelling: "ada" for "Ada".
-    user.db.execute(
-        "UPDATE twotier.claims SET text = %s, items = %s"
-        " WHERE user_id = %s AND kind = 'fact' AND digest = %s",
-        [fact.value, list(fact.items or ()), user.id, fact.digest],
-    )
     [new] = store_claims(user, [fact])
+    # The value may be known in another spelling: "ada" for "Ada".
+    user.db.execute("UPDATE twotier.claims SET text = %s WHERE id = %s", [fact.value, new.id])
     if old and fact.value and old.row != new.id and not lists_all(items_of(fact), items_of(old)):
         queue_old_value(user, old.row)
 
@@ -117,10 +113,10 @@ def _set_pin(user: LockedUser, name: str, pinned: bool) -> None:
 def _reword(user: LockedUser, found: Any, text: str) -> tuple[str, Change | None]:
     claims = read_topics(user, [found.topic])
     [old] = [claim for claim in claims if claim.row == found.id]
-    fact = next((claim for claim in claims if claim.row == old.fact_row), None)
-    memory = reword(old, text, fact, Statement(now(), user.version))
-    same_text = read_claims(user, "kind = 'memory' AND digest = %s", [memory.digest])
-    name = id_after_rewording(old, next(iter(same_text), None))
+    digest = MemoryClaim(text, []).digest
+    same_text = next(iter(read_claims(user, "kind = 'memory' AND digest = %s", [digest])), None)
+    memory = reword(old, text, claims, Statement(now(), user.version), same_text)
+    name = id_after_rewording(old, same_text)
     respelt = memory.digest == old.digest and text != old.text
     if respelt:  # so that it is not taken for a duplicate of itself
         user.db.execute("UPDATE twotier.claims SET digest = '' WHERE id = %s", [old.row])

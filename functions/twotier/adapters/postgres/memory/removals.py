@@ -1,11 +1,15 @@
 """Takes items out of lists, and hides claims. `core.memory.changes` decides which."""
 
-import json
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from twotier.adapters.postgres import rows
-from twotier.adapters.postgres.memory.claims import insert_claims, read_topics_of, update_current
+from twotier.adapters.postgres.memory.claims import (
+    insert_claims,
+    read_topics_of,
+    store_items,
+    update_current,
+)
 from twotier.adapters.postgres.users import LockedUser
 from twotier.core.memory.changes import carried_from, taken_with
 from twotier.core.memory.items import lists_all
@@ -25,7 +29,12 @@ def shorten_lists(
     Call it before any of `claims` is deleted, and pass the rows that it gives to `update_current`.
     The old values are deleted, but for those in `keep`.
     """
-    _store_items(user, claims)
+    store_items(user, claims)
+    if not shortened:
+        return []
+    # So that importing an earlier export does not bring the longer lists back.
+    dropped = (c for c in claims if c.row in shortened and c.row not in keep)
+    user.add_tombstones((user.subject("claim", claim.digest.hex()), b"") for claim in dropped)
     new_rows = []
     for old_row, left in shortened.items():
         [new] = insert_claims(user, "fact", [replace(left, statements=_statements(user, old_row))])
@@ -94,21 +103,3 @@ def _request(user: LockedUser, by: Source) -> Statement:
 def _statements(user: LockedUser, claim_row: int) -> list[Statement]:
     found = user.db.execute("SELECT * FROM twotier.statements WHERE claim_id = %s", [claim_row])
     return [Statement(rows.said_at(r), r.seq, rows.source(r), r.ends_at) for r in found]
-
-
-def _store_items(user: LockedUser, claims: Collection[StoredClaim]) -> None:
-    """The first release's items are worked out from earlier values, which may be about to go."""
-    found = [
-        {"id": claim.row, "items": claim.items or (), "carried": claim.carried}
-        for claim in claims
-        if claim.lacks_items
-    ]
-    if found:
-        user.db.execute(
-            """
-            UPDATE twotier.claims c SET items = n.items, carried = n.carried
-            FROM json_to_recordset(%s::json) AS n (id bigint, items text[], carried text[])
-            WHERE c.id = n.id
-            """,
-            [json.dumps(found)],
-        )
