@@ -319,7 +319,7 @@ export interface components {
         Hit: {
             /**
              * Ends At
-             * @description When a memory stops being true.
+             * @description When what it says stops being true.
              */
             ends_at: string | null;
             /** Id */
@@ -373,6 +373,26 @@ export interface components {
              * @description Records that this user already has, or has deleted.
              */
             skipped: number;
+        };
+        /** ListedMessage */
+        ListedMessage: {
+            /** Content */
+            content: string | (components["schemas"]["TextPart"] | components["schemas"]["ToolCall"] | components["schemas"]["ToolResult"] | components["schemas"]["FilePart"])[];
+            /**
+             * Created At
+             * Format: date-time
+             */
+            created_at: string;
+            extraction: components["schemas"]["MessageExtraction"];
+            /** Id */
+            id: string;
+            /** Name */
+            name: string | null;
+            /**
+             * Role
+             * @enum {string}
+             */
+            role: "user" | "assistant" | "tool" | "system";
         };
         /** Memory */
         Memory: {
@@ -508,10 +528,41 @@ export interface components {
              */
             role: "user" | "assistant" | "tool" | "system";
         };
+        /**
+         * MessageExtraction
+         * @description What was learned from a message, or why nothing was.
+         */
+        MessageExtraction: {
+            /**
+             * Facts
+             * @description The keys of the facts that it set.
+             */
+            facts: string[];
+            /**
+             * Memories
+             * @description The ids of the memories that it is a source of.
+             */
+            memories: string[];
+            /**
+             * Reason
+             * @description Why nothing was learned, or why the last try failed.
+             */
+            reason: string | null;
+            /**
+             * State
+             * @enum {string}
+             */
+            state: "pending" | "done" | "failed" | "skipped";
+            /**
+             * Withdrawn
+             * @description It is out of recall and of other sessions' contexts.
+             */
+            withdrawn: boolean;
+        };
         /** MessagePage */
         MessagePage: {
             /** Messages */
-            messages: components["schemas"]["Message"][];
+            messages: components["schemas"]["ListedMessage"][];
             /** Next Cursor */
             next_cursor: string | null;
         };
@@ -669,6 +720,12 @@ export interface components {
             keep?: "all" | "transcript";
             /** Messages */
             messages: components["schemas"]["NewMessage"][];
+            /**
+             * Replace
+             * @description These are deliberate edits. Each replaces the stored message of its id, and is stored even if that text was deleted before.
+             * @default false
+             */
+            replace?: boolean;
         };
         /** RememberRequest */
         RememberRequest: {
@@ -761,7 +818,7 @@ export interface components {
         StandingHit: {
             /**
              * Ends At
-             * @description When a memory stops being true.
+             * @description When what it says stops being true.
              */
             ends_at: string | null;
             /** Id */
@@ -853,7 +910,7 @@ export interface components {
             facts: number;
             /**
              * Failed
-             * @description Messages that the worker gave up extracting from.
+             * @description Messages and checks that the worker gave up on.
              * @default 0
              */
             failed: number;
@@ -869,7 +926,7 @@ export interface components {
             messages: number;
             /**
              * Pending
-             * @description Messages and memories that the worker has yet to finish.
+             * @description Messages, memories and checks that await the worker.
              * @default 0
              */
             pending: number;

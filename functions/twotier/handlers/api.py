@@ -2,7 +2,7 @@
 
 import base64
 from functools import lru_cache
-from urllib.parse import unquote
+from urllib.parse import parse_qs, unquote
 
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
@@ -43,6 +43,8 @@ def create_handler(services: Services) -> Handler:
         request.route = f"{method} {routes[method]}"
         if path not in PUBLIC_PATHS:
             request.caller = authorize(services, request.headers)
+        query = parse_qs(event.get("rawQueryString") or "", keep_blank_values=True)
+        app.check_query(method, routes[method], query | (event.get("queryStringParameters") or {}))
         # An export wraps a session's state two levels deeper than the request that set it.
         request.body = read_json(_body(event), envelope_depth=2 if path == "/v1/import" else 0)
         # The app gets a stand-in for the body, which its deserializer swaps for `request.body`.

@@ -94,5 +94,5 @@ class Counts(FrozenModel):
 
 
 class Status(Counts):
-    pending: int = Field(0, description="Messages and memories that the worker has yet to finish.")
-    failed: int = Field(0, description="Messages that the worker gave up extracting from.")
+    pending: int = Field(0, description="Messages, memories and checks that await the worker.")
+    failed: int = Field(0, description="Messages and checks that the worker gave up on.")

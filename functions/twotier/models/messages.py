@@ -149,6 +149,20 @@ class Message(FrozenModel):
         return digest(self.role, self.name or "", json.dumps(parts, sort_keys=True))
 
 
+class MessageExtraction(FrozenModel):
+    """What was learned from a message, or why nothing was."""
+
+    state: Literal["pending", "done", "failed", "skipped"]
+    facts: list[str] = Field(description="The keys of the facts that it set.")
+    memories: list[str] = Field(description="The ids of the memories that it is a source of.")
+    reason: str | None = Field(description="Why nothing was learned, or why the last try failed.")
+    withdrawn: bool = Field(description="It is out of recall and of other sessions' contexts.")
+
+
+class ListedMessage(Message):
+    extraction: MessageExtraction
+
+
 class Turn(FrozenModel):
     """Messages on their way into a session. While Postgres is down, a job carries one."""
 
@@ -161,6 +175,8 @@ class Turn(FrozenModel):
     """The id of the message that this turn answers, for replies written by /v1/chat."""
     began_at: datetime | None = None
     """Set on a turn that is stored late. Whatever was deleted since then takes it along."""
+    replace: bool = False
+    """Its messages are deliberate edits of those that have their ids."""
 
 
 class Session(FrozenModel):

@@ -57,7 +57,8 @@ def test_parts_speaker_and_offset_come_back_as_they_were_sent(ada):
     sent = message("m1", parts, "assistant", name="Bo", created_at="2024-03-10T23:30:00-08:00")
     ada.record("s", sent)
 
-    assert ada.get("/v1/sessions/s/messages")["messages"] == [sent]
+    [listed] = ada.get("/v1/sessions/s/messages")["messages"]
+    assert listed == sent | {"extraction": listed["extraction"]}
     assert ada.context("s")["messages"] == [sent]
 
 

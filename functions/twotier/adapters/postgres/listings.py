@@ -4,14 +4,17 @@ from typing import Any
 
 from twotier.adapters.postgres import paging, rows
 from twotier.adapters.postgres.database import Connection, Database
+from twotier.adapters.postgres.memory.checks import FAILED_CHECKS, PENDING_CHECKS
 from twotier.adapters.postgres.memory.claims import read_profile
 from twotier.adapters.postgres.memory.digests import IS_DUE
 from twotier.adapters.postgres.search.vectors import count_unembedded
+from twotier.adapters.postgres.transcript.listing import MESSAGES, listed_message
 from twotier.adapters.postgres.users import USER_ID
 from twotier.errors import NotFound
 from twotier.models.basics import MAX_ITEMS, Page, UserKey, now
 from twotier.models.memories import Counts, Memory, MemoryHistory, Source, Status
-from twotier.models.messages import Message, Session
+from twotier.models.messages import ListedMessage, Session
+from twotier.text.terms import keywords
 
 _HOLDS = "(replaced_by IS NULL AND (ends_at IS NULL OR ends_at > now()))"
 # Retention may leave a session nothing but its digest.
@@ -29,6 +32,10 @@ _MEMORIES = f"""
     ) s
     WHERE user_id = {USER_ID} AND kind = 'memory'
 """
+_HAS_WORDS = """twotier.terms(%(words)s) <@ ARRAY(
+    SELECT unnest(terms) FROM twotier.passages WHERE claim_id = c.id
+)"""
+_HAS_TEXT = "strpos(lower(c.text), lower(%(text)s)) > 0"
 
 
 class PostgresListings:
@@ -49,24 +56,24 @@ class PostgresListings:
 
     def messages(
         self, user: UserKey, session_id: str, limit: int, cursor: str | None, *, with_system: bool
-    ) -> Page[Message]:
-        query = f"""
-            SELECT *, seq AS place FROM twotier.messages
-            WHERE session_id = (
-                SELECT id FROM twotier.sessions WHERE user_id = {USER_ID} AND name = %(session)s
-            ) AND (seq, id) > (%(place)s, %(id)s) AND (%(system)s OR role <> 'system')
-        """
+    ) -> Page[ListedMessage]:
         after = paging.position(cursor, paging.FIRST)
-        found = self._page(query, "ASC", user, limit, after, session=session_id, system=with_system)
-        return paging.page(found, rows.message)
+        which = {"session": session_id, "system": with_system}
+        return paging.page(self._page(MESSAGES, "ASC", user, limit, after, **which), listed_message)
 
     def memories(
-        self, user: UserKey, limit: int, cursor: str | None, *, with_history: bool
+        self, user: UserKey, limit: int, cursor: str | None, *, with_history: bool, search: str = ""
     ) -> Page[Memory]:
         query = f"{_MEMORIES} AND c.id < %(id)s AND (%(history)s OR {_HOLDS})"
+        text = search.strip()
+        words = " ".join(keywords(text))
+        if text:
+            # The index has no common words or signs, and holds an unspaced script in pairs.
+            is_indexed = words and (len(text) > 1 or text.isascii())
+            query += f" AND {_HAS_WORDS if is_indexed else _HAS_TEXT}"
         after = paging.position(cursor, paging.LAST)
-        found = self._page(query, "DESC", user, limit, after, history=with_history)
-        return paging.page(found, _memory)
+        which = {"history": with_history, "words": words, "text": text}
+        return paging.page(self._page(query, "DESC", user, limit, after, **which), _memory)
 
     def memory(self, user: UserKey, memory_id: str) -> MemoryHistory:
         def read(db: Connection) -> MemoryHistory:
@@ -90,7 +97,7 @@ class PostgresListings:
             # In the worker's own order, so that a 0 is never read ahead of the results.
             [work] = db.execute(_UNFINISHED, {"id": found.id})
             unembedded = count_unembedded(db, found.id, embedding_model)
-            pending = max(work.unextracted, unembedded) + work.sessions
+            pending = max(work.unextracted, unembedded) + work.sessions + work.checks
             return Status(**dict(count_all(db, found.id)), pending=pending, failed=work.failed)
 
         return self._database.run(read)
@@ -106,7 +113,8 @@ class PostgresListings:
 
 _UNFINISHED = f"""
     SELECT count(*) FILTER (WHERE extraction = 'pending') AS unextracted,
-        count(*) FILTER (WHERE extraction = 'failed') AS failed,
+        count(*) FILTER (WHERE extraction = 'failed') + {FAILED_CHECKS} AS failed,
+        {PENDING_CHECKS} AS checks,
         (SELECT count(*) FROM twotier.sessions s
          WHERE user_id = %(id)s AND (summary_seq < summary_due_seq OR {IS_DUE})) AS sessions
     FROM twotier.messages WHERE user_id = %(id)s AND extraction IN ('pending', 'failed')

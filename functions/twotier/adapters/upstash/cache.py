@@ -63,7 +63,8 @@ class UpstashCache:
         window = Window(turn.session_id, messages=turn.messages[-self._size :])
         # If the window is newer than the turn, the worker may have stored the turn already.
         began, received = map(microseconds, (turn.began_at or turn.received_at, turn.received_at))
-        self._send([self._write_window(Keys(self._prefix, turn.user), window, began, received, "")])
+        keys = Keys(self._prefix, turn.user)
+        self._send([self._write_window(keys, window, began, received, "", are_edits=turn.replace)])
 
     def write(self, user: UserKey, snapshot: Snapshot) -> None:
         """Never replaces a newer value, and never undoes a delete."""
@@ -92,14 +93,22 @@ class UpstashCache:
             transaction.exec()
 
     def _write_window(
-        self, keys: Keys, window: Window, read_at: int, newest: int, version: int | str
+        self,
+        keys: Keys,
+        window: Window,
+        read_at: int,
+        newest: int,
+        version: int | str,
+        *,
+        are_edits: bool = False,
     ) -> Command:
         names = [keys.window(window.session_id), keys.fence, keys.index]
-        return _eval("write_window", names, read_at, newest, version, *self._contents(window))
+        contents = self._contents(window, are_edits=are_edits)
+        return _eval("write_window", names, read_at, newest, version, *contents)
 
-    def _contents(self, window: Window) -> list[str | int]:
+    def _contents(self, window: Window, *, are_edits: bool = False) -> list[str | int]:
         rules = [int(time.time()), self._ttl_seconds, self._size]
-        return [layout.notes(window), *rules, *layout.entries(window.messages)]
+        return [layout.notes(window), *rules, *layout.entries(window.messages, are_edits=are_edits)]
 
     def _send(self, commands: list[Command]) -> list[Any]:
         with translated():

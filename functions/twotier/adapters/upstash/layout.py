@@ -41,8 +41,13 @@ class Keys:
         return f"{self.prefix}:{self.user}:window:{digest(session_id).hex()}"
 
 
-def entries(messages: Sequence[Message]) -> list[str]:
-    return [message.model_dump_json() for message in messages]
+# Opens the entry of an edit that is still on its way to Postgres.
+_EDIT = '{"replace":true,'
+
+
+def entries(messages: Sequence[Message], *, are_edits: bool = False) -> list[str]:
+    start = _EDIT if are_edits else "{"
+    return [start + message.model_dump_json().removeprefix("{") for message in messages]
 
 
 def notes(window: Window) -> str:
@@ -56,8 +61,12 @@ def read_window(session_id: str, held: Sequence[str], size: int) -> Window | Non
         found = json.loads(raw_notes)
         by_id: dict[str, Message] = {}
         # While Postgres is down, nothing else stops a resent message from showing twice.
-        for message in map(Message.model_validate_json, listed):
-            by_id.setdefault(message.id, message)
+        for entry in listed:
+            message = Message.model_validate_json(entry)
+            old = by_id.get(message.id)
+            may_replace = old and (old.role != "system" or message.role == "system")
+            if old is None or (may_replace and entry.startswith(_EDIT)):
+                by_id[message.id] = message
         if len(listed) < min(found["total"], size):
             return None
         messages = list(by_id.values())[-size:]

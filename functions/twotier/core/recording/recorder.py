@@ -20,7 +20,7 @@ from twotier.errors import (
 from twotier.models.basics import MAX_STATE_BYTES, Caller, Degraded, UserKey, capped, new_id, now
 from twotier.models.jobs import Job
 from twotier.models.messages import Keep, Message, NewMessage, Turn, is_blank
-from twotier.models.mirror import Append
+from twotier.models.mirror import Append, Change
 from twotier.ports import Queue
 
 if TYPE_CHECKING:
@@ -29,7 +29,12 @@ if TYPE_CHECKING:
 
 
 def new_turn(
-    caller: Caller, session_id: str, messages: Sequence[NewMessage], keep: Keep = "all"
+    caller: Caller,
+    session_id: str,
+    messages: Sequence[NewMessage],
+    keep: Keep = "all",
+    *,
+    replace: bool = False,
 ) -> Turn:
     """Gives every message its id and time here, so that storing it twice stores it once."""
     received_at = now()
@@ -52,6 +57,7 @@ def new_turn(
         messages=stamped,
         keep=keep,
         received_at=received_at,
+        replace=replace,
     )
 
 
@@ -76,18 +82,29 @@ class Recorder:
             return []
         turn = turn.model_copy(update={"messages": said})
         try:
-            append = self._transcripts.record(turn)
+            stored = self._store(turn)
         except StoreUnavailable:
             return self.enqueue(turn)
-        if append is None:
+        if stored is None:
             raise Conflict("The conversation was deleted while this reply was being written.")
-        return self.hand_over(turn.user, turn.session_id, self.show(turn.user, append))
+        if isinstance(stored, Change):
+            is_shown = self._mirror.apply(turn.user, stored)
+            missed: list[Degraded] = [] if is_shown else ["window", "facts"]
+            # What the old text taught is gone, so the new text is read at once.
+            return missed + wake_worker(self._queue, turn.user, flush=True)
+        return self.hand_over(turn.user, turn.session_id, self.show(turn.user, stored))
+
+    def _store(self, turn: Turn, *, queued: bool = False) -> Append | Change | None:
+        store = self._transcripts.replace if turn.replace else self._transcripts.record
+        return store(turn, queued=queued)
 
     def enqueue(self, turn: Turn) -> list[Degraded]:
         """Has the turn ride in its job."""
         late = turn.model_copy(update={"began_at": turn.began_at or turn.received_at})
         try:
-            self._queue.send(Job(user=turn.user, turn=late, request_id=request_id.get()))
+            self._queue.send(
+                Job(user=turn.user, turn=late, flush=turn.replace, request_id=request_id.get())
+            )
         except QueueUnavailable as error:
             detail = f"Postgres is not answering, and the queue could not keep the turn. {error}"
             raise Unavailable(detail) from error
@@ -100,7 +117,7 @@ class Recorder:
     def store_queued(self, turn: Turn) -> None:
         """Stores a turn that rode in its job, unless it was deleted on the way."""
         if turn.messages:
-            self._transcripts.record(turn, queued=True)
+            self._store(turn, queued=True)
         self._mirror.restore(turn.user, turn.session_id)
 
     def set_state(self, user: UserKey, session_id: str, state: dict[str, Any]) -> list[Degraded]:

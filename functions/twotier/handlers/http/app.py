@@ -1,14 +1,16 @@
 """The Powertools resolver with all our routes, and the OpenAPI document that describes them."""
 
+import inspect
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
 from typing import Any
 
 from aws_lambda_powertools.event_handler import APIGatewayHttpResolver, Response
 from aws_lambda_powertools.event_handler.openapi.exceptions import RequestValidationError
 
+from twotier.errors import InvalidInput
 from twotier.handlers.http.problems import error_response, invalid
 from twotier.handlers.http.request import header, json_body, services
 from twotier.handlers.http.routes import (
@@ -21,6 +23,7 @@ from twotier.handlers.http.routes import (
     sessions,
     transfer,
 )
+from twotier.handlers.http.routes.fields import PREVIEW
 from twotier.models.basics import FrozenModel
 
 PUBLIC_PATHS = ("/health", "/openapi.json")
@@ -41,13 +44,33 @@ class App(APIGatewayHttpResolver):
             enable_validation=True, serializer=compact, json_body_deserializer=lambda _: json_body()
         )
         self._templates: list[tuple[str, str, re.Pattern[str]]] = []
+        self._delete_parameters: dict[str, list[str]] = {}
 
     def route(self, rule: str, method: str | Sequence[str], *args: Any, **options: Any) -> Any:
         template = rule.replace("<", "{").replace(">", "}")
         pattern = re.compile(re.sub(r"<\w+>", "[^/]+", re.escape(rule)))
         methods = (method,) if isinstance(method, str) else method
         self._templates += [(name, template, pattern) for name in methods]
-        return super().route(rule, list(methods), *args, **options)
+        register = super().route(rule, list(methods), *args, **options)
+
+        def register_with_parameters(function: Callable[..., Any]) -> Any:
+            if "DELETE" in methods:
+                names = inspect.signature(function).parameters
+                self._delete_parameters[template] = [n for n in names if f"<{n}>" not in rule]
+            return register(function)
+
+        return register_with_parameters
+
+    def check_query(self, method: str, template: str, names: Iterable[str]) -> None:
+        """A delete that ignored a parameter could take more than was meant. So says its preview."""
+        if method != "DELETE" and not template.endswith(PREVIEW):
+            return
+        known = self._delete_parameters[template.removesuffix(PREVIEW)]
+        if unknown := [name[:64] for name in names if name not in known]:
+            raise InvalidInput(
+                f"{', '.join(unknown[:5])}: is not a parameter of this route, which takes "
+                f"{' and '.join(known) or 'none'}. Nothing was deleted."
+            )
 
     def methods_at(self, path: str) -> dict[str, str]:
         """The methods that a path takes, each with the template of its route."""

@@ -12,6 +12,8 @@ from twotier.errors import Conflict
 from twotier.models.basics import digest
 from twotier.models.messages import Message, Turn
 
+_ONE_EDIT = "Send each id once. Only a system message can replace a system message."
+
 
 @dataclass(frozen=True)
 class MessageRow:
@@ -30,13 +32,13 @@ def unseen(user: LockedUser, session: Any, turn: Turn) -> list[Message]:
     for message in turn.messages:
         subject, content = subjects[message.id], message.digest
         # A regenerated reply may well say the same as the deleted one.
-        if (subject, content) in deleted and not turn.reply_to:
+        if (subject, content) in deleted and not (turn.reply_to or turn.replace):
             continue
         if stored.get(message.id, content) != content and not turn.reply_to:
             if turn.began_at is None:
                 raise Conflict(
                     f"id: message {message.id} of this session is stored with other content. "
-                    "Use a new id, or delete that message first to edit it."
+                    + (_ONE_EDIT if turn.replace else 'Use a new id, or send "replace": true.')
                 )
             # It was acknowledged, and it is too late to say 409. Keep both.
             message = message.model_copy(update={"id": _spare_id(message)})

@@ -1,6 +1,6 @@
 """Records turns: each message once, and none that was deleted."""
 
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -10,6 +10,12 @@ from twotier.adapters.postgres import rows
 from twotier.adapters.postgres.database import Connection, Database
 from twotier.adapters.postgres.transcript.late_turns import after_deletes
 from twotier.adapters.postgres.transcript.messages import MessageRow, insert_messages, unseen
+from twotier.adapters.postgres.transcript.replacements import (
+    Edit,
+    find_edits,
+    keep_places,
+    remove_replaced,
+)
 from twotier.adapters.postgres.transcript.sessions import (
     WindowRules,
     move_window,
@@ -22,7 +28,7 @@ from twotier.adapters.postgres.users import USER_ID, LockedUser, lock_user
 from twotier.errors import Conflict
 from twotier.models.basics import UserKey, microseconds
 from twotier.models.messages import Keep, Message, Turn, reply_id
-from twotier.models.mirror import Append
+from twotier.models.mirror import Append, Change
 
 
 class PostgresTranscripts:
@@ -45,6 +51,24 @@ class PostgresTranscripts:
                 _end_lease(db, turn.user, turn.session_id, turn.reply_to)
             left = turn.model_copy(update={"messages": remains.messages})
             return self._append(user, left, remains.muted, queued=queued)
+
+        return self._database.transact(write, self._time_for(turn))
+
+    def replace(self, turn: Turn, *, queued: bool = False) -> Append | Change | None:
+        """Like `record`, for deliberate edits. It gives a Change if a stored message went."""
+
+        def write(db: Connection) -> Append | Change | None:
+            user = lock_user(db, turn.user)
+            edits = find_edits(user, turn)
+            # An edit has its place already, so a cut further down the session does not take it.
+            remains = after_deletes(user, _without(turn, edits), self._rules)
+            if not edits and not remains.messages:
+                return None
+            messages = [edit.message for edit in edits] + remains.messages
+            left = turn.model_copy(update={"messages": messages})
+            remove_replaced(user, left, edits, self._rules)
+            append = self._append(user, left, remains.muted, edits, queued=queued)
+            return user.changed([turn.session_id], facts=True, erased=True) if edits else append
 
         return self._database.transact(write, self._time_for(turn))
 
@@ -76,7 +100,13 @@ class PostgresTranscripts:
         return self._database.time_to_store(message.text for message in turn.messages)
 
     def _append(
-        self, user: LockedUser, turn: Turn, muted: Container[str] = (), *, queued: bool = False
+        self,
+        user: LockedUser,
+        turn: Turn,
+        muted: Container[str] = (),
+        edits: Sequence[Edit] = (),
+        *,
+        queued: bool = False,
     ) -> Append:
         session = open_session(user, turn.session_id, self._rules)
         messages = unseen(user, session, turn)
@@ -88,12 +118,20 @@ class PostgresTranscripts:
             rewind_digest(user, session, first_seq)
         if messages:
             start_no_later(user, session, min(message.created_at for message in messages))
+        places = {edit.message.id: edit.seq for edit in edits}
         new = [
-            MessageRow(message, first_seq + n, _extraction(message, turn.keep), message.id in muted)
-            for n, message in enumerate(messages)
+            MessageRow(m, places.get(m.id, first_seq + n), _extraction(m, turn.keep), m.id in muted)
+            for n, m in enumerate(messages)
         ]
         insert_messages(user, session.id, new)
+        keep_places(user, session, edits)
         return move_window(user, session, self._rules, messages)
+
+
+def _without(turn: Turn, edits: Sequence[Edit]) -> Turn:
+    edited = {(edit.message.id, edit.message.digest) for edit in edits}
+    others = [message for message in turn.messages if (message.id, message.digest) not in edited]
+    return turn.model_copy(update={"messages": others})
 
 
 def _extraction(message: Message, keep: Keep) -> str:

@@ -12,6 +12,8 @@ from twotier.models.basics import ID_PATTERN, MAX_ITEMS, MAX_TOP_K, Degraded, Fr
 from twotier.models.memories import Counts
 from twotier.models.recall import Kind
 
+PREVIEW = "/delete-preview"
+
 
 def zone(name: str | None) -> tzinfo:
     return ZoneInfo(name) if name else UTC

@@ -10,6 +10,7 @@ from twotier.handlers.http.request import log_degraded, services, user
 from twotier.handlers.http.routes.fields import Cursor, Deleted, Limit, PathId, Stored
 from twotier.models.basics import MAX_ITEMS, FrozenModel, Input
 from twotier.models.memories import EditRequest, Memory, MemoryHistory, NewMemory
+from twotier.text.clean import storable
 
 router = Router()
 
@@ -36,8 +37,12 @@ def list_memories(
     limit: Limit = 100,
     cursor: Cursor = None,
     history: Annotated[bool, Query(description="Add replaced and ended ones.")] = False,
+    q: Annotated[
+        str | None, Query(max_length=1000, description="Only those that have all of these words.")
+    ] = None,
 ) -> MemoryPage:
-    page = services().listings.memories(user(), limit, cursor, with_history=history)
+    search = storable(q or "")
+    page = services().listings.memories(user(), limit, cursor, with_history=history, search=search)
     return MemoryPage(memories=page.items, next_cursor=page.next_cursor)
 
 

@@ -4,13 +4,13 @@ from typing import Annotated, Any
 
 from aws_lambda_powertools.event_handler.api_gateway import Router
 from aws_lambda_powertools.event_handler.openapi.params import Query
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from twotier.core.recording.recorder import new_turn
 from twotier.handlers.http.request import caller, log_degraded, services, user
 from twotier.handlers.http.routes.fields import Cursor, Deleted, Limit, PathId, Stored
 from twotier.models.basics import MAX_ITEMS, Degraded, FrozenModel, Input
-from twotier.models.messages import Keep, Message, NewMessage, Session
+from twotier.models.messages import Keep, ListedMessage, NewMessage, Session
 
 router = Router()
 
@@ -21,6 +21,21 @@ _MESSAGES = f"{_SESSION}/messages"
 class RecordRequest(Input):
     messages: list[NewMessage] = Field(min_length=1, max_length=MAX_ITEMS, fail_fast=True)
     keep: Keep = Field("all", description="`transcript`: searchable, but nothing is extracted.")
+    replace: bool = Field(
+        False,
+        strict=True,
+        description="These are deliberate edits. Each replaces the stored message of its id, and "
+        "is stored even if that text was deleted before.",
+    )
+
+    @field_validator("messages", mode="before")
+    @classmethod
+    def _without_extraction(cls, messages: Any) -> Any:
+        """So that a listed message can be recorded as it is."""
+        for message in messages if isinstance(messages, list) else []:
+            if isinstance(message, dict):
+                message.pop("extraction", None)
+        return messages
 
 
 class StateRequest(Input):
@@ -38,13 +53,13 @@ class SessionPage(FrozenModel):
 
 
 class MessagePage(FrozenModel):
-    messages: list[Message]
+    messages: list[ListedMessage]
     next_cursor: str | None
 
 
 @router.post(_MESSAGES, operation_id="record", summary="Record messages")
 def record(session_id: PathId, body: RecordRequest) -> Stored:
-    turn = new_turn(caller(), session_id, body.messages, body.keep)
+    turn = new_turn(caller(), session_id, body.messages, body.keep, replace=body.replace)
     degraded = services().recorder.record(turn)
     return Stored(ids=[message.id for message in turn.messages], degraded=log_degraded(degraded))
 

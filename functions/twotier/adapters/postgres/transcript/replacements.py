@@ -1,0 +1,117 @@
+"""A deliberate edit deletes the stored message of its id, and takes that message's place."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from twotier.adapters.postgres import rows
+from twotier.adapters.postgres.memory.deletes import (
+    delete_learned_from,
+    delete_learned_from_muted_replies,
+)
+from twotier.adapters.postgres.transcript.cuts import remove_one
+from twotier.adapters.postgres.transcript.sessions import WindowRules, find_session
+from twotier.adapters.postgres.users import LockedUser
+from twotier.models.basics import microseconds
+from twotier.models.messages import Message, Turn
+
+
+@dataclass(frozen=True)
+class Edit:
+    """A new text, and the place of the message that it replaces."""
+
+    message: Message
+    seq: int
+    turn: int | None
+    """Its place among the session's messages in the search index."""
+
+
+def find_edits(user: LockedUser, turn: Turn) -> list[Edit]:
+    """The turn's messages that differ from a stored one, unless a later write overtook them."""
+    session = find_session(user, turn.session_id)
+    stored = _stored(user, session, [m.id for m in turn.messages]) if session else {}
+    overtaken = _overtaken(user, turn)
+    edits = []
+    for message in turn.messages:
+        old = stored.pop(message.id, None)
+        if old is None or old.digest == message.digest or message.id in overtaken:
+            continue
+        # Only the server key can send a system message, so only it can replace one.
+        if not old.is_system or message.role == "system":
+            dated = message.model_copy(update={"created_at": _time(message, old, turn)})
+            edits.append(Edit(dated, old.seq, old.turn))
+    return edits
+
+
+def remove_replaced(
+    user: LockedUser, turn: Turn, edits: Sequence[Edit], rules: WindowRules
+) -> None:
+    """Deletes what the edits replace, and turns away earlier texts that are still in the queue."""
+    if names := [edit.message.id for edit in edits]:
+        session = find_session(user, turn.session_id)
+        for name in names:
+            remove_one(user, session, name, True, rules)
+        delete_learned_from(user, turn.session_id, names)
+        delete_learned_from_muted_replies(user, [turn.session_id])
+    # Dated by the request. A turn that waited in the queue must not turn away the edits behind it.
+    just_before = microseconds(turn.received_at) - 1
+    subjects = list(_subjects(user, turn))
+    user.db.execute(
+        "UPDATE twotier.tombstones SET version = %s"
+        " WHERE user_id = %s AND subject = ANY(%s) AND version = %s",
+        [just_before, user.id, subjects, user.version],
+    )
+    user.add_tombstones(((subject, b"") for subject in subjects), just_before)
+
+
+def keep_places(user: LockedUser, session: Any, edits: Sequence[Edit]) -> None:
+    """The index puts a new message last, which would part an edit from its neighbours."""
+    if placed := [edit for edit in edits if edit.turn is not None]:
+        user.db.execute(
+            """
+            UPDATE twotier.passages p SET turn = e.turn
+            FROM unnest(%s::text[], %s::integer[]) AS e (name, turn)
+            JOIN twotier.messages m ON m.session_id = %s AND m.name = e.name
+            WHERE p.message_id = m.id
+            """,
+            [[edit.message.id for edit in placed], [edit.turn for edit in placed], session.id],
+        )
+
+
+def _stored(user: LockedUser, session: Any, names: list[str]) -> dict[str, Any]:
+    """Of a message that only the archive still holds, just the place is known."""
+    found = user.db.execute(
+        """
+        SELECT name, seq, is_system, NULL AS digest, NULL AS said_at, NULL AS utc_offset,
+            NULL AS turn
+        FROM twotier.archived WHERE session_id = %(id)s AND name = ANY(%(names)s)
+        UNION ALL
+        SELECT name, seq, role = 'system', digest, said_at, utc_offset,
+            (SELECT turn FROM twotier.passages WHERE message_id = m.id LIMIT 1)
+        FROM twotier.messages m WHERE session_id = %(id)s AND name = ANY(%(names)s)
+        ORDER BY digest NULLS FIRST, seq
+        """,
+        {"id": session.id, "names": names},
+    )
+    return {row.name: row for row in found}
+
+
+def _overtaken(user: LockedUser, turn: Turn) -> set[str]:
+    """The ids that were deleted or edited while the turn waited in the queue."""
+    if turn.began_at is None:
+        return set()
+    began, names = microseconds(turn.began_at), _subjects(user, turn)
+    if user.forgotten_version >= began:
+        return set(names.values())
+    return {names[subject] for (subject, _), at in user.tombstones(names).items() if at >= began}
+
+
+def _subjects(user: LockedUser, turn: Turn) -> dict[bytes, str]:
+    return {user.subject("message", turn.session_id, m.id): m.id for m in turn.messages}
+
+
+def _time(message: Message, old: Any, turn: Turn) -> datetime:
+    """Unless the edit gives a time, it keeps the old one, and so outranks nothing said since."""
+    is_default = message.created_at == turn.received_at
+    return rows.said_at(old) if is_default and old.said_at else message.created_at
