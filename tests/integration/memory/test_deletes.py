@@ -64,7 +64,7 @@ def test_a_delete_clears_the_summary_at_once_and_the_worker_rewrites_it(app, ada
 
     paths = {"message": "/v1/sessions/s/messages/m", "memory": f"/v1/memories/{memory['id']}"}
     ada.delete(paths[target])
-    assert (ada.context("s")["summary"], ada.facts(), ada.me()["pending"]) == (None, {}, 1)
+    assert (ada.context("s")["summary"], ada.facts(), ada.me()["pending"] > 0) == (None, {}, True)
 
     app.work()
     assert ada.context("s")["summary"] == "first | then"

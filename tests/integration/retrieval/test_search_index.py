@@ -76,7 +76,7 @@ def test_deletes_leave_the_index_as_if_the_text_had_never_been_said(ada, kept):
     before = ada.run(index_rows)
     ada.remember("Has a cat.", sources=ada.say("My cat is Miso. " * 100, "猫", session="s"))
     ada.embed(lambda text: [0, 1], "m")
-    ada.erasures.delete_session(ada.key, "s")
+    ada.erasures.apply(ada.key, ada.erasures.session("s"))
     assert ada.run(index_rows) == before
     totals = """SELECT passages, vectors, total::text FROM twotier.collections
                 JOIN twotier.spaces USING (user_id) WHERE user_id = %s"""

@@ -60,4 +60,9 @@ class Archive:
         return Page(records, page.next_cursor)
 
     def _read(self, user: UserKey, segment: Segment) -> list[MessageRecord]:
-        return [r for r in self._bucket.get(user, segment.name) if (r.id, r.seq) in segment.live]
+        withdrawn = self._segments.withdrawn(segment)
+        return [
+            r.model_copy(update={"muted": True}) if (r.id, r.seq) in withdrawn else r
+            for r in self._bucket.get(user, segment.name)
+            if (r.id, r.seq) in segment.live
+        ]

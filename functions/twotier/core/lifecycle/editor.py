@@ -13,10 +13,12 @@ from twotier.errors import StoreUnavailable, Unavailable
 from twotier.models.basics import Caller, Degraded, UserKey
 from twotier.models.memories import Counts, EditRequest, NewMemory
 from twotier.models.mirror import Change
+from twotier.models.previews import DeletePreview
 from twotier.ports import Queue
 
 if TYPE_CHECKING:
     from twotier.adapters.postgres.lifecycle.erasures import PostgresErasures
+    from twotier.adapters.postgres.lifecycle.previews import Delete
     from twotier.adapters.postgres.memory.edits import PostgresEdits
 
 
@@ -35,43 +37,59 @@ class Editor:
         self._archive = archive
         self._queue = queue
 
-    def set_fact(self, user: UserKey, key: str, value: str | None) -> list[Degraded]:
-        """None unsets it."""
+    def set_fact(
+        self, user: UserKey, key: str, value: str | None, items: Sequence[str] | None = None
+    ) -> list[Degraded]:
+        """With `items` it is a list. With neither, it is deleted."""
+        if value is None and not items:
+            return self.delete_fact(user, key)
         with self._unconfirmed(user):
-            change = self._edits.set_fact(user, key, value)
-        if self._mirror.apply(user, change):
-            return []
-        return ["facts", *wake_worker(self._queue, user)]
+            change = self._edits.set_fact(user, key, items or value)
+        missed: list[Degraded] = [] if self._mirror.apply(user, change) else ["facts"]
+        return missed + wake_worker(self._queue, user)
 
     def add_memories(
         self, user: UserKey, memories: Sequence[NewMemory]
     ) -> tuple[list[str], list[Degraded]]:
         return self._edits.add_memories(user, memories), wake_worker(self._queue, user)
 
-    def edit_memory(self, user: UserKey, memory_id: str, edit: EditRequest) -> str:
+    def edit_memory(
+        self, user: UserKey, memory_id: str, edit: EditRequest
+    ) -> tuple[str, list[Degraded]]:
+        """Gives the memory's id, which changes only if another memory already has the new text."""
         with self._unconfirmed(user):
             memory_id, change = self._edits.edit_memory(user, memory_id, edit)
-        if change:
-            self._mirror.apply(user, change)
-        wake_worker(self._queue, user)
-        return memory_id
+        return memory_id, self._follow(user, change) if change else wake_worker(self._queue, user)
 
     def delete_session(self, user: UserKey, session_id: str) -> tuple[Counts, list[Degraded]]:
-        with self._unconfirmed(user):
-            return self._deleted(user, *self._erasures.delete_session(user, session_id))
+        return self._delete(user, self._erasures.session(session_id))
 
     def delete_message(
         self, caller: Caller, session_id: str, message_id: str, *, and_later: bool
     ) -> tuple[Counts, list[Degraded]]:
-        with self._unconfirmed(caller.user):
-            counts, change = self._erasures.delete_message(
-                caller.user, session_id, message_id, and_later=and_later, with_system=caller.trusted
-            )
-        return self._deleted(caller.user, counts, change)
+        return self._delete(caller.user, self._message(caller, session_id, message_id, and_later))
 
     def delete_memory(self, user: UserKey, memory_id: str) -> tuple[Counts, list[Degraded]]:
-        with self._unconfirmed(user):
-            return self._deleted(user, *self._erasures.delete_memory(user, memory_id))
+        return self._delete(user, self._erasures.memory(memory_id))
+
+    def delete_fact(self, user: UserKey, key: str, *, erase: bool = False) -> list[Degraded]:
+        """Its values stay as history, unless they are erased."""
+        return self._delete(user, self._erasures.fact(key, erase=erase))[1]
+
+    def preview_session(self, user: UserKey, session_id: str) -> DeletePreview:
+        return self._erasures.preview(user, self._erasures.session(session_id))
+
+    def preview_message(
+        self, caller: Caller, session_id: str, message_id: str, *, and_later: bool
+    ) -> DeletePreview:
+        delete = self._message(caller, session_id, message_id, and_later)
+        return self._erasures.preview(caller.user, delete, with_system=caller.trusted)
+
+    def preview_memory(self, user: UserKey, memory_id: str) -> DeletePreview:
+        return self._erasures.preview(user, self._erasures.memory(memory_id))
+
+    def preview_fact(self, user: UserKey, key: str, *, erase: bool = False) -> DeletePreview:
+        return self._erasures.preview(user, self._erasures.fact(key, erase=erase))
 
     def forget(self, user: UserKey) -> Counts:
         """Returns only once nothing is left in any store."""
@@ -94,14 +112,25 @@ class Editor:
             wake_worker(self._queue, user)
             raise
 
-    def _deleted(
-        self, user: UserKey, counts: Counts, change: Change
-    ) -> tuple[Counts, list[Degraded]]:
-        missed: list[Degraded] = [] if self._mirror.apply(user, change) else ["window", "facts"]
+    def _message(self, caller: Caller, session_id: str, message_id: str, and_later: bool) -> Delete:
+        return self._erasures.message(
+            session_id, message_id, and_later=and_later, with_system=caller.trusted
+        )
+
+    def _delete(self, user: UserKey, delete: Delete) -> tuple[Counts, list[Degraded]]:
+        with self._unconfirmed(user):
+            counts, change = self._erasures.apply(user, delete)
+        return counts, self._follow(user, change)
+
+    def _follow(self, user: UserKey, change: Change) -> list[Degraded]:
+        """Has the other stores follow a removal, and names those that could not."""
+        missed: list[Degraded] = []
+        if not self._mirror.apply(user, change):
+            missed = ["window", "facts"] if change.session_ids else ["facts"]
         try:
             if self._archive:
                 self._archive.follow_deletes(user)
         except Unavailable:
             missed.append("archive")
-        # The worker makes good what was missed, and rewrites the summaries that were dropped.
-        return counts, missed + wake_worker(self._queue, user, flush=True)
+        # The worker makes good what was missed, rewrites summaries, and looks for repeats.
+        return missed + wake_worker(self._queue, user, flush=True)

@@ -36,6 +36,7 @@ class Sweep:
     def run(self, job_run: JobRun) -> Swept:
         # Dead letters first: after a long Postgres outage they hold the only copy of some turns.
         redriven = self._queue.redrive(_MAX_REDRIVEN)
+        self._backlog.expire_checks()
         queued = self.resume(job_run)
         self._backlog.expire_states()
         return Swept(redriven, queued)

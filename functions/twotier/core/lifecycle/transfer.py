@@ -67,6 +67,7 @@ class Transfer:
             "archive": partial(archive.export, user) if archive else lambda *_: Page([], None),
             "facts": partial(section, "facts"),
             "memories": partial(section, "memories"),
+            "checks": partial(section, "checks"),
         }
 
 

@@ -1,89 +1,87 @@
-"""Deletes messages, sessions, memories and whole users."""
+"""Deletes messages, sessions, memories, facts and whole users."""
+
+from collections.abc import Sequence
+from functools import partial
 
 from twotier.adapters.postgres.database import Connection, Database
+from twotier.adapters.postgres.lifecycle.previews import Delete, preview
 from twotier.adapters.postgres.lifecycle.segments import unlist_archived
 from twotier.adapters.postgres.listings import count_all, find_memory
-from twotier.adapters.postgres.memory.deletes import (
-    delete_learned_from,
-    delete_learned_from_muted_replies,
-    delete_statements,
-    statements_behind,
+from twotier.adapters.postgres.memory.checks import queue_repeat_search
+from twotier.adapters.postgres.memory.claims import (
+    key_in_use,
+    read_profile,
+    read_topics,
+    read_values,
 )
-from twotier.adapters.postgres.transcript.cuts import Cut, mute, remove_from, remove_one, seq_of
+from twotier.adapters.postgres.memory.deletes import (
+    delete_claims,
+    delete_learned_from,
+    delete_statements,
+)
+from twotier.adapters.postgres.memory.edits import store_fact
+from twotier.adapters.postgres.memory.withdrawals import (
+    erase_claims,
+    erase_statements,
+    sources_of,
+    withdraw_sources,
+)
+from twotier.adapters.postgres.transcript.cuts import Cut, delete_one, remove_from, seq_of
 from twotier.adapters.postgres.transcript.messages import delete_messages
-from twotier.adapters.postgres.transcript.sessions import WindowRules, find_session, move_window
+from twotier.adapters.postgres.transcript.sessions import WindowRules, find_session
 from twotier.adapters.postgres.users import LockedUser, lock_user
-from twotier.models.basics import UserKey
+from twotier.core.memory.changes import taken_with
+from twotier.core.memory.items import items_of
+from twotier.models.basics import UserKey, now
+from twotier.models.claims import StoredClaim
 from twotier.models.memories import Counts
 from twotier.models.mirror import Change
+from twotier.models.previews import DeletePreview
 
 # A large user takes longer to delete than a turn takes to store.
 _TIMEOUT_SECONDS = 20
+# Each of a memory's wordings or a fact's values costs the worker a search and a model call.
+_MAX_REPEAT_SEARCHES = 20
+
+_Deleted = tuple[Counts, set[str]]
 
 
 class PostgresErasures:
-    """Deletes. Each takes along what was learned only from its target."""
+    """Deletes. Each takes along what was learned only from its target.
+
+    `session`, `message`, `memory` and `fact` each give a delete, to `apply` or to `preview`.
+    """
 
     def __init__(self, database: Database, rules: WindowRules) -> None:
         self._database = database
         self._rules = rules
 
-    def delete_session(self, user: UserKey, session_id: str) -> tuple[Counts, Change]:
+    def session(self, session_id: str) -> Delete:
+        return partial(_delete_session, session_id)
+
+    def message(
+        self, session_id: str, message_id: str, *, and_later: bool, with_system: bool
+    ) -> Delete:
+        return partial(self._delete_message, session_id, message_id, and_later, with_system)
+
+    def memory(self, memory_id: str) -> Delete:
+        return partial(_delete_memory, memory_id)
+
+    def fact(self, key: str, *, erase: bool) -> Delete:
+        return partial(_erase_fact if erase else _unset_fact, key)
+
+    def apply(self, user: UserKey, delete: Delete) -> tuple[Counts, Change]:
         def write(db: Connection) -> tuple[Counts, Change]:
             locked = lock_user(db, user)
-            # A tombstone even if unknown: its first turn may still be waiting in the queue.
-            locked.add_tombstones([(locked.subject("session", session_id), b"")])
-            learned = delete_statements(locked, "session_name = %s", [session_id])
-            deleted: set[str] = set()
-            if session := find_session(locked, session_id):
-                archived = unlist_archived(locked, "session_id = %(id)s", {"id": session.id})
-                deleted = {*delete_messages(locked, session, "true", {}), *archived}
-                db.execute("DELETE FROM twotier.sessions WHERE id = %s", [session.id])
-            counts = {"sessions": int(session is not None), "messages": len(deleted)}
-            change = locked.changed([session_id], facts=True, erased=True)
-            return learned.model_copy(update=counts), change
-
-        return self._database.transact(write, _TIMEOUT_SECONDS)
-
-    def delete_message(
-        self, user: UserKey, session_id: str, message_id: str, *, and_later: bool, with_system: bool
-    ) -> tuple[Counts, Change]:
-        def write(db: Connection) -> tuple[Counts, Change]:
-            locked = lock_user(db, user)
-            locked.add_tombstones([(locked.subject("message", session_id, message_id), b"")])
-            deleted = self._remove(locked, session_id, message_id, and_later, with_system)
-            learned = delete_learned_from(locked, session_id, {message_id, *deleted})
-            memories = learned.memories + delete_learned_from_muted_replies(locked, [session_id])
-            counts = Counts(messages=len(deleted), memories=memories, facts=learned.facts)
-            return counts, locked.changed([session_id], facts=True, erased=True)
-
-        return self._database.transact(write, _TIMEOUT_SECONDS)
-
-    def delete_memory(self, user: UserKey, memory_id: str) -> tuple[Counts, Change]:
-        def write(db: Connection) -> tuple[Counts, Change]:
-            locked = lock_user(db, user)
-            behind = statements_behind(locked, find_memory(db, user, memory_id).name)
-            locked.add_tombstones(
-                (locked.subject("claim", digest.hex()), b"") for _, digest in behind
-            )
-            statements = [row for row, _ in behind]
-            sessions = {row.session_name for row in statements} - {""}
-            for name in sessions:
-                sources = [row.message_name for row in statements if row.session_name == name]
-                if session := find_session(locked, name):
-                    mute(locked, session, sources)
-                    move_window(locked, session, self._rules)
-            counts = delete_statements(
-                locked,
-                "(claim_id, session_name, message_name)"
-                " IN (SELECT * FROM unnest(%s::bigint[], %s::text[], %s::text[]))",
-                [[row[column] for row in statements] for column in range(3)],
-            )
-            memories = counts.memories + delete_learned_from_muted_replies(locked, sessions)
-            counts = Counts(memories=memories, facts=counts.facts)
+            counts, sessions = delete(locked)
             return counts, locked.changed(sessions, facts=True, erased=True)
 
         return self._database.transact(write, _TIMEOUT_SECONDS)
+
+    def preview(self, user: UserKey, delete: Delete, *, with_system: bool = False) -> DeletePreview:
+        return self._database.transact(
+            lambda db: preview(db, user, delete, with_system=with_system), _TIMEOUT_SECONDS
+        )
 
     def forget(self, user: UserKey) -> Counts:
         def write(db: Connection) -> Counts:
@@ -107,17 +105,87 @@ class PostgresErasures:
 
         return self._database.transact(write, _TIMEOUT_SECONDS)
 
-    def _remove(
-        self, user: LockedUser, session_id: str, message_id: str, and_later: bool, with_system: bool
-    ) -> set[str]:
+    def _delete_message(
+        self, session_id: str, message_id: str, and_later: bool, with_system: bool, user: LockedUser
+    ) -> _Deleted:
+        user.add_tombstones([(user.subject("message", session_id, message_id), b"")])
         session = find_session(user, session_id)
         seq = seq_of(user, session, message_id) if session and and_later else None
         if seq is not None:
             cut = Cut(seq, with_system)
             user.add_tombstones([(user.subject("cut", session_id), bytes(cut))])
-            return remove_from(user, session, cut, self._rules)
+            deleted = remove_from(user, session, cut, self._rules)
+            learned = delete_learned_from(user, session_id, {message_id, *deleted})
+            return learned.model_copy(update={"messages": len(deleted)}), {session_id}
         if and_later:
             # It may be waiting in the queue. Then the cut is made when it arrives.
             subject = user.subject("and_later", session_id, message_id)
             user.add_tombstones([(subject, bytes(Cut(0, with_system)))])
-        return remove_one(user, session, message_id, with_system, self._rules) if session else set()
+        return delete_one(user, session_id, message_id, with_system, self._rules), {session_id}
+
+
+def _delete_session(session_id: str, user: LockedUser) -> _Deleted:
+    # A tombstone even if unknown: its first turn may still be waiting in the queue.
+    user.add_tombstones([(user.subject("session", session_id), b"")])
+    learned = delete_statements(user, "session_name = %s", [session_id])
+    deleted: set[str] = set()
+    if session := find_session(user, session_id):
+        archived = unlist_archived(user, "session_id = %(id)s", {"id": session.id})
+        deleted = {*delete_messages(user, session, "true", {}), *archived}
+        user.db.execute("DELETE FROM twotier.sessions WHERE id = %s", [session.id])
+    counts = {"sessions": int(session is not None), "messages": len(deleted)}
+    return learned.model_copy(update=counts), {session_id}
+
+
+def _delete_memory(memory_id: str, user: LockedUser) -> _Deleted:
+    memory = find_memory(user.db, user.key, memory_id)
+    wordings = user.db.execute(
+        "SELECT text FROM twotier.claims WHERE user_id = %s AND wording_of = %s ORDER BY seq DESC",
+        [user.id, memory.name],
+    )
+    _search_for_repeats(user, [memory.text, *(row.text for row in wordings)])
+    return erase_claims(user, [memory.id])
+
+
+def _unset_fact(key: str, user: LockedUser) -> _Deleted:
+    """The value becomes history, as do the memories that restate it."""
+    key = key_in_use(user.db, user.id, key)
+    values = read_values(user.db, user.id, key)
+    # If it is unset already, the last value that it had is meant.
+    last = [value for value in values if value.text is not None][:1]
+    rows = {value.row for value in values if value.replaced_by is None or value in last}
+    held = key in read_profile(user.db, user.id).at(now())
+    stating = taken_with(read_topics(user, [key]), rows).stating
+    withdrawn = withdraw_sources(user, sources_of(user, stating))
+    echoes = erase_statements(user, withdrawn.reply_statements)
+    store_fact(user, key, None)
+    _search_for_repeats(user, _stated([value for value in values if value.row in rows]))
+    return Counts(memories=echoes.memories, facts=int(held)), withdrawn.sessions
+
+
+def _erase_fact(key: str, user: LockedUser) -> _Deleted:
+    key = key_in_use(user.db, user.id, key)
+    values = read_values(user.db, user.id, key)
+    _search_for_repeats(user, _stated(values))
+    rows = [value.row for value in values]
+    # Or else a memory that gave way to one of these would be current again.
+    replaced = user.db.execute(
+        """
+        SELECT old.id FROM twotier.claims new JOIN twotier.claims old USING (user_id, kind, topic)
+        WHERE new.fact_id = ANY(%s) AND (old.said_at, old.seq) < (new.said_at, new.seq)
+        """,
+        [rows],
+    )
+    deleted = erase_claims(user, rows + [row.id for row in replaced])
+    # A list that has lost all its items is left as unset.
+    delete_claims(user, [value.row for value in read_values(user.db, user.id, key)], [])
+    return deleted
+
+
+def _stated(values: Sequence[StoredClaim]) -> list[str]:
+    return [f"{value.topic}: {item}" for value in values for item in items_of(value)]
+
+
+def _search_for_repeats(user: LockedUser, texts: Sequence[str]) -> None:
+    for text in list(dict.fromkeys(texts))[:_MAX_REPEAT_SEARCHES]:
+        queue_repeat_search(user, text)

@@ -78,6 +78,11 @@ class PostgresSegments:
             if row.is_free
         ]
 
+    def withdrawn(self, segment: Segment) -> set[tuple[str, int]]:
+        """The (id, seq) of each message in it that is withdrawn, whatever its object says."""
+        query = "SELECT name, seq FROM twotier.archived WHERE segment_id = %s AND muted"
+        return self._database.run(lambda db: set(map(tuple, db.execute(query, [segment.id]))))
+
     def lease(self, segment: Segment) -> None:
         # With another delete since it was read, `segment.live` is too much to write back.
         update = f"""
@@ -158,8 +163,8 @@ def _open(user: LockedUser, session: Any) -> tuple[Segment, list[MessageRecord]]
             INSERT INTO twotier.segments (user_id, name, leased_until)
             VALUES (%s, %s, {_LEASE}) RETURNING id
         )
-        INSERT INTO twotier.archived (segment_id, session_id, seq, is_system, name)
-        SELECT segment.id, session_id, seq, role = 'system', name
+        INSERT INTO twotier.archived (segment_id, session_id, seq, is_system, name, muted)
+        SELECT segment.id, session_id, seq, role = 'system', name, muted
         FROM segment, twotier.messages m WHERE m.id = ANY(%s)
         RETURNING segment_id
         """,

@@ -1,6 +1,7 @@
 """Makes text searchable, inside the transaction that stores it and under its user's lock.
 
-Nothing here removes: deleting a message or a claim takes its index rows with it.
+Nothing here removes: deleting a message or a claim takes its index rows with it, and a trigger
+keeps a withdrawn message out.
 """
 
 import json

@@ -1,14 +1,21 @@
 """Takes messages out of a session: one of them, or all from a point on."""
 
 import struct
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 from twotier.adapters.postgres.lifecycle.segments import unlist_archived
+from twotier.adapters.postgres.memory.deletes import delete_learned_from
+from twotier.adapters.postgres.memory.withdrawals import erase_statements, withdraw_stored
 from twotier.adapters.postgres.transcript.messages import delete_messages
-from twotier.adapters.postgres.transcript.sessions import WindowRules, move_window, restart_summary
+from twotier.adapters.postgres.transcript.sessions import (
+    WindowRules,
+    find_session,
+    move_window,
+    restart_summary,
+)
 from twotier.adapters.postgres.users import LockedUser
+from twotier.models.memories import Counts
 
 _CUT = struct.Struct(">q?")
 
@@ -42,12 +49,25 @@ def seq_of(user: LockedUser, session: Any, message_id: str) -> int | None:
     return seq
 
 
+def delete_one(
+    user: LockedUser, session_id: str, message_id: str, with_system: bool, rules: WindowRules
+) -> Counts:
+    """With what was learned only from it, or from the replies to it, which are withdrawn."""
+    withdrawn = withdraw_stored(user, [(session_id, message_id)])
+    echoes = erase_statements(user, withdrawn.reply_statements)
+    deleted: set[str] = set()
+    if session := find_session(user, session_id):
+        values = {"name": message_id, "with_system": with_system}
+        deleted = _remove(user, session, "name = %(name)s", values, rules)
+    learned = delete_learned_from(user, session_id, [message_id])
+    memories = learned.memories + echoes.memories
+    return Counts(messages=len(deleted), memories=memories, facts=learned.facts)
+
+
 def remove_one(
     user: LockedUser, session: Any, message_id: str, with_system: bool, rules: WindowRules
-) -> set[str]:
-    mute(user, session, [message_id])
-    values = {"name": message_id, "with_system": with_system}
-    return _remove(user, session, "name = %(name)s", values, rules)
+) -> None:
+    delete_one(user, session.name, message_id, with_system, rules)
 
 
 def remove_from(
@@ -67,22 +87,3 @@ def _remove(
     deleted = delete_messages(user, session, stored, values)
     move_window(user, session, rules, removed=len(deleted))
     return {*deleted, *unlist_archived(user, archived, values | {"session": session.id})}
-
-
-def mute(user: LockedUser, session: Any, message_ids: Sequence[str]) -> None:
-    """Hides messages from the extractor and the summary, with the replies that may echo them."""
-    muted = user.db.execute(
-        """
-        UPDATE twotier.messages m SET muted = true
-        FROM twotier.messages target LEFT JOIN LATERAL (
-            SELECT id, role FROM twotier.messages
-            WHERE session_id = target.session_id AND seq > target.seq ORDER BY seq LIMIT 1
-        ) next ON next.role = 'assistant'
-        WHERE target.session_id = %s AND target.name = ANY(%s) AND m.id IN (target.id, next.id)
-        RETURNING m.name, m.seq
-        """,
-        [session.id, list(message_ids)],
-    )
-    seqs = {row.name: row.seq for row in muted}
-    # A message that retention has removed may still be in the summary.
-    restart_summary(user, session, min(seqs.get(name, 0) for name in message_ids))

@@ -7,14 +7,14 @@ from twotier.adapters.postgres.transcript.cuts import Cut, remove_from
 from twotier.adapters.postgres.transcript.sessions import WindowRules, find_session
 from twotier.adapters.postgres.users import LockedUser
 from twotier.models.basics import microseconds
-from twotier.models.messages import Message, Turn
+from twotier.models.messages import Message, ToolCall, ToolResult, Turn, parts_of
 
 
 @dataclass(frozen=True)
 class Remains:
     messages: list[Message]
     muted: frozenset[str] = frozenset()
-    """The ids of replies that may echo a deleted message."""
+    """The ids of those that were withdrawn, or that answer one that was withdrawn or deleted."""
 
 
 def after_deletes(user: LockedUser, turn: Turn, rules: WindowRules) -> Remains:
@@ -26,17 +26,27 @@ def after_deletes(user: LockedUser, turn: Turn, rules: WindowRules) -> Remains:
     deletes = _Deletes(user, turn, began)
     deletes.complete_cuts(rules)
     kept, muted = [], set()
-    follows_deleted = bool(turn.reply_to and deletes.version("message", turn.reply_to))
+    in_reply = bool(turn.reply_to and deletes.removed(turn.reply_to))
     for position, message in enumerate(turn.messages):
+        is_tool = _is_tool_traffic(message)
+        is_question = message.role == "user" and not is_tool
+        if is_question:
+            in_reply = False
         if version := deletes.version_that_took(position, message):
             # The delete could not know the content, by which a resend is recognised.
             user.add_tombstones([(deletes.subject("message", message.id), message.digest)], version)
         else:
             kept.append(message)
-            if follows_deleted and message.role == "assistant":
+            if deletes.removed(message.id) or (in_reply and message.role != "system"):
                 muted.add(message.id)
-        follows_deleted = bool(version)
+        if (is_question or is_tool) and (version or message.id in muted):
+            in_reply = True
     return Remains(kept, frozenset(muted))
+
+
+def _is_tool_traffic(message: Message) -> bool:
+    parts = parts_of(message.content)
+    return message.role == "tool" or any(isinstance(p, ToolCall | ToolResult) for p in parts)
 
 
 def _cut_late(user: LockedUser, name: str, cut: Cut, version: int, rules: WindowRules) -> None:
@@ -54,7 +64,8 @@ class _Deletes:
         self._user, self._turn = user, turn
         self._first_seq = microseconds(turn.received_at)
         ids = [message.id for message in turn.messages] + [turn.reply_to or ""]
-        subjects = [self.subject(kind, id_) for kind in ("message", "and_later") for id_ in ids]
+        kinds = ("message", "and_later", "withdrawn")
+        subjects = [self.subject(kind, id_) for kind in kinds for id_ in ids]
         deleted = user.tombstones([self.subject("session"), self.subject("cut"), *subjects])
         self._found: dict[bytes, dict[bytes, int]] = {}
         for (subject, content), version in deleted.items():
@@ -67,6 +78,9 @@ class _Deletes:
 
     def version(self, kind: str, *message_id: str) -> int:
         return max(self._under(kind, *message_id).values(), default=0)
+
+    def removed(self, message_id: str) -> bool:
+        return bool(self.version("message", message_id) or self.version("withdrawn", message_id))
 
     def complete_cuts(self, rules: WindowRules) -> None:
         """An `and_later` that named one of these messages could not tell what came later."""

@@ -53,7 +53,7 @@ def get_memory(memory_id: PathId) -> MemoryHistory:
 
 @router.patch(_MEMORY, operation_id="editMemory", summary="Reword, pin or retype a memory")
 def edit_memory(memory_id: PathId, body: EditRequest) -> MemoryHistory:
-    return get_memory(services().editor.edit_memory(user(), memory_id, body))
+    return get_memory(services().editor.edit_memory(user(), memory_id, body)[0])
 
 
 @router.delete(_MEMORY, operation_id="deleteMemory", summary="Delete a memory")
