@@ -112,7 +112,7 @@ class Services:
         from twotier.core.extraction.worker import Worker
 
         extraction = BatchExtraction(
-            self.backlog, self.mirror, self.extractor, self.embedder.name, self.settings
+            self.backlog, self.mirror, self.extractor, self.embedding, self.settings
         )
         return Worker(
             self.recorder,

@@ -3,7 +3,8 @@
 When a call fails, its messages are tried again in smaller batches and finally alone, so that one
 bad message is found and set aside. Their order does not matter: message time decides what holds.
 A session's digest is updated in the call that reads its messages. It gets a call of its own only
-when it has fallen behind, as after a delete.
+when it has fallen behind, as after a delete. So does each check, whose hits are tried again in
+smaller pages, like messages.
 """
 
 from __future__ import annotations
@@ -13,13 +14,23 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from twotier.core.extraction.embedding import Embedding
 from twotier.core.extraction.job_run import JobRun
 from twotier.core.extraction.numbered_batch import BACKGROUND_CHARS, NumberedBatch
+from twotier.core.extraction.numbered_hits import NumberedHits
 from twotier.core.extraction.review import review
 from twotier.core.recording.mirror import Mirror
-from twotier.errors import BadModelOutput, ModelFailed
+from twotier.errors import BadModelOutput, ModelFailed, TwotierError
 from twotier.models.basics import UserKey, microseconds, now
-from twotier.models.batches import Background, Batch, DueDigest, ExtractionResult, StoredMessage
+from twotier.models.batches import (
+    Background,
+    Batch,
+    DueDigest,
+    ExtractionResult,
+    RepeatSearch,
+    StoredMessage,
+)
+from twotier.models.extraction import Extraction, ExtractionRequest
 from twotier.ports import Extractor
 from twotier.settings import Settings
 
@@ -43,13 +54,13 @@ class BatchExtraction:
         backlog: PostgresBacklog,
         mirror: Mirror,
         extractor: Extractor,
-        embedding_model: str,
+        embedding: Embedding,
         settings: Settings,
     ) -> None:
         self._backlog = backlog
         self._mirror = mirror
         self._extractor = extractor
-        self._embedding_model = embedding_model
+        self._embedding = embedding
         self._settings = settings
 
     def run(self, user: UserKey, job_run: JobRun, *, flush: bool) -> None:
@@ -57,11 +68,20 @@ class BatchExtraction:
         limit = max(_BATCH_MESSAGES[0], every)
         waiting = self._backlog.waiting(user, limit)
         retrying = any(stored.attempts for stored in waiting.messages)
-        if 0 < len(waiting.messages) < every and not (flush or retrying):
+        if 0 < len(waiting.messages) < every and not (flush or retrying or waiting.has_checks):
             return
-        while (waiting.messages or waiting.summary or waiting.digests) and job_run.has_time():
-            self._learn(self._with_digests(_bounded(waiting)), job_run)
+        while waiting.has_work and job_run.has_time():
+            self._learn(self._with_hits(self._with_digests(_bounded(waiting)), job_run), job_run)
             waiting = self._backlog.waiting(user, limit)
+
+    def _with_hits(self, batch: Batch, job_run: JobRun) -> Batch:
+        if not isinstance(search := batch.check, RepeatSearch):
+            return batch
+        vector = self._embedding.query(batch.user, search.text, job_run) if search.text else None
+        hits = self._backlog.hits(batch.user, search, self._embedding.model, vector)
+        if search.attempts:
+            hits = hits[: _BATCH_MESSAGES[search.attempts]]
+        return replace(batch, check=replace(search, hits=hits))
 
     def _with_digests(self, batch: Batch) -> Batch:
         digests, attempts = batch.digests, _attempts(batch)
@@ -76,17 +96,19 @@ class BatchExtraction:
             give_up = _attempts(batch) >= _LAST_ATTEMPT
             logger.warning("extraction_rejected", extra={"cause": str(error), "gave_up": give_up})
             job_run.failed += self._backlog.note_failure(
-                batch, max_attempts=_LAST_ATTEMPT, give_up=give_up
+                batch, str(error), max_attempts=_LAST_ATTEMPT, give_up=give_up
             )
             return
-        except ModelFailed:
+        except ModelFailed as error:
             # An outage is no message's fault. It shrinks the batch, but never uses up the attempts.
-            self._backlog.note_failure(batch, max_attempts=_LAST_ATTEMPT - 1, give_up=False)
+            self._backlog.note_failure(
+                batch, str(error), max_attempts=_LAST_ATTEMPT - 1, give_up=False
+            )
             raise
         change, append = self._backlog.finish(batch, result)
         # If Redis misses any of this, the stale mark stays, and the job ends with a repair.
         if change and (append is None or self._mirror.append(batch.user, append)):
-            finish = self._mirror.apply if result.facts else self._mirror.confirm
+            finish = self._mirror.confirm if append and not result.facts else self._mirror.apply
             finish(batch.user, change)
         job_run.extracted += len(batch.messages)
         if batch.messages:
@@ -94,23 +116,44 @@ class BatchExtraction:
             job_run.lag_seconds = max(job_run.lag_seconds, lag_seconds)
 
     def _ask(self, batch: Batch, job_run: JobRun) -> ExtractionResult:
-        background = Background([], {}, [])
-        if batch.messages:
-            background = self._backlog.background(batch, self._embedding_model)
-        if _attempts(batch) >= _LAST_ATTEMPT:
-            background = replace(background, neighbours=[], related=[])
-        numbered = NumberedBatch(batch, background)
+        numbered = self._numbered(batch)
         request = numbered.request
-        if not (request.summary or request.digests or any(m.is_new for m in request.messages)):
+        is_new = any(message.is_new for message in request.messages)
+        if not (is_new or request.summary or request.digests or request.checks):
             return ExtractionResult([], [], None)
-        seconds = job_run.allow(self._settings.extraction_timeout_seconds)
-        extraction = self._extractor.extract(request, seconds)
+        extraction = self._extract(request, job_run, is_check=batch.check is not None)
         job_run.usage += extraction.usage
         reviewed = review(request, extraction.proposals, fact_keys=self._settings.fact_keys)
         return numbered.result(reviewed)
 
+    def _numbered(self, batch: Batch) -> NumberedBatch | NumberedHits:
+        if isinstance(batch.check, RepeatSearch):
+            return NumberedHits(batch.check)
+        background = Background([], {}, [])
+        if batch.messages or batch.check:
+            background = self._backlog.background(batch, self._embedding.model)
+        if _attempts(batch) >= _LAST_ATTEMPT:
+            background = replace(background, neighbours=[], related=[])
+        return NumberedBatch(batch, background, may_forget=self._settings.forget_in_chat)
+
+    def _extract(
+        self, request: ExtractionRequest, job_run: JobRun, *, is_check: bool
+    ) -> Extraction:
+        seconds = job_run.allow(self._settings.extraction_timeout_seconds)
+        try:
+            return self._extractor.extract(request, seconds)
+        except Exception as error:
+            if isinstance(error, TwotierError) or not is_check:
+                raise
+            # One that was written before there were checks may trip over a call with no messages.
+            name = type(error).__name__
+        # Raised out here because the error may quote the removed text.
+        raise BadModelOutput(f"The extractor cannot answer a check ({name}).")
+
 
 def _attempts(batch: Batch) -> int:
+    if batch.check:
+        return batch.check.attempts
     if batch.messages:
         return batch.messages[0].attempts
     if batch.digests:

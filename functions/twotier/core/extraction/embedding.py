@@ -6,10 +6,11 @@ import logging
 from typing import TYPE_CHECKING
 
 from twotier.core.extraction.job_run import JobRun
-from twotier.errors import TwotierError
+from twotier.errors import EmbedderUnavailable, TwotierError
 from twotier.models.basics import UserKey
 from twotier.models.recall import Vector
 from twotier.ports import Embedder
+from twotier.text.secrets import redact
 
 if TYPE_CHECKING:
     from twotier.adapters.postgres.search.vectors import PostgresVectors
@@ -19,6 +20,7 @@ logger = logging.getLogger(__name__)
 _BATCH = 100
 _TIMEOUT_SECONDS = 15
 _BASELINE_TIMEOUT_SECONDS = 5
+_QUERY_TIMEOUT_SECONDS = 5
 
 # How alike a model finds these is how alike it finds texts that have nothing in common.
 UNRELATED_SENTENCES = (
@@ -49,6 +51,10 @@ class Embedding:
         self._has_baseline = False
         self._dimensions = 0
 
+    @property
+    def model(self) -> str:
+        return self._embedder.name
+
     def ensure_baseline(self, job_run: JobRun) -> None:
         """A failure is only logged: search works without it, and the next job tries again."""
         if self._has_baseline or job_run.allow(_BASELINE_TIMEOUT_SECONDS) <= 0:
@@ -70,6 +76,16 @@ class Embedding:
             vector_of = self._embed([passage.text for passage in missing], job_run)
             self._vectors.save(user, model, {p.id: vector_of[p.text] for p in missing})
             job_run.embedded += sum(bool(passage.text) for passage in missing)
+
+    def query(self, user: UserKey, text: str, job_run: JobRun) -> Vector | None:
+        """Also embeds what was just learned, so that it can be found. None if that fails."""
+        try:
+            vector = self._embedder.embed_query(redact(text), job_run.allow(_QUERY_TIMEOUT_SECONDS))
+            self.embed_missing(user, job_run)
+        except EmbedderUnavailable:
+            logger.warning("searching_by_words_only")
+            return None
+        return vector
 
     def users_to_reindex(self) -> list[UserKey]:
         """If tool traffic may be embedded by now, first has what was left out count as missing."""

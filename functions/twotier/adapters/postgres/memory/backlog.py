@@ -2,7 +2,7 @@
 
 from twotier.adapters.postgres import rows
 from twotier.adapters.postgres.database import Connection, Database
-from twotier.adapters.postgres.memory import checks, digests, results
+from twotier.adapters.postgres.memory import checks, digests, repeats, results
 from twotier.adapters.postgres.memory.background import read_background
 from twotier.adapters.postgres.search.vectors import users_with_unembedded
 from twotier.adapters.postgres.transcript.sessions import WindowRules
@@ -14,8 +14,11 @@ from twotier.models.batches import (
     DueDigest,
     DueSummary,
     ExtractionResult,
+    Hit,
+    RepeatSearch,
 )
 from twotier.models.mirror import Append, Change
+from twotier.models.recall import Vector
 
 _TIMEOUT_SECONDS = 15
 _SWEEP_TIMEOUT_SECONDS = 60
@@ -32,6 +35,8 @@ class PostgresBacklog:
         """Up to `limit` pending user messages, the least tried first, and one due summary.
 
         Digests that have fallen behind come last, since they are rewritten from the summary.
+        A check that is due comes first and alone, so that no later call is shown what it finds.
+        One that has failed lets the messages pass.
         """
 
         def read(db: Connection) -> Batch:
@@ -49,9 +54,12 @@ class PostgresBacklog:
                 [owner.id, limit],
             )
             messages = [rows.stored_message(row, row.session_name) for row in pending]
+            check, has_checks = checks.due(db, owner.id)
+            if check and not (messages and check.attempts):
+                return Batch(user, owner.erased_version, [], None, check=check)
             summary = _due_summary(db, owner.id, limit)
             behind = [] if messages or summary else digests.due(db, user)
-            return Batch(user, owner.erased_version, messages, summary, behind)
+            return Batch(user, owner.erased_version, messages, summary, behind, None, has_checks)
 
         return self._database.run(read, _TIMEOUT_SECONDS)
 
@@ -66,6 +74,14 @@ class PostgresBacklog:
             lambda db: read_background(db, batch, embedding_model), _TIMEOUT_SECONDS
         )
 
+    def hits(
+        self, user: UserKey, search: RepeatSearch, embedding_model: str, vector: Vector | None
+    ) -> list[Hit]:
+        return self._database.run(
+            lambda db: repeats.next_page(db, user, search, embedding_model, vector),
+            _TIMEOUT_SECONDS,
+        )
+
     def finish(self, batch: Batch, result: ExtractionResult) -> tuple[Change | None, Append | None]:
         """Applies the result and marks the batch done, unless the batch is out of date."""
         return self._database.transact(
@@ -73,18 +89,26 @@ class PostgresBacklog:
             _TIMEOUT_SECONDS,
         )
 
-    def note_failure(self, batch: Batch, *, max_attempts: int, give_up: bool) -> int:
-        """Counts an attempt, up to `max_attempts`. Gives the number of messages given up on."""
+    def note_failure(self, batch: Batch, cause: str, *, max_attempts: int, give_up: bool) -> int:
+        """Counts an attempt, up to `max_attempts`. Gives how many things were given up on."""
         return self._database.transact(
-            lambda db: results.fail(lock_user(db, batch.user), batch, max_attempts, give_up)
+            lambda db: results.fail(lock_user(db, batch.user), batch, cause, max_attempts, give_up)
         )
 
     def retry_failed(self) -> int:
+        # The search that would catch what a withdrawn message teaches again is over by now.
         update = """
-            UPDATE twotier.messages SET extraction = 'pending', attempts = 0
+            UPDATE twotier.messages SET attempts = 0,
+                extraction = CASE WHEN muted THEN 'done' ELSE 'pending' END,
+                failure = CASE WHEN muted THEN 'It was withdrawn before it could be read.' END
             WHERE extraction = 'failed'
         """
-        return self._database.run(lambda db: db.execute(update).rowcount, _SWEEP_TIMEOUT_SECONDS)
+
+        def write(db: Connection) -> int:
+            checks.retry_failed(db)
+            return db.execute(update).rowcount
+
+        return self._database.run(write, _SWEEP_TIMEOUT_SECONDS)
 
     def users_with_work(self, embedding_model: str) -> list[UserKey]:
         def read(db: Connection) -> list[UserKey]:
@@ -94,6 +118,7 @@ class PostgresBacklog:
                     SELECT user_id FROM twotier.messages WHERE extraction = 'pending'
                     UNION SELECT user_id FROM twotier.sessions WHERE summary_seq < summary_due_seq
                     UNION SELECT user_id FROM twotier.sessions s WHERE {digests.IS_DUE}
+                    UNION SELECT user_id FROM twotier.checks WHERE NOT failed
                     UNION SELECT id FROM twotier.users WHERE stale_version IS NOT NULL
                     UNION SELECT unnest(%s::bigint[])
                 ) ORDER BY version

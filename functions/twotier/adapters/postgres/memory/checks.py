@@ -1,11 +1,21 @@
-"""Queues what only the extractor can judge, in the transaction of the delete or the edit."""
+"""The queue of what only the extractor can judge, filled by deletes, edits and forget requests."""
 
+from typing import Any
+
+from twotier.adapters.postgres import rows
 from twotier.adapters.postgres.database import Connection
+from twotier.adapters.postgres.memory.claims import read_values
 from twotier.adapters.postgres.users import LockedUser
+from twotier.core.memory.current import current_values
+from twotier.core.memory.items import items_of, without
+from twotier.models.batches import ForgetRequest, RepeatSearch, Rewording, StoredMessage
+from twotier.models.messages import Message
 
 # Both count for the user whose row is %(id)s.
 PENDING_CHECKS = "(SELECT count(*) FROM twotier.checks WHERE user_id = %(id)s AND NOT failed)"
 FAILED_CHECKS = "(SELECT count(*) FROM twotier.checks WHERE user_id = %(id)s AND failed)"
+
+_GIVE_UP = "UPDATE twotier.checks SET failed = true, text = NULL, speaker = NULL, judged = '{}'"
 
 
 def queue_repeat_search(user: LockedUser, text: str) -> None:
@@ -14,6 +24,21 @@ def queue_repeat_search(user: LockedUser, text: str) -> None:
         "INSERT INTO twotier.checks (user_id, kind, seq, text) VALUES (%s, 'repeats', %s, %s)",
         [user.id, user.version, text],
     )
+
+
+def queue_request(user: LockedUser, request: ForgetRequest) -> Any:
+    """Likewise for the subject of a request in a chat, which only hides. Gives the check's row."""
+    return user.db.execute(
+        """
+        INSERT INTO twotier.checks
+            (user_id, kind, text, seq, said_at, speaker, session_name, message_name, in_group)
+        SELECT user_id, 'repeats', %s, seq, said_at, speaker, %s, name, (
+            SELECT count(DISTINCT speaker) > 1 FROM twotier.messages
+            WHERE session_id = m.session_id AND role = 'user'
+        ) FROM twotier.messages m WHERE id = %s RETURNING *
+        """,
+        [request.subject, request.message.session_id, request.message.row],
+    ).fetchone()
 
 
 def queue_rewording(user: LockedUser, claim_row: int) -> None:
@@ -51,9 +76,73 @@ def queue_old_value(user: LockedUser, fact_row: int) -> None:
     )
 
 
+def due(db: Connection, user_id: int) -> tuple[RepeatSearch | Rewording | None, bool]:
+    """The next check, the least tried first, and whether the user has any.
+
+    A check waits for the messages that came before it, so that it also finds what they teach.
+    """
+    check = db.execute(
+        """
+        SELECT *, EXISTS (
+            SELECT FROM twotier.messages
+            WHERE user_id = k.user_id AND extraction = 'pending' AND seq < k.seq
+        ) AS waits
+        FROM twotier.checks k WHERE user_id = %s AND NOT failed
+        ORDER BY waits, attempts, id LIMIT 1
+        """,
+        [user_id],
+    ).fetchone()
+    if check is None or check.waits:
+        return None, check is not None
+    if check.kind == "repeats":
+        return RepeatSearch(check.id, check.attempts, check.text), True
+    read = _rewording if check.kind == "rewording" else _old_value
+    # A search for nothing ends at once.
+    return read(db, check) or RepeatSearch(check.id, 0, ""), True
+
+
+def _rewording(db: Connection, check: Any) -> Rewording | None:
+    """None if the memory has been replaced or hidden since."""
+    memory = db.execute(
+        """
+        SELECT *, (
+            SELECT text FROM twotier.claims old WHERE id = %s AND NOT twotier.is_hidden(old)
+        ) AS old_text
+        FROM twotier.claims WHERE id = %s AND replaced_by IS NULL
+        """,
+        [check.wording_id, check.claim_id],
+    ).fetchone()
+    if memory is None:
+        return None
+    said = Message(id="wording", role="user", content=memory.text, created_at=rows.said_at(memory))
+    wording = StoredMessage(memory.id, memory.seq, "edit", said)
+    return Rewording(check.id, check.attempts, memory.old_text or "", wording)
+
+
+def _old_value(db: Connection, check: Any) -> RepeatSearch | None:
+    """None if the value holds again, or has been hidden since."""
+    values = read_values(db, check.user_id)
+    old = next((v for v in values if v.row == check.claim_id and not v.is_hidden), None)
+    if old is None:
+        return None
+    new = current_values(values).get(old.topic)
+    if not (dropped := without(items_of(old), items_of(new) if new else ())):
+        return None
+    text = f"{old.topic}: {', '.join(dropped)}"
+    return RepeatSearch(check.id, check.attempts, text, new.text if new else None)
+
+
+def close(db: Connection, row: int, *, failed: bool) -> None:
+    """Of a check that failed, only the fact that it did is kept."""
+    db.execute(f"{_GIVE_UP if failed else 'DELETE FROM twotier.checks'} WHERE id = %s", [row])
+
+
 def expire(db: Connection) -> None:
     """An outage uses up no attempts, but removed text must not wait for ever."""
-    db.execute(
-        "UPDATE twotier.checks SET failed = true, text = NULL"
-        " WHERE text IS NOT NULL AND queued_at < now() - interval '3 days'"
-    )
+    db.execute(f"{_GIVE_UP} WHERE text IS NOT NULL AND queued_at < now() - interval '3 days'")
+
+
+def retry_failed(db: Connection) -> None:
+    """A search for repeats cannot start again, as its text is gone. It no longer counts."""
+    db.execute("DELETE FROM twotier.checks WHERE failed AND kind = 'repeats'")
+    db.execute("UPDATE twotier.checks SET failed = false, attempts = 0, skipped = 0 WHERE failed")

@@ -1,6 +1,8 @@
 """Writes the outcome of a model call, in the transaction that marks its messages done."""
 
-from twotier.adapters.postgres.memory import digests
+from dataclasses import replace
+
+from twotier.adapters.postgres.memory import check_results, digests
 from twotier.adapters.postgres.memory.claims import (
     read_profile,
     read_topics,
@@ -25,28 +27,39 @@ def apply(
     # The model may have drawn on something deleted since, or another worker was quicker.
     if user.erased_version != batch.erased_version or still_pending.rowcount != len(ids):
         return None, None
-    user.db.execute("UPDATE twotier.messages SET extraction = 'done' WHERE id = ANY(%s)", [ids])
+    if batch.check:
+        return check_results.apply(user, batch.check, result), None
+    user.db.execute(
+        "UPDATE twotier.messages SET extraction = 'done', failure = NULL WHERE id = ANY(%s)", [ids]
+    )
     if facts := still_wanted(user, result.facts):
         lists = read_topics(user, [fact.key for fact in facts if fact.extends])
         facts = facts_to_store(facts, lists, read_profile(user.db, user.id).at(now()))
     store_claims(user, facts, still_wanted(user, result.memories))
+    if result.forget:
+        # Whatever this call wrote may carry the thing, so its digests and summary stay due.
+        digests.save(user, replace(batch, digests=[]), {})
+        return check_results.forget(user, result.forget), None
     digests.save(user, batch, result.digests)
     append = _summarise(user, batch.summary, result.summary, rules) if batch.summary else None
     return user.changed(facts=bool(facts)) if facts or append else None, append
 
 
-def fail(user: LockedUser, batch: Batch, max_attempts: int, give_up: bool) -> int:
+def fail(user: LockedUser, batch: Batch, cause: str, max_attempts: int, give_up: bool) -> int:
     if user.erased_version != batch.erased_version:
         return 0
+    if batch.check:
+        return check_results.fail(user, batch.check, max_attempts, give_up)
     values = {"max": max_attempts, "give_up": give_up, "user_id": user.id}
     counted = user.db.execute(
         """
         UPDATE twotier.messages SET
             attempts = greatest(attempts, least(attempts + 1, %(max)s)),
-            extraction = CASE WHEN %(give_up)s THEN 'failed' ELSE extraction END
+            extraction = CASE WHEN %(give_up)s THEN 'failed' ELSE extraction END,
+            failure = %(cause)s
         WHERE id = ANY(%(ids)s) AND extraction = 'pending'
         """,
-        {**values, "ids": [stored.row for stored in batch.messages]},
+        {**values, "cause": cause, "ids": [stored.row for stored in batch.messages]},
     )
     if summary := batch.summary:
         # Giving up steps over the message, so that the summary goes on without it.

@@ -33,3 +33,15 @@ BEGIN
         GROUP BY message ORDER BY min(place), message DESC LIMIT q.top_k
     );
 END $$;
+
+-- The passages closest to a removed text, best first, one for each memory or message.
+CREATE FUNCTION search.closest(request jsonb, embedding halfvec, excluded bigint[])
+RETURNS bigint[] LANGUAGE plpgsql STABLE
+SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bitmapscan = off
+SET jit = off SET max_parallel_workers_per_gather = 0 SET work_mem = '32MB' AS $$
+DECLARE
+    q search.query := search.open_query(request, embedding);
+BEGIN
+    q.excluded := excluded;  -- the caller decides about replaced memories too
+    RETURN ARRAY(SELECT id FROM search.rank(q) WHERE q.passages > 0 LIMIT q.top_k);
+END $$;
