@@ -77,6 +77,13 @@ ACKNOWLEDGMENTS = PLEASANTRIES | _words(
     """
 )
 
+TIME_WORDS = _words(
+    """
+    today tonight tomorrow yesterday last ago until day week weekend month year recently finally
+    monday tuesday wednesday thursday friday saturday sunday
+    """
+)
+
 # "Likes tea" and "the user loves tea" say the same.
 LIKING = _words("user like love prefer enjoy fond")
 

@@ -43,6 +43,9 @@ def excerpt(text: str, weights: Mapping[str, float], tokens: int, most_tokens: i
         return text.strip()
     parts = sentences(text)
     scores = [_score(part, weights) for part in parts]
+    for n in reversed(range(1, len(parts))):
+        if parts[n - 1].rstrip().endswith(":"):  # it is what the sentence before promises
+            scores[n] = max(scores[n], 0.99 * scores[n - 1])
     best = max(range(len(parts)), key=scores.__getitem__)
     size = count_tokens(parts[best], most_tokens)
     if size > most_tokens:

@@ -12,9 +12,10 @@ from functools import lru_cache
 
 from twotier.models.messages import Message
 from twotier.models.recall import Found
-from twotier.text.common_words import ACKNOWLEDGMENTS, FILLERS, LIKING, POINTERS
+from twotier.text.common_words import ACKNOWLEDGMENTS, FILLERS, LIKING, POINTERS, TIME_WORDS
 from twotier.text.excerpts import join, sentences
 from twotier.text.questions import asking_share
+from twotier.text.secrets import MARK
 from twotier.text.terms import stem, stems
 from twotier.text.tokens import CUT_MARK
 
@@ -22,6 +23,8 @@ _CROWD = 4
 # Fewer new words than this, and the assistant is only agreeing.
 _NEW_WORDS_OF_A_REPLY = 4
 _EMPTY = {stem(word) for word in (FILLERS - {"first", "second", "last"}) | POINTERS | LIKING}
+# A memory has a date in their place.
+_TIMES = {stem(word) for word in TIME_WORDS}
 _AGREEING = {stem(word) for word in ACKNOWLEDGMENTS}
 _NEGATION = re.compile(
     r"n['’]t\b|\b(?:no|not|never|without|cannot|hat(?:es?|ed)|dislike\w*|avoid\w*|stopped|quit"
@@ -73,8 +76,7 @@ class Told:
         told = {n for n, part in enumerate(parts) if self._is_told(part, hit)}
         if not told:
             return hit
-        kept = set(range(len(parts))) - told
-        if any(_words(parts[n]).stems and asking_share(parts[n]) < 1 for n in kept):
+        if kept := {n for n, part in enumerate(parts) if n not in told and self._adds(part, hit)}:
             return hit.model_copy(update={"text": join(parts, kept)})
         if hit.kind == "memory":  # it is as good as shown, which goes for its sources too
             self.add(hit)
@@ -89,19 +91,35 @@ class Told:
         said = _words(sentence)
         if not said.stems:
             return False
-        # "I live in Lisbon" has one word more than the fact that was made from it.
+        taught = [(claim, _words(claim.text).stems) for claim in hit.claims]
         made = [
-            told
-            for claim in hit.claims
-            if (told := self._told.get(claim.id)) and told.stems >= _words(claim.text).stems
+            told.stems
+            for claim, own in taught
+            if (told := self._told.get(claim.id)) and told.stems >= own and own & said.stems
         ]
-        extra = said.stems.difference(*(words.stems for words in made))
-        if len(extra) <= min(1, len(said.stems) // 2) and not extra & _particulars(said):
+        # What the worker made of a sentence stands for it, unless much of it would be lost.
+        left = said.stems.difference(*made)
+        lost = left.difference(_TIMES, *(own for claim, own in taught if not claim.outdated))
+        is_close = len(lost) <= len(said.stems - left) and not lost & _particulars(said)
+        if made and is_close and (len(left) <= 1 or not left & self._asked):
             return True
         # One word is too little to go by: "Bergen?" is not told by "is moving to Bergen".
         return any(
             told.covers(said) and (len(said.stems) > 1 or len(told.stems) <= 2)
             for told in self._told.values()
+        )
+
+    def _adds(self, sentence: str, hit: Found) -> bool:
+        """Whether a sentence is worth showing, beside one of the same text that is told."""
+        said = _words(sentence).stems
+        if not said or asking_share(sentence) == 1:
+            return False
+        # A memory made from it would be a hit itself, if it bore on the query.
+        is_spent = any(
+            2 * len(said & _words(c.text).stems) >= len(said - _TIMES) for c in hit.claims
+        )
+        return (
+            hit.kind == "memory" or bool(said & self._asked) or not (is_spent or MARK in sentence)
         )
 
     def _adds_to_a_reply(self, hit: Found) -> bool:

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from twotier.core.retrieval.repeats import near_copies
 from twotier.models.recall import Found, PastSession, SearchResult
+from twotier.text.common_words import ABOUT_TALK
 from twotier.text.excerpts import excerpt
 from twotier.text.intents import Intent, is_pleasantry
 from twotier.text.questions import only_asks, subjects
-from twotier.text.terms import fold, stems
+from twotier.text.terms import fold, stem, stems
 
 _MAX_UNREAD = 5
 _MAX_DIGESTS = 8
@@ -29,7 +30,8 @@ def hits_in_order(found: SearchResult, intent: Intent, top_k: int | None) -> Ite
     seen: set[object] = set()
     for hit in _memories_before_their_sources([*first, *hits, *unread]):
         name = hit.id if hit.kind == "memory" else hit.sources[0]
-        if name not in seen and (wants_questions or hit.role != "user" or not only_asks(hit.text)):
+        is_question = hit.role == "user" and only_asks(hit.text) and not wants_questions
+        if name not in seen and not is_question and not is_pleasantry(hit.text):
             seen.add(name)
             yield hit
 
@@ -66,12 +68,12 @@ def _memories_before_their_sources(hits: Sequence[Found]) -> Iterator[Found]:
 def word_weights(query: str, hits: Sequence[Found]) -> dict[str, float]:
     """A word that most hits hold does little to tell one sentence from another."""
     texts = [fold(hit.text) for hit in hits]
-    return {stem: 1 / (2 + sum(stem in text for text in texts)) for stem in stems(query[-1000:])}
+    return {word: 1 / (2 + sum(word in text for text in texts)) for word in stems(query[-1000:])}
 
 
 def digests_to_show(found: SearchResult, query: str, intent: Intent) -> list[PastSession]:
     """In order of priority."""
-    asked = stems(query[-1000:])
+    asked = stems(query[-1000:]) - {stem(word) for word in ABOUT_TALK}
     hits = Counter(source.session_id for hit in found.hits[:10] for source in hit.sources[-1:])
 
     def bearing(session: PastSession) -> int:

@@ -116,7 +116,7 @@ def _request(user: UserKey, query: Query, ranking: Ranking) -> dict[str, Any]:
         days = [span for span in days if span != (today, today + timedelta(days=1))]
     return vars(ranking) | {
         "assistant": 0 if intent.assistant else ranking.assistant,
-        "floor": 0 if intent.overview else ranking.floor,
+        "floor": 0 if intent.overview and not intent.has_subject else ranking.floor,
         "pool": ranking.pool + 6 * max(query.top_k - 10, 0),
         "user_key": user,
         "model": query.model,

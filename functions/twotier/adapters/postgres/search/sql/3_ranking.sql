@@ -80,7 +80,8 @@ BEGIN
                     * (1 - q.asking * s.asks * (f.turn <> s.turn + 1)::int)) AS lift,
                 -- "The second, please" answers a proposal as "Galway!" answers a question.
                 bool_or(s.is_relevant AND f.turn = s.turn + 1 AND f.id % 1024 = 0
-                    AND (s.asks > 0 OR s.is_assistant AND f.asks = 0)) IS TRUE AS is_reply
+                    AND CASE WHEN s.is_assistant THEN f.asks = 0 AND (terms <= 5 OR strength >= q.floor)
+                    ELSE s.asks > 0 END) IS TRUE AS is_reply
             FROM seeds s WHERE s.session_id = f.session_id AND abs(f.turn - s.turn) <= 2
         ) around
         WHERE NOT q.for_context OR is_relevant OR is_reply
