@@ -36,7 +36,8 @@ def test_no_pleasantry(text):
 )
 def test_what_a_query_is_after(query, intents):
     assert {name for name, value in vars(read_intent(query)).items() if value is True} - {
-        "has_subject"
+        "has_subject",
+        "looks_back",
     } == intents
 
 

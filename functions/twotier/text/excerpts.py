@@ -59,6 +59,7 @@ def excerpt(text: str, weights: Mapping[str, float], tokens: int, most_tokens: i
         if size + more <= room and (scores[n] or kept & {n - 1, n + 1}):
             kept.add(n)
             size += more
+    kept -= {n for n in kept - {best} if parts[n].rstrip().endswith(":") and n + 1 not in kept}
     return join(parts, kept)
 
 

@@ -3,7 +3,14 @@
 import re
 from dataclasses import dataclass
 
-from twotier.text.common_words import ABOUT_TALK, COURTESIES, PLEASANTRIES, POINTERS, STOP_WORDS
+from twotier.text.common_words import (
+    ABOUT_TALK,
+    COURTESIES,
+    PLEASANTRIES,
+    POINTERS,
+    STOP_WORDS,
+    TIME_WORDS,
+)
 from twotier.text.questions import subjects
 from twotier.text.terms import fold, words
 
@@ -33,6 +40,7 @@ _ASSISTANT = re.compile(
     r"|explain|outlin|propos|promis|advis|cit|describ)ed)\b|\bdid you\b"
     r"|\byour (?:\w+ )?(?:suggestion|recommendation|advice|answer|idea|option|plan|list)s?\b"
 )
+_PAST = re.compile(r"\b(?:did|was|were|had|ha(?:ve|s) (?:i|we|you)|happened|earlier|so far)\b")
 # To miss one of these does harm, and an embedding does not link a wheelchair with a hotel.
 _NEEDS = (
     (
@@ -61,6 +69,8 @@ class Intent:
     """As in "summarise my project so far"."""
     assistant: bool
     """As in "what did you suggest?"."""
+    looks_back: bool
+    """As in "what did I eat today?", or "today" alone."""
     points_back: bool
     """As in "what was the second one?": it names nothing, and means something said before."""
     has_subject: bool
@@ -75,6 +85,7 @@ def read_intent(query: str) -> Intent:
         last_session=bool(_LAST_SESSION.search(text)),
         overview=bool(_OVERVIEW.search(text)),
         assistant=bool(_ASSISTANT.search(text)),
+        looks_back=bool(_PAST.search(text)) or subjects(text) <= TIME_WORDS | ABOUT_TALK,
         points_back=not POINTERS.isdisjoint(words(text)) and not subjects(text),
         has_subject=bool(subjects(_LAST_SESSION.sub("", text)) - ABOUT_TALK),
         needs=[word for topic, needs in _NEEDS if topic.search(text) for word in needs.split()],

@@ -300,3 +300,11 @@ def test_a_message_that_the_worker_gave_up_on_is_not_forced_into_every_context(a
 
     assert recalled(ada, "Name a comet") == []
     assert recalled(ada, "Is the boiler fixed?") == ["The boiler is leaking."]
+
+
+def test_this_week_brings_all_that_was_said_in_it_only_if_the_query_looks_back(app, ada):
+    ada.record("old", "The plumber fixed the boiler.", keep="transcript")
+    app.work()
+
+    assert recalled(ada, "Which novel should I start this week?") == []
+    assert recalled(ada, "What did I tell you this week?") == ["The plumber fixed the boiler."]

@@ -25,6 +25,7 @@ _NEW_WORDS_OF_A_REPLY = 4
 _EMPTY = {stem(word) for word in (FILLERS - {"first", "second", "last"}) | POINTERS | LIKING}
 # A memory has a date in their place.
 _TIMES = {stem(word) for word in TIME_WORDS}
+_POINTING = {stem(word) for word in FILLERS}
 _AGREEING = {stem(word) for word in ACKNOWLEDGMENTS}
 _NEGATION = re.compile(
     r"n['’]t\b|\b(?:no|not|never|without|cannot|hat(?:es?|ed)|dislike\w*|avoid\w*|stopped|quit"
@@ -93,15 +94,16 @@ class Told:
             return False
         taught = [(claim, _words(claim.text).stems) for claim in hit.claims]
         made = [
-            told.stems
+            told
             for claim, own in taught
             if (told := self._told.get(claim.id)) and told.stems >= own and own & said.stems
         ]
         # What the worker made of a sentence stands for it, unless much of it would be lost.
-        left = said.stems.difference(*made)
+        left = said.stems.difference(*(told.stems for told in made))
         lost = left.difference(_TIMES, *(own for claim, own in taught if not claim.outdated))
         is_close = len(lost) <= len(said.stems - left) and not lost & _particulars(said)
-        if made and is_close and (len(left) <= 1 or not left & self._asked):
+        keeps_denial = not said.denies or not left or any(told.denies for told in made)
+        if made and is_close and keeps_denial and (len(left) <= 1 or not left & self._asked):
             return True
         # One word is too little to go by: "Bergen?" is not told by "is moving to Bergen".
         return any(
@@ -112,7 +114,7 @@ class Told:
     def _adds(self, sentence: str, hit: Found) -> bool:
         """Whether a sentence is worth showing, beside one of the same text that is told."""
         said = _words(sentence).stems
-        if not said or asking_share(sentence) == 1:
+        if not said or asking_share(sentence) == 1 or said <= _POINTING:
             return False
         # A memory made from it would be a hit itself, if it bore on the query.
         is_spent = any(

@@ -82,7 +82,8 @@ def digests_to_show(found: SearchResult, query: str, intent: Intent) -> list[Pas
     last = [session for session in found.sessions if session.is_last]
     others = sorted((s for s in found.sessions if not s.is_last), key=bearing, reverse=True)
     if intent.overview:
-        on_subject = [session for session in others if bearing(session) and intent.has_subject]
+        least = max([1, *(bearing(session) / 3 for session in others)])
+        on_subject = [s for s in others if bearing(s) >= least and intent.has_subject]
         return (last + (on_subject or others))[:_MAX_DIGESTS]
     # Otherwise a digest helps only if the query takes up the subject of a longer conversation.
     taken_up = [

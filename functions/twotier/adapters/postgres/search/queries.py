@@ -23,7 +23,6 @@ from twotier.text.terms import keywords
 _END_CHARS = 1000
 _END_KEYWORDS = 32
 _MAX_DATES = 36
-_ASKS_ONLY_WHEN = 2  # keywords, as in "what did I say today?"
 _RANKING = Ranking()
 
 
@@ -111,9 +110,9 @@ def _request(user: UserKey, query: Query, ranking: Ranking) -> dict[str, Any]:
     del words[_END_KEYWORDS:-_END_KEYWORDS]
     today = query.asked_at.date()
     days = named_days(text, today)[:_MAX_DATES]
-    if query.for_context and len(words) > _ASKS_ONLY_WHEN:
-        # In "suggest a film for tonight", not all that was said today is relevant.
-        days = [span for span in days if span != (today, today + timedelta(days=1))]
+    if query.for_context and not intent.looks_back:
+        # In "what should I cook this week?", not all that was said this week is relevant.
+        days = [(first, end) for first, end in days if not first <= today < end]
     return vars(ranking) | {
         "assistant": 0 if intent.assistant else ranking.assistant,
         "floor": 0 if intent.overview and not intent.has_subject else ranking.floor,

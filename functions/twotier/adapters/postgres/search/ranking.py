@@ -52,6 +52,8 @@ class Ranking:
     floor: float = 0.1
     floor_of_best: float = 0.15
     """A match must be as strong as `floor`, plus this share of the strongest."""
+    floor_once_read: float = 0.4
+    """That share for a message that the worker has read, since memories hold the best of it."""
     floor_keywords: float = 0.3
     """What holding all of the query's keywords adds to a match's strength."""
     near_copy: float = 0.78

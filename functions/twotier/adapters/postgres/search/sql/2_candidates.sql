@@ -5,11 +5,12 @@
 CREATE FUNCTION search.rare_keywords(common integer, q search.query)
 RETURNS TABLE (ids bigint[], worth float8, coverage float8) LANGUAGE sql STABLE AS $$
     WITH wanted AS (
-        SELECT unnest(q.terms) COLLATE "C" AS term, 1::float8 AS share, false AS is_hint
-        UNION ALL SELECT unnest(q.hints), q.vagueness, true
-        UNION ALL SELECT unnest(q.needs), 0.5, true
+        SELECT unnest(q.terms) COLLATE "C" AS term, 1::float8 AS share, false AS is_hint,
+            1 AS covers
+        UNION ALL SELECT unnest(q.hints), q.vagueness, true, 1
+        UNION ALL SELECT unnest(q.needs), 0.5, true, 0
     ), found AS MATERIALIZED (
-        SELECT share, is_hint, ARRAY(
+        SELECT share, is_hint, covers, ARRAY(
             SELECT passage_id FROM twotier.postings p
             WHERE user_id = q.user_id AND p.term = w.term LIMIT common
         ) AS same, ARRAY(
@@ -25,7 +26,7 @@ RETURNS TABLE (ids bigint[], worth float8, coverage float8) LANGUAGE sql STABLE 
         ) AS alike
         FROM wanted w
     ), weighed AS (
-        SELECT m.ids, m.is_same, is_hint, ln((q.passages + 1) / 1.5::float8) AS rarest,
+        SELECT m.ids, m.is_same, is_hint, covers, ln((q.passages + 1) / 1.5::float8) AS rarest,
             m.share * ln((q.passages + 1) / (least(m.holders, q.passages) + 0.5::float8)) AS rarity
         FROM found f, LATERAL (VALUES
             (same, true, share, cardinality(same)),
@@ -37,7 +38,7 @@ RETURNS TABLE (ids bigint[], worth float8, coverage float8) LANGUAGE sql STABLE 
     SELECT ids,
         rarity / greatest(2 * rarest, sqrt(rarest * sum(rarity) FILTER (WHERE is_same) OVER ())),
         -- A word that the user has never used is as rare as can be.
-        rarity / nullif(
+        covers * rarity / nullif(
             coalesce(sum(rarity) FILTER (WHERE is_same AND NOT is_hint) OVER (), 0)
             + rarest * (SELECT count(*) FROM found WHERE NOT is_hint AND cardinality(same) = 0)
             + rarest * 2 * q.vagueness * (q.hints IS NOT NULL)::int, 0)

@@ -23,7 +23,7 @@ BEGIN
     END IF;
     RETURN QUERY
     WITH found AS MATERIALIZED (
-        SELECT c.*, p.*, (role = 'assistant') IS TRUE AS is_assistant,
+        SELECT c.*, p.*, is_read, (role = 'assistant') IS TRUE AS is_assistant,
             (1 + q.speaker * is_named::int - q.asking * asks) * CASE
                 WHEN role = 'assistant' THEN 1 - q.assistant
                 ELSE 1 + q.lasting * is_lasting::int
@@ -38,7 +38,8 @@ BEGIN
                 terms && q.needs AS is_need
             FROM twotier.passages WHERE id = c.id LIMIT 1
         ) p LEFT JOIN LATERAL (
-            SELECT role, seq, search.is_tool(p.is_tool, role, parts) AS is_tool
+            SELECT role, seq, extraction = 'done' AS is_read,
+                search.is_tool(p.is_tool, role, parts) AS is_tool
             FROM twotier.messages WHERE id = p.message_id LIMIT 1
         ) m ON true
         WHERE NOT q.for_model OR q.with_tools OR m.is_tool IS NOT TRUE
@@ -65,7 +66,8 @@ BEGIN
             (date_match > 0 OR is_need AND NOT is_assistant AND asks < 1 OR CASE
                 WHEN similarity IS NULL THEN keywords > 0
                 WHEN q.min_similarity IS NOT NULL THEN keywords > 0 OR similarity >= q.min_similarity
-                ELSE strength >= q.floor + q.floor_of_best
+                ELSE strength >= q.floor
+                    + CASE WHEN is_read THEN q.floor_once_read ELSE q.floor_of_best END
                     * coalesce(max(strength) FILTER (WHERE sets_scale) OVER (), 0)
             END) IS TRUE AS is_relevant
         FROM measured
@@ -80,8 +82,8 @@ BEGIN
                     * (1 - q.asking * s.asks * (f.turn <> s.turn + 1)::int)) AS lift,
                 -- "The second, please" answers a proposal as "Galway!" answers a question.
                 bool_or(s.is_relevant AND f.turn = s.turn + 1 AND f.id % 1024 = 0
-                    AND CASE WHEN s.is_assistant THEN f.asks = 0 AND (terms <= 5 OR strength >= q.floor)
-                    ELSE s.asks > 0 END) IS TRUE AS is_reply
+                    AND (s.asks > 0 OR s.is_assistant) AND f.asks < 1
+                    AND (terms <= 5 OR s.asks >= 0.5 OR strength >= q.floor)) IS TRUE AS is_reply
             FROM seeds s WHERE s.session_id = f.session_id AND abs(f.turn - s.turn) <= 2
         ) around
         WHERE NOT q.for_context OR is_relevant OR is_reply

@@ -141,7 +141,9 @@ BEGIN
                     WHERE user_id = q.user_id AND session_name = s.name AND message_name = m.name
                     OFFSET 0
                 ) t, LATERAL search.passage_stating(t.successor, q) p
-            WHERE t.successor IS NOT NULL
+            -- A context has all the facts anyway.
+            WHERE t.successor IS NOT NULL AND NOT (q.for_context
+                AND (SELECT kind FROM twotier.claims WHERE id = t.successor) = 'fact')
         ) found ORDER BY message_id, claim_id, score DESC
     );
 END $$;
