@@ -9,7 +9,6 @@ from twotier.adapters.postgres.search.ranking import Ranking
 SIGNALS = {
     "meaning": {"meaning": 0},
     "keywords": {"meaning": 1},
-    "coverage": {"coverage": 0},
     "length": {"length": 0},
     "prefix": {"prefix": 0},
     "date": {"date": 0},

@@ -1,4 +1,4 @@
-"""Fits a context into its token budget. docs/context.md has a worked example.
+"""Fits a context into its token budget. docs/context.md explains it to users.
 
 The stable part is fitted first, into a fixed share, so that it is the same for any query and any
 window. Then, in order of priority, with the share of what is left that each may take at first:
@@ -29,7 +29,7 @@ from twotier.text.tokens import count_tokens, cut_to_tokens
 _STABLE_SHARE = 0.4
 _STANDING_TOKENS = 200
 # The assistant writes pages, and would crowd out the user's own words.
-_ASSISTANT_SHARE = 0.3
+_ASSISTANT_SHARE = 0.4
 _ASSISTANT_SHARE_IF_ASKED = 0.6
 _DIGEST_TOKENS = 250  # one, with the frame
 _TOKENS_A_HIT = 60

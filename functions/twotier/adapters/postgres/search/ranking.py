@@ -11,8 +11,6 @@ class Ranking:
     # How well a passage matches
     meaning: float = 0.38
     """The share of relevance that comes from vectors. The rest comes from keywords."""
-    coverage: float = 0.5
-    """The gain for holding all of the query's keywords, and the loss for holding few."""
     length: float = 0.5
     """The loss for each `usual_terms` keywords past the first: long passages match by chance."""
     usual_terms: int = 15
@@ -32,7 +30,8 @@ class Ranking:
     """The gain for a user's words that say how things always are."""
     lasting_terms: tuple[str, ...] = ("alway", "never", "prefer", "dislik", "hate", "avoid")
     asking: float = 0.3
-    """The loss for being a question."""
+    """The loss for being a question. It shrinks past `question_terms`: a long one also tells."""
+    question_terms: int = 10
     outdated: float = 0.25
     """The loss for saying something that was replaced or has ended."""
 

@@ -15,7 +15,7 @@ CREATE TYPE search.query AS (
     wants_last_session boolean, wants_overview boolean, borrows_from_last boolean,
     need_words text,
     -- The weights, which come with them: see ranking.py.
-    pool integer, meaning float8, coverage float8, length float8, usual_terms integer,
+    pool integer, meaning float8, question_terms integer, length float8, usual_terms integer,
     prefix float8, date float8, week_after float8, speaker float8, assistant float8, lasting float8,
     lasting_terms text[], asking float8, context float8, distance float8, repeat float8,
     memory float8, outdated float8, echo float8, floor float8, floor_of_best float8,

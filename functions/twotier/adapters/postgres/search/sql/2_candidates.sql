@@ -97,13 +97,11 @@ CREATE FUNCTION search.scaled_similarity(similarity float8, mean float8, best fl
 RETURNS float8 LANGUAGE sql IMMUTABLE RETURN CASE WHEN similarity IS NULL THEN keywords
     ELSE least(1, 0.8 * (similarity - mean) / greatest(best - mean, 0.25 * (1 - mean))) END;
 
--- A match counts for more if it covers more of the query, and for less if it is long.
+-- A match counts for less if it is long.
 CREATE FUNCTION search.scaled_keywords(
-    keywords float8, coverage float8, terms integer,
-    for_coverage float8, for_length float8, usual_terms integer
+    keywords float8, terms integer, length float8, usual_terms integer
 ) RETURNS float8 LANGUAGE sql IMMUTABLE
-RETURN keywords * (1 + for_coverage * (2 * least(coverage, 1) - 1))
-    / (1 + for_length * greatest(terms - usual_terms, 0) / usual_terms);
+RETURN keywords / (1 + length * greatest(terms - usual_terms, 0) / usual_terms);
 
 CREATE FUNCTION search.relevance(
     similarity float8, keywords float8, date_match float8, meaning float8, date float8
@@ -240,7 +238,7 @@ BEGIN
         ORDER BY search.relevance(
             search.scaled_similarity(
                 similarity, q.mean_similarity, max(similarity) OVER (), keywords),
-            search.scaled_keywords(keywords, coverage, terms, q.coverage, q.length, q.usual_terms),
+            search.scaled_keywords(keywords, terms, q.length, q.usual_terms),
             date_match, meaning, date
         ) DESC, id DESC LIMIT q.pool / 2
     ), others AS MATERIALIZED (

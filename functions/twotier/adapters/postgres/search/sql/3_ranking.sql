@@ -24,7 +24,8 @@ BEGIN
     RETURN QUERY
     WITH found AS MATERIALIZED (
         SELECT c.*, p.*, is_read, (role = 'assistant') IS TRUE AS is_assistant,
-            (1 + q.speaker * is_named::int - q.asking * asks) * CASE
+            (1 + q.speaker * is_named::int - q.asking * asks
+                * least(1, q.question_terms / (terms + 0.1))) * CASE
                 WHEN role = 'assistant' THEN 1 - q.assistant
                 ELSE 1 + q.lasting * is_lasting::int
             END AS prior,
@@ -48,8 +49,7 @@ BEGIN
         SELECT *, search.relevance(
                 search.scaled_similarity(similarity, q.mean_similarity,
                     max(similarity) FILTER (WHERE sets_scale) OVER (), keywords),
-                search.scaled_keywords(
-                    keywords, coverage, terms, q.coverage, q.length, q.usual_terms),
+                search.scaled_keywords(keywords, terms, q.length, q.usual_terms),
                 date_match, q.meaning, q.date
             ) AS relevance,
             -- Relevance only orders the passages. Strength says whether one matches at all.
