@@ -92,6 +92,10 @@ BEGIN
         NEW.muted := earlier.part = 'question' OR NOT answered;
         EXIT WHEN NEW.muted;
     END LOOP;
+    IF NEW.muted THEN  -- an import may have brought a summary that holds it
+        UPDATE twotier.sessions SET summary = NULL, summary_seq = 0
+        WHERE id = NEW.session_id AND summary_seq >= NEW.seq;
+    END IF;
     RETURN NEW;
 END $$;
 CREATE TRIGGER withdraw_late_reply BEFORE INSERT ON twotier.messages FOR EACH ROW

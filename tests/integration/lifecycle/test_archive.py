@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.support.digests import DIGEST, TITLE, digests, give_digests
+from tests.support.given import given, memory_path, tool_turn
 from tests.support.notation import notation_extractor
 from tests.support.transfer import export_pages, exported, import_pages
 from twotier.core.extraction.job_run import JobRun
@@ -195,3 +196,27 @@ def test_forget_does_not_claim_success_while_an_object_is_being_written(app, mon
     sweep(app)
 
     assert (statuses, app.archived()) == ([503], {})
+
+
+@pytest.mark.parametrize("reply_is", ["archived only", "still stored"])
+@pytest.mark.parametrize("source_is", ["archived only", "archived and stored"])
+def test_a_withdrawn_message_stays_so_in_the_archive(app, make_app, source_is, reply_is):
+    ada = app.user()
+    source = {"role": "user", "content": "+avoids shellfish", "id": "m"}
+    source |= {"created_at": OLD} if source_is == "archived only" else {}
+    replies = tool_turn("no shellfish")
+    if reply_is == source_is:
+        replies = [reply | {"created_at": OLD} for reply in replies]
+    ada.record("s", source, *replies, {"role": "user", "content": "I row", "created_at": OLD})
+    app.work()
+    sweep(app)
+
+    ada.delete(memory_path(ada, "shellfish"))
+    app.work()
+
+    [page] = map(json.loads, app.archived().values())
+    for pages in ([page], export_pages(ada)):
+        restored = app.user()
+        import_pages(restored, pages)
+        assert (given(restored, "shellfish"), len(restored.transcript())) == ([], 5)
+        assert given(restored, "I row")

@@ -80,7 +80,7 @@ def test_a_deleted_memory_is_learned_again_only_from_what_is_said_afterwards(app
     ada.say("anyway")
     app.work()
     assert ada.memories(history=True) == []
-    shown = app.services.extractor.requests[-1].messages
+    shown = [r.messages for r in app.services.extractor.requests if r.messages][-1]
     assert [message.text for message in shown] == ["+smokes", "anyway"], "the old one is hidden"
 
     ada.say("+smokes")

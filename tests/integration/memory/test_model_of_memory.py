@@ -38,6 +38,7 @@ class Said:
     day: int
     arrival: int
     read: bool = False
+    withdrawn: bool = False
 
     @property
     def text(self):
@@ -57,6 +58,9 @@ class Memory(RuleBasedStateMachine):
 
     def messages(self, session=None):
         return [said for said in self.live if said.session and session in (None, said.session)]
+
+    def read(self):
+        return sorted((s for s in self.live if s.read), key=lambda said: (said.day, said.arrival))
 
     def send(self, session, message_id, key, value, day):
         arrival = next(self.arrivals)
@@ -98,6 +102,11 @@ class Memory(RuleBasedStateMachine):
     @precondition(lambda self: len(self.messages()) > 2)
     @rule(key=keys, value=values)
     def edit_a_fact_directly(self, key, value):
+        if not value:
+            stated = [said for said in self.read() if said.key == key]
+            last = [said.value for said in stated if said.value][-1:]
+            for said in stated:
+                said.withdrawn |= said.value in (*last, stated[-1].value)
         self.user.ok("PUT" if value else "DELETE", f"/v1/facts/{key}", {"value": value})
         self.live.append(Said(None, "", key, value, NOW, next(self.arrivals), read=True))
 
@@ -109,14 +118,15 @@ class Memory(RuleBasedStateMachine):
         assert (self.user.me()["pending"], self.user.me()["failed"]) == (0, 0)
         for session in "ab":
             # A summary may reach into a window that deletes have moved back.
-            texts = [said.text for said in self.messages(session)]
+            texts = [said.text for said in self.messages(session) if not said.withdrawn]
+            due = sum(not said.withdrawn for said in self.messages(session)[:-WINDOW])
             summary = self.user.context(session)["summary"]
             covered = summary.split(" | ") if summary else []
-            assert covered == texts[: max(len(covered), len(texts) - WINDOW)]
+            assert covered == texts[: max(len(covered), due)]
 
     @invariant()
     def agrees_with_the_model(self):
-        read = sorted((s for s in self.live if s.read), key=lambda said: (said.day, said.arrival))
+        read = self.read()
         facts = {key: value for key, value in {s.key: s.value for s in read}.items() if value}
         stated = {(s.key, s.value) for s in read if s.session and s.value}
         assert self.user.facts() == facts

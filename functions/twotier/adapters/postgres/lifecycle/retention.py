@@ -15,10 +15,12 @@ _MESSAGES_AT_ONCE = 1_000
 _TIMEOUT_SECONDS = 15
 _SWEEP_TIMEOUT_SECONDS = 60
 
+# A search for repeats cannot reach the archive, so retention waits for it too.
 _EXPIRED = f"""
     FROM twotier.messages m JOIN twotier.sessions s ON s.id = m.session_id
     WHERE m.said_at < %(before)s AND m.extraction IN ('done', 'skipped')
         AND s.summary_seq >= s.summary_due_seq AND {digests.IS_DUE} IS NOT TRUE
+        AND s.user_id NOT IN (SELECT user_id FROM twotier.checks WHERE text IS NOT NULL)
 """
 
 
