@@ -91,10 +91,12 @@ def test_the_call_that_read_the_request_leaves_no_memory_summary_or_digest_of_it
     assert (ada.context("long")["summary"], ada.memories(history=True)) == ("one", [])
 
 
-def test_something_else_in_the_same_message_is_learned(app, ada):
-    ada.say("forget divorce; city=Bergen")
+def test_a_value_that_the_same_message_gives_instead_is_learned(app, ada):
+    ada.say("status=divorce")
     app.work()
-    assert ada.facts() == {"city": "Bergen"}
+    ada.say("forget divorce; status=single")
+    app.work()
+    assert (ada.facts(), ada.memories()) == ({"status": "single"}, ["status is single"])
 
 
 @pytest.mark.parametrize("asked_in", ["group", "alone"])

@@ -116,7 +116,10 @@ class NumberedBatch:
             sources = [number for number in proposal.sources if number not in silent]
             return proposal.model_copy(update={"sources": sources})
 
-        facts = [fact for fact in map(heard, reviewed.facts) if fact.sources]
+        # A value for a key that the request names is what is left of that fact.
+        named = {fact.key for asked in reviewed.forget for fact in asked.facts}
+        facts = [fact if fact.key in named else heard(fact) for fact in reviewed.facts]
+        facts = [fact for fact in facts if fact.sources]
         memories = {n: m for n, m in enumerate(map(heard, reviewed.memories), 1) if m.sources}
         return reviewed.model_copy(update={"facts": facts, "memories": renumbered(memories)})
 

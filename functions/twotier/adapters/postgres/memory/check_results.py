@@ -74,8 +74,11 @@ def fail(user: LockedUser, due: RepeatSearch | Rewording, max_attempts: int, giv
     return int(not check.skipped)
 
 
-def forget(user: LockedUser, requests: Sequence[ForgetRequest]) -> Change:
-    """Hides what they name, and withdraws them. A search for each subject finds the rest."""
+def forget(user: LockedUser, requests: Sequence[ForgetRequest]) -> set[str]:
+    """Hides what they name, and withdraws them. A search for each subject finds the rest.
+
+    Gives the sessions that it touched.
+    """
     rows = [request.message.row for request in requests]
     sessions = withdraw_messages(user, rows)
     user.db.execute(
@@ -85,7 +88,7 @@ def forget(user: LockedUser, requests: Sequence[ForgetRequest]) -> Change:
     for request in requests:
         check = checks.queue_request(user, request)
         sessions |= _withdraw_claims(user, check, request.memories, request.facts)
-    return user.changed(sessions, facts=True, erased=True)
+    return sessions
 
 
 def _row(user: LockedUser, due: RepeatSearch | Rewording) -> Any:

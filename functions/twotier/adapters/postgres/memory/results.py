@@ -14,6 +14,7 @@ from twotier.adapters.postgres.users import LockedUser
 from twotier.core.memory.current import facts_to_store
 from twotier.models.basics import now
 from twotier.models.batches import Batch, DueSummary, ExtractionResult
+from twotier.models.claims import AnyClaim, FactClaim, MemoryClaim
 from twotier.models.mirror import Append, Change
 
 
@@ -32,17 +33,39 @@ def apply(
     user.db.execute(
         "UPDATE twotier.messages SET extraction = 'done', failure = NULL WHERE id = ANY(%s)", [ids]
     )
-    if facts := still_wanted(user, result.facts):
-        lists = read_topics(user, [fact.key for fact in facts if fact.extends])
-        facts = facts_to_store(facts, lists, read_profile(user.db, user.id).at(now()))
-    store_claims(user, facts, still_wanted(user, result.memories))
     if result.forget:
-        # Whatever this call wrote may carry the thing, so its digests and summary stay due.
-        digests.save(user, replace(batch, digests=[]), {})
-        return check_results.forget(user, result.forget), None
+        return _apply_with_requests(user, batch, result), None
+    has_facts = _store(user, result.facts, result.memories)
     digests.save(user, batch, result.digests)
     append = _summarise(user, batch.summary, result.summary, rules) if batch.summary else None
-    return user.changed(facts=bool(facts)) if facts or append else None, append
+    return user.changed(facts=has_facts) if has_facts or append else None, append
+
+
+def _apply_with_requests(user: LockedUser, batch: Batch, result: ExtractionResult) -> Change:
+    """A request reaches what was said before it, but not the value that it gives instead."""
+    facts, memories, sessions = result.facts, result.memories, set()
+    for seq in sorted({request.message.seq for request in result.forget}):
+        (early_facts, facts), (early_memories, memories) = _split(facts, seq), _split(memories, seq)
+        _store(user, early_facts, early_memories)
+        sessions |= check_results.forget(user, [r for r in result.forget if r.message.seq == seq])
+    _store(user, facts, memories)
+    # Whatever this call wrote may carry the thing, so its digests and summary stay due.
+    digests.save(user, replace(batch, digests=[]), {})
+    return user.changed(sessions, facts=True, erased=True)
+
+
+def _split(claims: list[AnyClaim], seq: int) -> tuple[list[AnyClaim], list[AnyClaim]]:
+    early = [claim for claim in claims if all(s.seq < seq for s in claim.statements)]
+    return early, [claim for claim in claims if claim not in early]
+
+
+def _store(user: LockedUser, facts: list[FactClaim], memories: list[MemoryClaim]) -> bool:
+    """Gives whether any fact was stored."""
+    if facts := still_wanted(user, facts):
+        lists = read_topics(user, [fact.key for fact in facts if fact.extends])
+        facts = facts_to_store(facts, lists, read_profile(user.db, user.id).at(now()))
+    store_claims(user, facts, still_wanted(user, memories))
+    return bool(facts)
 
 
 def fail(user: LockedUser, batch: Batch, cause: str, max_attempts: int, give_up: bool) -> int:
