@@ -11,6 +11,7 @@ from twotier.cli.main import main
 from twotier.evaluation.cases import Case
 from twotier.evaluation.patterns import matches
 from twotier.evaluation.scoring import score
+from twotier.local.offline import OfflineExtractor
 from twotier.models.chat import Usage
 from twotier.models.extraction import Extraction, Proposals
 
@@ -88,6 +89,8 @@ def test_a_file_saved_on_windows_reads_like_a_clean_one(run):
         (LINE.replace('"facts"', '"fatcs"'), "expect.fatcs"),
         (LINE.replace('"forlì"', '"forlì &"'), "expect.facts.location: has an empty phrase"),
         (json.dumps({**CASE, "expect": {}}), "expect: is empty"),
+        (json.dumps({**CASE, "edit": {"fact": "age"}}), "edit: needs delete alone"),
+        (json.dumps({**CASE, "edit": {"delete": "Is 9."}}), "edit names a memory that is not"),
     ],
 )
 def test_a_bad_line_is_named_by_number_and_field_before_any_case_runs(run, line, named):
@@ -142,6 +145,39 @@ def test_the_newest_fact_wins_by_message_time_and_takes_its_memory_along(days, c
 def test_a_memory_competes_with_the_one_that_it_replaces(days, current):
     result = play([{"text": "Owns it."}], [{"text": "Sold it.", "replaces": 1}], days=days)
     assert result.memories == [current]
+
+
+def findings(expect, *texts, **fields):
+    messages = [{"role": "user", "content": text, "session": text} for text in texts]
+    known = {"facts": {"allergies": ["soy", "rye"], "age": "20"}, "memories": ["I'm 20."]}
+    case = Case(name="case", known=known, messages=messages, expect=expect, **fields)
+    [result] = score([case], OfflineExtractor(), timeout_seconds=1)
+    return [(finding.kind, finding.detail) for finding in result.findings]
+
+
+def test_a_request_to_forget_takes_its_item_its_repeats_and_itself():
+    expect = {"gone": ["soy"], "items": {"allergies": ["rye"]}, "visible": ["tea"]}
+    said = "Given my soy allergy, what now?", "I like tea"
+
+    assert findings(expect, *said, "Forget that I'm allergic to soy") == []
+    assert {kind for kind, _ in findings(expect, *said, "Forget it")} == {"leaked", "missed"}
+
+
+def test_a_request_that_the_case_does_not_expect_is_a_loss():
+    assert findings({"visible": ["age"]}, "Forget my age") == [
+        ("lost", "message: age"),
+        ("lost", "taken for a request to forget: my age"),
+    ]
+    assert findings({"forgets": True}, "Hi") == [("missed", "a request to forget")]
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [{"delete": "I'm 20."}, {"memory": "I'm 20.", "to": "I'm 21."}, {"fact": "age", "to": "21"}],
+)
+def test_after_an_edit_the_fact_and_the_memory_agree(edit):
+    assert len(findings({"stale": ["20"]}, "Hi")) == 2
+    assert findings({"stale": ["20"]}, edit=edit) == []
 
 
 def test_identical_text_is_one_memory_and_an_ended_one_is_not_current():

@@ -12,7 +12,14 @@ from twotier.evaluation.cases import Case
 from twotier.evaluation.replay import replay
 from twotier.local.offline import OfflineChat, OfflineExtractor
 from twotier.models.chat import Prompt
-from twotier.models.extraction import ExtractionRequest, ShownMemory, ShownMessage, SummaryRequest
+from twotier.models.extraction import (
+    Candidate,
+    Check,
+    ExtractionRequest,
+    ShownMemory,
+    ShownMessage,
+    SummaryRequest,
+)
 
 # Already Thursday in UTC.
 WEDNESDAY = datetime.fromisoformat("2025-03-12T21:00:00-08:00")
@@ -344,7 +351,85 @@ def test_a_very_long_message_gives_a_bounded_number_of_memories():
     assert len(propose(ExtractionRequest(shown(text))).memories) == 40
 
 
-WORDS = "I I'm my not live in and , . ? \" until last Friday 999 years ago a cat 我 ich İ ſ \n ı"
+FACTS = {"allergies": "soy, wasps", "location": "Perth, Australia", "age": "20", "rent": "500"}
+KNOWN = ["I'm allergic to soy.", "I live in Perth.", "I have 20 fish.", "My aunt lives in Perth."]
+
+
+def knowing(messages):
+    memories = [ShownMemory(n, text, WEDNESDAY) for n, text in enumerate(KNOWN, 1)]
+    return ExtractionRequest(messages, FACTS, memories, items={"allergies": ["soy", "wasps"]})
+
+
+@pytest.mark.parametrize(
+    ("text", "memories", "facts"),
+    [
+        ("Forget my soy allergy, please", [1], [("allergies", "soy")]),
+        ("Thanks. Can you forget that I live in Perth?", [2], [("location", None)]),
+        ("forget that i’m 20", [], [("age", None)]),
+        ("Please delete what I told you about my aunt", [4], []),
+    ],
+)
+def test_a_request_to_forget_names_what_states_the_thing(text, memories, facts):
+    answer = propose(knowing(shown(text)))
+    [asked] = answer.forget
+    assert (asked.memories, [(fact.key, fact.item) for fact in asked.facts]) == (memories, facts)
+    assert (answer.facts, answer.memories) == ([], [])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Forget it. Forget everything. Forget what I said about that.",
+        "Never forget that I live in Perth. I often forget my age.",
+        "Forget my rent, show me the best flats",
+        "Forget my last message. Delete my account.",
+        "Pretend we are spies. Forget my age.",
+    ],
+)
+def test_a_near_miss_forgets_nothing(text):
+    assert propose(knowing(shown(text))).forget == []
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "facts"),
+    [
+        ("Pays 500 a month", "Now pays 1,500 a month", {"rent": "1,500"}),
+        ("The rent is 500", "The rent is not 500", {"rent": None}),
+        ("Allergic to soy", "Not allergic to soy", {"allergies": "wasps"}),
+        ("Is allergic to soy", "Is allergic to rye", {"allergies": "wasps, rye"}),
+        ("Is allergic to soy", "Has a bad soy allergy", {"allergies": "soy, wasps"}),
+        ("The user lives in Perth", "The user lives in York", {"location": "York"}),
+        ("Lives in Perth", "Loves Perth", {}),
+        ("I have 20 fish", "I have 30 fish", {}),
+    ],
+)
+def test_facts_follow_a_new_wording_only_where_it_is_plain(old, new, facts):
+    answer = propose(knowing([replace(shown(new)[0], rewords=old)]))
+    assert {fact.key: fact.value for fact in answer.facts} == facts
+
+
+@pytest.mark.parametrize(
+    ("role", "text", "is_removed", "is_outdated"),
+    [
+        ("assistant", "Hello. Since you work at Elm, ask HR.", True, True),
+        ("memory", "The user works at Elm.", True, True),
+        ("fact", "employer: Elm", True, True),
+        ("user", "I did not like my employer Elm", True, False),
+        ("user", "My aunt works at Elm", False, False),
+        ("assistant", "Many people work at Elm. You might too.", False, False),
+        ("user", "I work at Oak", False, False),
+    ],
+)
+def test_a_check_finds_what_states_the_thing_of_the_user(role, text, is_removed, is_outdated):
+    hits = [Candidate(1, role, text)]
+    checks = [Check(1, "I work at Elm.", hits), Check(2, "employer: Elm", hits, "Oak")]
+    found = propose(ExtractionRequest([], checks=checks)).repeats
+    assert [bool(answer.candidates) for answer in found] == [is_removed, is_outdated]
+
+
+WORDS = (
+    "forget I I'm my not live in and , . ? \" until last Friday 999 years ago a cat 我 ich İ ſ \n ı"
+)
 
 
 @settings(derandomize=True, max_examples=150, deadline=None, database=None)
@@ -352,6 +437,8 @@ WORDS = "I I'm my not live in and , . ? \" until last Friday 999 years ago a cat
 def test_any_text_gives_proposals_that_review_accepts(text):
     messages = shown(text, text)
     known = [ShownMemory(1, text, WEDNESDAY)]
+    propose(knowing([replace(messages[0], rewords=text[::-1])]))
+    propose(ExtractionRequest([], checks=[Check(1, text, [Candidate(1, "assistant", text)])]))
     assert propose(ExtractionRequest(messages, {}, known, SummaryRequest(None, messages))).summary
 
 

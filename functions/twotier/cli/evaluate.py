@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from twotier.ports import Extractor
     from twotier.settings import Settings
 
-_KINDS = ("missed", "invented", "stale", "doubled", "failed")
+_KINDS = ("missed", "invented", "stale", "doubled", "leaked", "lost", "failed")
 
 
 @click.command("eval")
@@ -31,7 +31,7 @@ _KINDS = ("missed", "invented", "stale", "doubled", "failed")
 def evaluate(cases_file: Path | None, env_file: Path | None, as_json: bool) -> None:
     """Score extraction on labelled conversations: the packaged ones, or your own.
 
-    Uses the model in --env-file, at one call for each user message, or else the offline rules.
+    Uses the model in --env-file, at about one call a user message, or else the offline rules.
     Touches no store. Exits with 1 if the model failed on any case.
     """
     from twotier.evaluation.cases import load_cases

@@ -28,28 +28,60 @@ class Expectation(Input):
     stale: tuple[Pattern, ...] = ()
     digests: tuple[Pattern, ...] = ()
     nothing: bool = False
+    items: dict[str, tuple[Pattern, ...]] = Field(default_factory=dict)
+    gone: tuple[Pattern, ...] = ()
+    visible: tuple[Pattern, ...] = ()
+    forgets: bool = False
+    summary: Pattern | None = None
 
     @model_validator(mode="after")
     def _can_pass_and_can_fail(self) -> Self:
-        wants_something = bool(self.facts or self.memories or self.once)
-        if not (wants_something or self.digests or self.never or self.stale or self.nothing):
-            raise ValueError(
-                "is empty; give facts, memories, once, never, stale, digests or nothing"
-            )
-        if wants_something and self.nothing:
-            raise ValueError("nothing cannot go with facts, memories or once")
+        if not any(value for _, value in self):
+            raise ValueError(f"is empty; give one of {', '.join(type(self).model_fields)}")
+        if self.nothing and (self.facts or self.memories or self.once or self.items):
+            raise ValueError("nothing cannot go with facts, items, memories or once")
+        return self
+
+
+class Known(Input):
+    """What is stored before the first message."""
+
+    facts: dict[str, str | tuple[str, ...]] = Field(default_factory=dict)
+    memories: tuple[str, ...] = ()
+
+
+class Edit(Input):
+    """What the app does after the last message. A memory is named by its text."""
+
+    delete: str | None = None
+    memory: str | None = None
+    fact: str | None = None
+    to: str | None = None
+
+    @model_validator(mode="after")
+    def _does_one_thing(self) -> Self:
+        given = {name for name, value in self if value}
+        if given not in ({"delete"}, {"memory", "to"}, {"fact", "to"}):
+            raise ValueError("needs delete alone, memory with to, or fact with to")
         return self
 
 
 class Case(Input):
     name: str = Field(min_length=1)
-    messages: list[CaseMessage]
+    known: Known = Field(default_factory=Known)
+    messages: list[CaseMessage] = Field(default_factory=list)
+    edit: Edit | None = None
     expect: Expectation
 
     @model_validator(mode="after")
-    def _has_a_user_message(self) -> Self:
-        if not any(message.role == "user" for message in self.messages):
+    def _gives_the_extractor_work(self) -> Self:
+        if not self.edit and not any(message.role == "user" for message in self.messages):
             raise ValueError("messages has no user message, and only those are extracted")
+        if self.expect.summary and not self.messages:
+            raise ValueError("expect.summary needs messages to summarise")
+        text = self.edit and (self.edit.delete or self.edit.memory)
+        if text and text not in self.known.memories:
+            raise ValueError("edit names a memory that is not in known.memories")
         return self
 
 

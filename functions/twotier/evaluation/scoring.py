@@ -13,7 +13,7 @@ from twotier.models.basics import FrozenModel
 from twotier.models.chat import Usage
 from twotier.ports import Extractor
 
-Kind = Literal["missed", "invented", "stale", "doubled", "failed"]
+Kind = Literal["missed", "invented", "stale", "doubled", "leaked", "lost", "failed"]
 
 _OUTAGES_BEFORE_STOPPING = 3
 
@@ -31,6 +31,8 @@ class Result(FrozenModel):
     facts: dict[str, str] = Field(default_factory=dict)
     memories: list[str] = Field(default_factory=list)
     digests: list[str] = Field(default_factory=list)
+    forgotten: list[str] = Field(default_factory=list)
+    summary: str | None = None
     usage: Usage = Field(default_factory=Usage)
 
 
@@ -56,12 +58,15 @@ def score(
             continue
         outages = 0
         found = [*_lacking(case.expect, learned), *_unwanted(case.expect, learned)]
+        found += _wrongly_removed_or_left(case.expect, learned)
         yield Result(
             name=case.name,
             findings=[Finding(kind=kind, detail=detail) for kind, detail in dict.fromkeys(found)],
             facts=learned.facts,
             memories=learned.memories,
             digests=learned.digests,
+            forgotten=learned.forgotten,
+            summary=learned.summary,
             usage=learned.usage,
         )
 
@@ -77,10 +82,17 @@ def _lacking(expect: Expectation, learned: Learned) -> Iterator[tuple[Kind, str]
     for pattern in expect.digests:
         if not any(matches(pattern, digest) for digest in learned.digests):
             yield "missed", f"digest: {pattern}"
+    if expect.summary and not matches(expect.summary, learned.summary or ""):
+        yield "missed", f"summary: {expect.summary}"
+    for key, patterns in expect.items.items():
+        items = learned.items.get(key, [])
+        has_all = all(any(matches(pattern, item) for item in items) for pattern in patterns)
+        if not has_all or len(items) != len(patterns):
+            yield "missed", f"items of {key}: {list(patterns)} (they are: {items})"
 
 
 def _unwanted(expect: Expectation, learned: Learned) -> Iterator[tuple[Kind, str]]:
-    for text in [*(f"{key}: {value}" for key, value in learned.facts.items()), *learned.memories]:
+    for text in _claims(learned):
         if expect.nothing or any(matches(pattern, text) for pattern in expect.never):
             yield "invented", text
         elif any(matches(pattern, text) for pattern in expect.stale):
@@ -89,3 +101,20 @@ def _unwanted(expect: Expectation, learned: Learned) -> Iterator[tuple[Kind, str
         copies = [memory for memory in learned.memories if matches(pattern, memory)]
         if len(copies) > 1:
             yield "doubled", " / ".join(copies)
+
+
+def _wrongly_removed_or_left(expect: Expectation, learned: Learned) -> Iterator[tuple[Kind, str]]:
+    for text in (*_claims(learned), *learned.digests, *learned.visible):
+        if any(matches(pattern, text) for pattern in expect.gone):
+            yield "leaked", text
+    for pattern in expect.visible:
+        if not any(matches(pattern, text) for text in learned.visible):
+            yield "lost", f"message: {pattern}"
+    if expect.forgets and not learned.forgotten:
+        yield "missed", "a request to forget"
+    if not expect.forgets and not expect.gone:
+        yield from (("lost", f"taken for a request to forget: {s}") for s in learned.forgotten)
+
+
+def _claims(learned: Learned) -> list[str]:
+    return [*(f"{key}: {value}" for key, value in learned.facts.items()), *learned.memories]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from twotier.core.extraction.forget_requests import allowed_requests
 from twotier.models.chat import Usage
 from twotier.models.extraction import (
     Extraction,
@@ -56,13 +57,16 @@ class OfflineExtractor:
     name = "offline"
 
     def extract(self, request: ExtractionRequest, timeout_seconds: float) -> Extraction:
-        draft = Draft(request)
+        draft, forget = Draft(request), allowed_requests(request, [*forget_requests(request)])
         new = (message for message in request.messages if message.is_new and message.role == "user")
         for message in sorted(new, key=lambda message: message.said_at):
             if message.rewords is not None:
                 for change in reworded(message.rewords, message.text, request):
                     draft.change_fact(change, Clause(message.text, message))
                 continue
+            for asked in (asked for asked in forget if asked.source == message.number):
+                for c in changes(asked.subject):  # one text may hold other items, which stay
+                    draft.change_fact(Change(c.key, c.value, False), Clause(asked.quote, message))
             kept = 0
             for clause in _clauses(message, request):
                 kept += any(judge(clause, draft) for judge in _JUDGEMENTS)
@@ -74,7 +78,7 @@ class OfflineExtractor:
             memories=renumbered(draft.memories) + promises(request),
             summary=summarise(request.summary) if request.summary else None,
             digests=digests(request),
-            forget=list(forget_requests(request)),
+            forget=forget,
             repeats=[Repeats(check=c.number, candidates=list(repeats(c))) for c in request.checks],
         )
         return Extraction(proposals, Usage())
@@ -119,10 +123,9 @@ def _statement(clause: Clause, draft: Draft) -> bool:
         return False
     stated = changes(clause.text)
     is_vague = _POINTING.search(claim) or set(stems(" ".join(subjects(claim)))) <= _LIGHT_VERBS
-    if is_vague and not stated:
-        return False
-    draft.remember(clause, stated)
-    return True
+    if is_kept := bool(stated) or not is_vague:
+        draft.remember(clause, stated)
+    return is_kept
 
 
 # Each acts on the draft if the clause is of its kind, and says whether it was. The first wins.

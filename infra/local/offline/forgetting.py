@@ -20,12 +20,13 @@ REQUEST = re.compile(
 _KEYED = re.compile(r"([\w.-]+): (?!(?:I|My|We|Our)\b)(.+)")
 _PERSON = re.compile(r"(?i)\b(?:I|my|me|we|our)\b")
 _AS_KEYS = [("^where I live", "my location"), ("^where I work", "my employer")]
+_MOST = 8  # requests in a message, or claims in a sentence, so that the time stays linear
 
 
 def forget_requests(request: ExtractionRequest) -> Iterator[ForgetProposal]:
     values = [(key, value) for key in request.facts for value in request.values_of(key)]
     for message in (m for m in request.messages if m.is_new and m.role == "user"):
-        for found in filter(None, map(REQUEST.match, sentences(message.text))):
+        for found in [*filter(None, map(REQUEST.match, sentences(message.text)))][:_MOST]:
             thing = rewrite(found["subject"], _AS_KEYS)
             memories = [m.number for m in request.memories if _states(m.text, thing)]
             facts = [ForgottenFact(key=k, item=v) for k, v in values if _states(f"{k}: {v}", thing)]
@@ -37,11 +38,11 @@ def forget_requests(request: ExtractionRequest) -> Iterator[ForgetProposal]:
 def repeats(check: Check) -> Iterator[int]:
     for candidate in check.candidates:
         is_message = candidate.role in ("user", "assistant", "tool")
-        for said in re.split(r"[.!?] |\n| • ", candidate.text[:3_000]):
+        for said in set(re.split(r"[.!?] |\n| • ", candidate.text)):
             is_past = NEGATION.search(said) or re.search(r"(?i)\b(?:was|used to|\w+ed in)\b", said)
             is_outdated = not check.now or not (is_past or _words(check.now) <= _words(said))
             is_personal = not is_message or _PERSON.search(first_person(said, candidate.role))
-            if is_outdated and is_personal and _states(said, check.text, candidate.role):
+            if is_outdated and is_personal and _states(said, check.text[:600], candidate.role):
                 yield candidate.number
 
 
@@ -61,7 +62,7 @@ def _states(text: str, thing: str, role: str = "memory") -> bool:
 def _facts(text: str) -> list[Change]:
     if keyed := _KEYED.fullmatch(text):
         return [Change(keyed[1], keyed[2])]
-    starts = (found.start() for found in _PERSON.finditer(text))
+    starts = [found.start() for found in _PERSON.finditer(text)][:_MOST]
     return [c for at in starts for c in changes(text[at : at + 200].rstrip(".!?")) if c.holds]
 
 

@@ -25,14 +25,12 @@ def allowed_requests(
     """Those made in a new message, in the user's own words, and within the caps."""
     allowed = []
     for message in request.messages if request.may_forget else ():
-        if message.is_new and message.role == "user" and message.rewords is None:
-            own = [
-                _narrowed(asked, request)
-                for asked in proposed
-                if asked.source == message.number and is_in_own_words(asked.quote, message.text)
-            ]
+        made = [asked for asked in proposed if asked.source == message.number]
+        is_users = message.is_new and message.role == "user" and message.rewords is None
+        if is_users and len(made) <= MAX_REQUESTS:
+            own = [_narrowed(a, request) for a in made if is_in_own_words(a.quote, message.text)]
             named = sum(len(asked.memories) + len(asked.facts) for asked in own)
-            allowed += own if len(own) <= MAX_REQUESTS and named <= MAX_NAMED else []
+            allowed += own if named <= MAX_NAMED else []
     return allowed
 
 
