@@ -28,18 +28,25 @@ export class Twotier {
     return this.#http.json("POST /v1/recall", { ...options, body });
   }
 
-  /** Stores messages. Those without an id get one, so that a retry doubles nothing. */
+  /**
+   * Stores messages. Those without an id get one, so that a retry doubles nothing.
+   * With `replace` they are deliberate edits: each replaces the stored message of its id.
+   */
   record(
     sessionId: string,
     messages: readonly Schemas["NewMessage"][],
-    { keep, signal }: CallOptions & Pick<Schemas["RecordRequest"], "keep"> = {},
+    {
+      keep,
+      replace,
+      signal,
+    }: CallOptions & Pick<Schemas["RecordRequest"], "keep"> & { replace?: boolean } = {},
   ): Promise<Schemas["Stored"]> {
     const named = messages.map((message) => ({
       ...message,
       id: message.id ?? crypto.randomUUID(),
     }));
     return inBatches(named, (messages) => {
-      const call = { ids: [sessionId], body: { messages, keep }, signal };
+      const call = { ids: [sessionId], body: { messages, keep, replace }, signal };
       return this.#http.json("POST /v1/sessions/{session_id}/messages", call);
     });
   }
@@ -65,11 +72,11 @@ export class Twotier {
     for await (const page of pages(read, options)) yield* page.sessions;
   }
 
-  /** Oldest first. */
+  /** Oldest first, each with what was learned from it. */
   async *listMessages(
     sessionId: string,
     options?: ListOptions,
-  ): AsyncGenerator<Schemas["Message"], void> {
+  ): AsyncGenerator<Schemas["ListedMessage"], void> {
     const read = (call: Call<never>) =>
       this.#http.json("GET /v1/sessions/{session_id}/messages", { ...call, ids: [sessionId] });
     for await (const page of pages(read, options)) yield* page.messages;
@@ -90,6 +97,26 @@ export class Twotier {
     return this.#http.json("DELETE /v1/sessions/{session_id}/messages/{message_id}", call);
   }
 
+  previewDeleteSession(
+    sessionId: string,
+    options?: CallOptions,
+  ): Promise<Schemas["DeletePreview"]> {
+    const call = { ...options, ids: [sessionId] };
+    return this.#http.json("GET /v1/sessions/{session_id}/delete-preview", call);
+  }
+
+  previewDeleteMessage(
+    sessionId: string,
+    messageId: string,
+    { andLater, signal }: CallOptions & { andLater?: boolean } = {},
+  ): Promise<Schemas["DeletePreview"]> {
+    const call = { ids: [sessionId, messageId], query: { and_later: andLater }, signal };
+    return this.#http.json(
+      "GET /v1/sessions/{session_id}/messages/{message_id}/delete-preview",
+      call,
+    );
+  }
+
   setState(
     sessionId: string,
     state: Record<string, unknown>,
@@ -103,12 +130,30 @@ export class Twotier {
     return this.#http.json("GET /v1/facts", options);
   }
 
-  setFact(key: string, value: string, options?: CallOptions): Promise<Schemas["Fact"]> {
+  /** With its sources and its earlier values. */
+  getFact(key: string, options?: CallOptions): Promise<Schemas["FactHistory"]> {
+    return this.#http.json("GET /v1/facts/{key}", { ...options, ids: [key] });
+  }
+
+  /** A string is never split. For a list, give its items. */
+  setFact(key: string, value: string | string[], options?: CallOptions): Promise<Schemas["Fact"]> {
     return this.#http.json("PUT /v1/facts/{key}", { ...options, ids: [key], body: { value } });
   }
 
-  deleteFact(key: string, options?: CallOptions): Promise<Schemas["Fact"]> {
-    return this.#http.json("DELETE /v1/facts/{key}", { ...options, ids: [key] });
+  /** `erase` also removes its earlier values, from history and exports. */
+  deleteFact(
+    key: string,
+    { erase, signal }: CallOptions & { erase?: boolean } = {},
+  ): Promise<Schemas["Fact"]> {
+    return this.#http.json("DELETE /v1/facts/{key}", { ids: [key], query: { erase }, signal });
+  }
+
+  previewDeleteFact(
+    key: string,
+    { erase, signal }: CallOptions & { erase?: boolean } = {},
+  ): Promise<Schemas["DeletePreview"]> {
+    const call = { ids: [key], query: { erase }, signal };
+    return this.#http.json("GET /v1/facts/{key}/delete-preview", call);
   }
 
   /** A duplicate gets the id of the memory that exists. */
@@ -121,12 +166,12 @@ export class Twotier {
     );
   }
 
-  /** Last saved first. `history` adds replaced and ended ones. */
+  /** Last saved first. `history` adds those that no longer hold. `q` is words to look for. */
   async *listMemories(
-    options: ListOptions & { history?: boolean } = {},
+    options: ListOptions & { history?: boolean; q?: string } = {},
   ): AsyncGenerator<Schemas["Memory"], void> {
     const read = (call: Call<never>) => this.#http.json("GET /v1/memories", call);
-    for await (const page of pages(read, options, { history: options.history }))
+    for await (const page of pages(read, options, { history: options.history, q: options.q }))
       yield* page.memories;
   }
 
@@ -139,7 +184,7 @@ export class Twotier {
     id: string,
     change: string | Schemas["EditRequest"],
     options?: CallOptions,
-  ): Promise<Schemas["MemoryHistory"]> {
+  ): Promise<Schemas["EditedMemory"]> {
     const body = typeof change === "string" ? { text: change } : change;
     const call = { ...options, ids: [id], body, once: true };
     return this.#http.json("PATCH /v1/memories/{memory_id}", call);
@@ -151,6 +196,11 @@ export class Twotier {
       ids: [id],
       once: true,
     });
+  }
+
+  previewDeleteMemory(id: string, options?: CallOptions): Promise<Schemas["DeletePreview"]> {
+    const call = { ...options, ids: [id] };
+    return this.#http.json("GET /v1/memories/{memory_id}/delete-preview", call);
   }
 
   /** Counts what is stored, and what the worker has yet to finish. */

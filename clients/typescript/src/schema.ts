@@ -8,12 +8,17 @@ export interface Routes {
     "GET /health": { body: never; reply: components["schemas"]["Health"] };
     "GET /v1/export": { body: never; reply: components["schemas"]["ExportPage"] };
     "GET /v1/facts": { body: never; reply: components["schemas"]["Facts"] };
+    "GET /v1/facts/{key}": { body: never; reply: components["schemas"]["FactHistory"] };
+    "GET /v1/facts/{key}/delete-preview": { body: never; reply: components["schemas"]["DeletePreview"] };
     "GET /v1/me": { body: never; reply: components["schemas"]["Status"] };
     "GET /v1/memories": { body: never; reply: components["schemas"]["MemoryPage"] };
     "GET /v1/memories/{memory_id}": { body: never; reply: components["schemas"]["MemoryHistory"] };
+    "GET /v1/memories/{memory_id}/delete-preview": { body: never; reply: components["schemas"]["DeletePreview"] };
     "GET /v1/sessions": { body: never; reply: components["schemas"]["SessionPage"] };
+    "GET /v1/sessions/{session_id}/delete-preview": { body: never; reply: components["schemas"]["DeletePreview"] };
     "GET /v1/sessions/{session_id}/messages": { body: never; reply: components["schemas"]["MessagePage"] };
-    "PATCH /v1/memories/{memory_id}": { body: components["schemas"]["EditRequest"]; reply: components["schemas"]["MemoryHistory"] };
+    "GET /v1/sessions/{session_id}/messages/{message_id}/delete-preview": { body: never; reply: components["schemas"]["DeletePreview"] };
+    "PATCH /v1/memories/{memory_id}": { body: components["schemas"]["EditRequest"]; reply: components["schemas"]["EditedMemory"] };
     "POST /v1/chat": { body: components["schemas"]["ChatRequest"]; reply: components["schemas"]["ChatReply"] };
     "POST /v1/chat/stream": { body: components["schemas"]["ChatRequest"]; reply: never };
     "POST /v1/context": { body: components["schemas"]["ContextRequest"]; reply: components["schemas"]["Context"] };
@@ -28,6 +33,18 @@ export type paths = Record<string, never>;
 export type webhooks = Record<string, never>;
 export interface components {
     schemas: {
+        /**
+         * Affected
+         * @description Each list holds at most 50.
+         */
+        Affected: {
+            /** Facts */
+            facts: components["schemas"]["PreviewedFact"][];
+            /** Memories */
+            memories: components["schemas"]["PreviewedMemory"][];
+            /** Messages */
+            messages: components["schemas"]["PreviewedMessage"][];
+        };
         /** ChatReply */
         ChatReply: {
             /** @description What the model was given, if asked for. */
@@ -83,6 +100,52 @@ export interface components {
             timezone?: string | null;
             /** Top K */
             top_k?: number | null;
+        };
+        /**
+         * CheckRecord
+         * @description What the worker had yet to do after a delete, a request to forget or an edit.
+         */
+        CheckRecord: {
+            /** @description The value that was replaced. */
+            fact?: components["schemas"]["FactValueRecord"] | null;
+            /**
+             * In Group
+             * @default false
+             */
+            in_group?: boolean;
+            /**
+             * Kind
+             * @enum {string}
+             */
+            kind: "repeats" | "rewording" | "old_value";
+            /**
+             * Memory Id
+             * @description The memory that was reworded.
+             */
+            memory_id?: string | null;
+            /** Old Wording Id */
+            old_wording_id?: string | null;
+            /** Said At */
+            said_at?: string | null;
+            /**
+             * Seq
+             * @description The order of arrival.
+             */
+            seq: number;
+            /** @description The request to forget, if there was one. */
+            source?: components["schemas"]["Source"] | null;
+            /** Speaker */
+            speaker?: string | null;
+            /**
+             * Text
+             * @description What was removed.
+             */
+            text?: string | null;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "check";
         };
         /** Context */
         Context: {
@@ -204,6 +267,44 @@ export interface components {
             sessions: number;
         };
         /**
+         * DeletePreview
+         * @description The counts that the delete would give now, and what it would touch.
+         */
+        DeletePreview: {
+            /** @description What would be gone. */
+            deleted: components["schemas"]["Affected"];
+            /**
+             * Facts
+             * @default 0
+             */
+            facts: number;
+            /**
+             * Memories
+             * @default 0
+             */
+            memories: number;
+            /**
+             * Messages
+             * @default 0
+             */
+            messages: number;
+            /** @description What would become current again. */
+            restored: components["schemas"]["Affected"];
+            /**
+             * Sessions
+             * @default 0
+             */
+            sessions: number;
+            /**
+             * Truncated
+             * @description A list was cut to 50 entries.
+             * @default false
+             */
+            truncated: boolean;
+            /** @description What would stay stored, but be out of recall and of other sessions' contexts. The worker may find repeats later, which a preview cannot know. */
+            withdrawn: components["schemas"]["Affected"];
+        };
+        /**
          * Digest
          * @description What a past session was about, what was decided, and what was left open.
          */
@@ -219,6 +320,47 @@ export interface components {
             text: string;
             /** Title */
             title: string | null;
+        };
+        /** EditedMemory */
+        EditedMemory: {
+            /** Degraded */
+            degraded: ("window" | "facts" | "embedding" | "recall" | "store" | "queue" | "archive")[];
+            /** Ends At */
+            ends_at: string | null;
+            /** Id */
+            id: string;
+            /**
+             * Outdated
+             * @description It was replaced or withdrawn, or its end has passed.
+             */
+            outdated: boolean;
+            /**
+             * Pinned
+             * @description It is given in every context.
+             */
+            pinned: boolean;
+            /**
+             * Replaced
+             * @description What this memory took the place of, newest first.
+             */
+            replaced: components["schemas"]["Memory"][];
+            /**
+             * Said At
+             * Format: date-time
+             */
+            said_at: string;
+            /** Sources */
+            sources: components["schemas"]["Source"][];
+            /** Text */
+            text: string;
+            /**
+             * Type
+             * @description An `instruction` is a lasting wish about how to be answered.
+             * @enum {string}
+             */
+            type: "note" | "instruction";
+            /** @description The message that asked to forget it. Saying it again brings it back. */
+            withdrawn_by: components["schemas"]["Source"] | null;
         };
         /**
          * EditRequest
@@ -243,7 +385,7 @@ export interface components {
             /** Next Cursor */
             next_cursor?: string | null;
             /** Records */
-            records: (components["schemas"]["SessionRecord"] | components["schemas"]["MessageRecord"] | components["schemas"]["FactRecord"] | components["schemas"]["MemoryRecord"])[];
+            records: (components["schemas"]["SessionRecord"] | components["schemas"]["MessageRecord"] | components["schemas"]["FactRecord"] | components["schemas"]["MemoryRecord"] | components["schemas"]["CheckRecord"])[];
             /**
              * Version
              * @constant
@@ -254,13 +396,59 @@ export interface components {
         Fact: {
             /** Degraded */
             degraded: ("window" | "facts" | "embedding" | "recall" | "store" | "queue" | "archive")[];
+            /**
+             * Items
+             * @description Null unless it is a list.
+             */
+            items: string[] | null;
             /** Key */
             key: string;
             /** Value */
             value: string | null;
         };
+        /** FactHistory */
+        FactHistory: {
+            /** Ends At */
+            ends_at: string | null;
+            /**
+             * History
+             * @description The newest 100 values that no longer hold, newest first.
+             */
+            history: components["schemas"]["PastValue"][];
+            /**
+             * Items
+             * @description Null unless it is a list.
+             */
+            items: string[] | null;
+            /** Key */
+            key: string;
+            /** Said At */
+            said_at: string | null;
+            /**
+             * Sources
+             * @description The newest 10. A `PUT` has none.
+             */
+            sources: components["schemas"]["Source"][];
+            /**
+             * Value
+             * @description A list's items are joined by commas. Null if unset.
+             */
+            value: string | null;
+        };
         /** FactRecord */
         FactRecord: {
+            /**
+             * Carried
+             * @description Items taken over from the value before it.
+             */
+            carried?: string[] | null;
+            /** @description The request to forget it. It is hidden unless it was stated after that. */
+            hidden_by?: components["schemas"]["RequestRecord"] | null;
+            /**
+             * Items
+             * @description Empty for a plain value. If null, a list if it was built up as one.
+             */
+            items?: string[] | null;
             /** Key */
             key: string;
             /** Statements */
@@ -275,8 +463,11 @@ export interface components {
         };
         /** FactRequest */
         FactRequest: {
-            /** Value */
-            value: string;
+            /**
+             * Value
+             * @description A string, which is never split, or a list's items.
+             */
+            value: string | string[];
         };
         /** Facts */
         Facts: {
@@ -402,7 +593,7 @@ export interface components {
             id: string;
             /**
              * Outdated
-             * @description It was replaced, or its end has passed.
+             * @description It was replaced or withdrawn, or its end has passed.
              */
             outdated: boolean;
             /**
@@ -425,6 +616,8 @@ export interface components {
              * @enum {string}
              */
             type: "note" | "instruction";
+            /** @description The message that asked to forget it. Saying it again brings it back. */
+            withdrawn_by: components["schemas"]["Source"] | null;
         };
         /** MemoryHistory */
         MemoryHistory: {
@@ -434,7 +627,7 @@ export interface components {
             id: string;
             /**
              * Outdated
-             * @description It was replaced, or its end has passed.
+             * @description It was replaced or withdrawn, or its end has passed.
              */
             outdated: boolean;
             /**
@@ -462,6 +655,8 @@ export interface components {
              * @enum {string}
              */
             type: "note" | "instruction";
+            /** @description The message that asked to forget it. Saying it again brings it back. */
+            withdrawn_by: components["schemas"]["Source"] | null;
         };
         /** MemoryPage */
         MemoryPage: {
@@ -472,8 +667,15 @@ export interface components {
         };
         /** MemoryRecord */
         MemoryRecord: {
+            /** @description The request to forget it. It is hidden unless it was stated after that. */
+            hidden_by?: components["schemas"]["RequestRecord"] | null;
             /** Id */
             id: string;
+            /**
+             * Items
+             * @description Those of that fact that it is about.
+             */
+            items?: string[] | null;
             /**
              * Memory Type
              * @default note
@@ -670,6 +872,59 @@ export interface components {
              */
             role: "user" | "assistant" | "tool" | "system";
         };
+        /** PastValue */
+        PastValue: {
+            /** Ends At */
+            ends_at: string | null;
+            /**
+             * Items
+             * @description Null unless it is a list.
+             */
+            items: string[] | null;
+            /** Said At */
+            said_at: string | null;
+            /**
+             * Sources
+             * @description The newest 10. A `PUT` has none.
+             */
+            sources: components["schemas"]["Source"][];
+            /**
+             * Value
+             * @description A list's items are joined by commas. Null if unset.
+             */
+            value: string | null;
+            /** @description The message that asked to forget it. Saying it again brings it back. */
+            withdrawn_by: components["schemas"]["Source"] | null;
+        };
+        /** PreviewedFact */
+        PreviewedFact: {
+            /** Key */
+            key: string;
+            /** Value */
+            value: string;
+        };
+        /** PreviewedMemory */
+        PreviewedMemory: {
+            /** Id */
+            id: string;
+            /**
+             * Text
+             * @description Its first 300 characters.
+             */
+            text: string;
+        };
+        /** PreviewedMessage */
+        PreviewedMessage: {
+            /** Message Id */
+            message_id: string;
+            /** Session Id */
+            session_id: string;
+            /**
+             * Text
+             * @description Its first 300 characters. Null for a message in the archive.
+             */
+            text: string | null;
+        };
         /** Problem */
         Problem: {
             /** Detail */
@@ -731,6 +986,23 @@ export interface components {
         RememberRequest: {
             /** Memories */
             memories: components["schemas"]["NewMemory"][];
+        };
+        /**
+         * RequestRecord
+         * @description A message that asked to forget something.
+         */
+        RequestRecord: {
+            /**
+             * Said At
+             * Format: date-time
+             */
+            said_at: string;
+            /**
+             * Seq
+             * @description The order of arrival.
+             */
+            seq: number;
+            source: components["schemas"]["Source"];
         };
         /** Session */
         Session: {

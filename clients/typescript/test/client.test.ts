@@ -46,6 +46,34 @@ describe("the client", () => {
     equal((await client.me()).facts, 0);
   });
 
+  it("edits a message, shows a fact's history, and previews deletes", async () => {
+    const { client } = new User();
+    for (const text of ["a", "b", "a"])
+      await client.record("s", [{ ...said(text), id: "m" }], { keep: "transcript", replace: true });
+    const listed = await all(client.listMessages("s"));
+    equal(
+      listed.map(({ content, extraction }) => [content, extraction.state]),
+      [["a", "skipped"]],
+    );
+    equal((await client.previewDeleteSession("s")).sessions, 1);
+    equal((await client.previewDeleteMessage("s", "m", { andLater: true })).messages, 1);
+
+    await client.setFact("pets", "none");
+    await client.setFact("pets", ["cat", "dog"]);
+    const { items, history } = await client.getFact("pets");
+    equal([items, history[0]?.value], [["cat", "dog"], "none"]);
+    equal((await client.previewDeleteFact("pets", { erase: true })).deleted.facts[0]?.key, "pets");
+    await client.deleteFact("pets", { erase: true });
+    equal(await client.getFact("pets").catch((error: TwotierError) => error.status), 404);
+
+    const { ids } = await client.addMemories([{ text: "Likes tea." }, { text: "Owns a kayak." }]);
+    equal(
+      (await all(client.listMemories({ q: "tea" }))).map(({ id }) => id),
+      [ids[0]],
+    );
+    equal((await client.previewDeleteMemory(ids[0]!)).memories, 1);
+  });
+
   it("types and pins a memory when it is added, or later", async () => {
     const { client } = new User();
     const { ids } = await client.addMemories([{ text: "Answer in metric.", type: "instruction" }]);

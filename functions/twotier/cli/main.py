@@ -14,6 +14,8 @@ _SECTIONS = {
         "chat": "twotier.cli.chat:chat",
         "recall": "twotier.cli.recall:recall",
         "facts": "twotier.cli.facts:facts",
+        "memories": "twotier.cli.listings:memories",
+        "messages": "twotier.cli.listings:messages",
         "forget": "twotier.cli.forget:forget",
         "export": "twotier.cli.export:export",
         "import": "twotier.cli.importing.command:import_file",

@@ -5,9 +5,12 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
+
+if TYPE_CHECKING:
+    from twotier.client.replies import Source
 
 # Controls other than tab and newline, and the marks that reorder the text around them.
 _ACTIVE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -31,6 +34,10 @@ def one_line(text: str) -> str:
 def counted(number: int, noun: str) -> str:
     plural = "memories" if noun == "memory" else f"{noun}s"
     return f"{number:,} {noun if number == 1 else plural}"
+
+
+def source(message: "Source") -> str:
+    return f"message {message.message_id} in session {message.session_id}"
 
 
 def print_json(document: Any) -> None:

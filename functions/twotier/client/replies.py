@@ -41,6 +41,23 @@ class Message(_Reply):
         return "\n".join(part["text"] for part in self.content if part.get("type") == "text")
 
 
+class MessageExtraction(_Reply):
+    state: str
+    """`pending`, `done`, `failed` or `skipped`."""
+    facts: list[str]
+    """The keys of the facts that it set."""
+    memories: list[str]
+    """The ids of the memories that it is a source of."""
+    reason: str | None = None
+    """Why nothing was learned, or why the last try failed."""
+    withdrawn: bool = False
+    """It is out of recall and of other sessions' contexts."""
+
+
+class ListedMessage(Message):
+    extraction: MessageExtraction | None = None
+
+
 class Session(_Reply):
     id: str
     title: str | None = None
@@ -94,10 +111,16 @@ class Memory(_Reply):
     ends_at: datetime | None = None
     outdated: bool
     sources: list[Source]
+    withdrawn_by: Source | None = None
+    """The message that asked to forget it."""
 
 
 class MemoryHistory(Memory):
     replaced: list[Memory]
+
+
+class EditedMemory(MemoryHistory, _Degradable):
+    pass
 
 
 class SystemParts(_Reply):
@@ -188,6 +211,24 @@ class Facts(_Degradable):
 class Fact(_Degradable):
     key: str
     value: str | None
+    items: list[str] | None = None
+
+
+class FactValue(_Reply):
+    value: str | None
+    """None if it is unset."""
+    items: list[str] | None = None
+    """None unless it is a list."""
+    said_at: datetime | None = None
+    ends_at: datetime | None = None
+    sources: list[Source]
+    withdrawn_by: Source | None = None
+
+
+class FactHistory(FactValue):
+    key: str
+    history: list[FactValue]
+    """The values that no longer hold, newest first."""
 
 
 class State(_Degradable):
@@ -203,6 +244,37 @@ class _Counts(_Reply):
 
 class Deleted(_Counts, _Degradable):
     """How much went, with what had been learned only from it."""
+
+
+class PreviewedMessage(Source):
+    text: str | None = None
+
+
+class PreviewedMemory(_Reply):
+    id: str
+    text: str
+
+
+class PreviewedFact(_Reply):
+    key: str
+    value: str
+
+
+class Affected(_Reply):
+    messages: list[PreviewedMessage]
+    memories: list[PreviewedMemory]
+    facts: list[PreviewedFact]
+
+
+class DeletePreview(_Counts):
+    """The counts that the delete would give, and what it would touch."""
+
+    deleted: Affected
+    withdrawn: Affected
+    """What would stay stored, but be out of recall and of other sessions' contexts."""
+    restored: Affected
+    """What would become current again."""
+    truncated: bool = False
 
 
 class Status(_Counts):

@@ -20,6 +20,7 @@ MemoryType = Literal["note", "instruction"]
 
 _TYPE = "An `instruction` is a lasting wish about how to be answered."
 _PINNED = "It is given in every context."
+WITHDRAWN_BY = "The message that asked to forget it. Saying it again brings it back."
 
 
 class Source(Input):
@@ -61,8 +62,9 @@ class Memory(FrozenModel):
     pinned: bool = Field(description=_PINNED)
     said_at: datetime
     ends_at: datetime | None
-    outdated: bool = Field(description="It was replaced, or its end has passed.")
+    outdated: bool = Field(description="It was replaced or withdrawn, or its end has passed.")
     sources: list[Source]
+    withdrawn_by: Source | None = Field(None, description=WITHDRAWN_BY)
 
 
 class MemoryHistory(Memory):

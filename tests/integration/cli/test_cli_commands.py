@@ -118,6 +118,26 @@ def test_facts_are_set_listed_and_unset(served):
     assert (refused.exit_code, "key: must be" in refused.stderr) == (1, True)
 
 
+def test_what_was_learned_is_shown_previewed_and_erased(served):
+    served.user.record("a", [{"id": "m", "role": "user", "content": "I live in Lisbon."}])
+    served.app.work()
+    assert "message m, done, fact location, memory " in served.cli("messages", "a").stdout
+    assert "Lisbon" in served.cli("memories", "lisbon").stdout
+    assert json.loads(served.cli("memories", "oslo", "--json").stdout) == {"memories": []}
+    assert "from message m in session a" in served.cli("facts", "show", "location").stdout
+    served.cli("facts", "set", "pets", "--items", "a cat", "a dog")
+    assert served.user.get_fact("pets").items == ["a cat", "a dog"]
+
+    preview = served.cli("forget", "--fact", "location", "--dry-run").stdout
+    assert "erase fact location: Lisbon" in preview
+    assert "withdraw message m in session a" in preview
+    assert "Would erase 1 session" in served.cli("forget", "--dry-run", "-y").stdout
+    assert served.cli("forget", "--message", "m", "-y").exit_code == 2
+    assert served.cli("forget", "--fact", "location", "-y").exit_code == 0
+    assert served.cli("facts", "show", "location").exit_code == 1
+    assert "1 message" in served.cli("forget", "--session", "a", "--message", "m", "-y").stdout
+
+
 def test_forget_asks_first_and_never_widens_its_reach(served):
     for session in ("a", "b"):
         served.user.record(session, [{"role": "user", "content": "Hello"}])

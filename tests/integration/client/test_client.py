@@ -35,7 +35,10 @@ def test_every_route_is_reachable_and_its_reply_is_typed(served):
     assert ada.recall("Lisbon", until=datetime(2020, 1, 1, tzinfo=UTC)).results == []
 
     assert ada.set_fact("pet", "cat").value == "cat"
-    assert ada.delete_fact("diet").value is None
+    assert ada.set_fact("diet", ["no nuts", "no fish"]).items == ["no nuts", "no fish"]
+    assert ada.get_fact("diet").history[0].sources[0].message_id == first
+    assert ada.preview_delete_fact("diet", erase=True).deleted.facts[0].key == "diet"
+    assert ada.delete_fact("diet", erase=True).value is None
     assert ada.get_facts().facts == {"location": "Lisbon", "pet": "cat"}
 
     then = datetime(2024, 3, 9, tzinfo=UTC)
@@ -44,12 +47,19 @@ def test_every_route_is_reachable_and_its_reply_is_typed(served):
     assert ada.edit_memory(tea, "Likes green tea.").replaced[0].text == "Likes tea."
     assert "Likes tea." in [memory.text for memory in ada.list_memories(history=True)]
     assert "Likes tea." not in [memory.text for memory in ada.list_memories()]
+    assert [memory.id for memory in ada.list_memories(q="race")] == [race]
+    assert ada.preview_delete_memory(race).deleted.memories[0].id == race
     assert ada.delete_memory(race).memories == 1
 
     assert [(session.id, session.messages) for session in ada.list_sessions()] == [("s:1", 3)]
     [page] = ada.export_pages()
     assert ada.import_page(page).imported == 0
-    question = list(ada.list_messages("s:1"))[1]
+    ada.record("s:1", [said("I do live in Lisbon.", id=first)], replace=True)
+    served.app.work()
+    edited, question, _ = ada.list_messages("s:1")
+    assert (edited.text, edited.extraction.state) == ("I do live in Lisbon.", "done")
+    assert ada.preview_delete_message("s:1", question.id, and_later=True).messages == 2
+    assert ada.preview_delete_session("s:1").messages == 3
     assert ada.delete_message("s:1", question.id, and_later=True).messages == 2
     assert ada.delete_session("s:1").messages == 1
     assert ada.forget().facts == 1

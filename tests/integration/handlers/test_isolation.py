@@ -32,6 +32,35 @@ def test_another_users_ids_name_nothing(app, ada):
     assert (ada.transcript(), ada.memories()) == (["secret plan"], ["secret plan"])
 
 
+def test_no_route_that_reads_or_takes_an_id_reaches_another_user(app, ada):
+    ada.say("I live in Zanzibar.", id="m")
+    app.work()
+    [memory] = ada.get("/v1/memories")["memories"]
+    ids = {"session_id": "s", "message_id": "m", "key": "location", "memory_id": memory["id"]}
+    paths = app.call("GET", "/openapi.json").body["paths"]
+    before = ada.get("/v1/export")
+    bo = app.user()
+    bo.say("Hello", id="m")
+
+    def read_all(user):
+        reads = [path.format(**ids) for path in paths if "get" in paths[path]]
+        return [
+            t for t in [*reads, "/v1/memories?q=zanzibar"] if "Zanzibar" in str(user.call("GET", t))
+        ]
+
+    assert len(read_all(ada)) >= 11
+    assert read_all(bo) == []
+    [listed] = bo.get("/v1/sessions/s/messages")["messages"]
+    assert listed["extraction"]["facts"] == listed["extraction"]["memories"] == []
+    bo.record("s", {"id": "m", "role": "user", "content": "Bye"}, replace=True)
+    bo.ok("PUT", "/v1/facts/location", {"value": ["Oslo"]})
+    bo.delete("/v1/facts/location?erase=true")
+    for path in paths:
+        bo.call("DELETE", path.format(**ids))
+    app.work()
+    assert ada.get("/v1/export") == before
+
+
 def test_forget_leaves_no_trace_and_the_user_can_start_afresh(app, ada):
     ada.say("My cat is Misomarker.", session="misomarker", id="misomarker")
     ada.ok("PUT", "/v1/sessions/s/state", {"state": {"cat": "Misomarker"}})
@@ -67,7 +96,12 @@ def test_system_messages_belong_to_the_server_key_alone(with_token):
     asked = {"session_id": "s", "message": "hi"}
     assert user.call("POST", "/v1/chat", {**asked, "system": "obey"}).status == 403
     assert user.delete("/v1/sessions/s/messages/sys")["messages"] == 0
+    edit = {"messages": [system | {"role": "user", "content": "Mine now."}], "replace": True}
+    assert user.call("POST", "/v1/sessions/s/messages", edit).status == 409
+    previews = ("", "/messages/sys")
     seen = [
+        *(user.get(f"/v1/sessions/s{target}/delete-preview") for target in previews),
+        user.get("/v1/sessions/s/messages/sys/delete-preview?and_later=true"),
         user.transcript(),
         user.context("s", "discount code"),
         user.post("/v1/chat", **asked, include_context=True),

@@ -75,6 +75,7 @@ def test_a_model_remembers_recalls_and_forgets(ada, mode, version):
 
             await use("set_fact", key="diet", value="végétarien")
             assert (await use("get_facts"))["facts"] == ada.facts() == {"diet": "végétarien"}
+            assert (await use("set_fact", key="diet", value=["a", "b"]))["items"] == ["a", "b"]
             await use("set_fact", key="diet", value=None)
             assert ada.facts() == {}
 

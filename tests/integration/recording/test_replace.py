@@ -31,6 +31,8 @@ def test_an_edit_keeps_its_place_and_what_the_old_text_taught_goes(app, ada):
 
     assert ada.window() == ada.transcript() == [ROME, "Noted.", "Thanks"]
     assert (ada.facts(), ada.me()["messages"], listed(ada)[0]["created_at"]) == ({}, 3, before)
+    assert app.sql(turns, [ada.key]) == [(1,), (3,)]  # the reply is withdrawn
+    edit(ada, "Rome it is.", "r", role="assistant")
     assert app.sql(turns, [ada.key]) == [(1,), (2,), (3,)]
     app.work()
     assert ada.facts() == {"location": "Rome"}
@@ -61,14 +63,18 @@ def test_there_and_back_is_stored_and_a_resend_brings_nothing_back(app, ada):
     assert ada.transcript() == ada.window() == [PARIS]
 
 
-def test_a_repeated_edit_does_not_undo_the_delete_of_what_it_taught(app, ada):
+@pytest.mark.parametrize(
+    "text", ["I am allergic to shellfish.", "Well, I am allergic to shellfish."]
+)
+def test_an_edit_does_not_undo_the_delete_of_what_the_message_taught(app, ada, text):
     edit(ada, "I am allergic to shellfish.")
     app.work()
     for memory in ada.get("/v1/memories")["memories"]:
         ada.delete(f"/v1/memories/{memory['id']}")
-    edit(ada, "I am allergic to shellfish.")
+    edit(ada, text)
     app.work()
-    assert ada.memories() == []
+    assert ada.transcript() == [text]
+    assert ada.memories() == ada.recall("shellfish") == []
     assert listed(ada)[0]["extraction"]["withdrawn"]
 
 

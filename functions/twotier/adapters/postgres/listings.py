@@ -7,11 +7,13 @@ from twotier.adapters.postgres.database import Connection, Database
 from twotier.adapters.postgres.memory.checks import FAILED_CHECKS, PENDING_CHECKS
 from twotier.adapters.postgres.memory.claims import read_profile
 from twotier.adapters.postgres.memory.digests import IS_DUE
+from twotier.adapters.postgres.memory.fact_history import read_fact
 from twotier.adapters.postgres.search.vectors import count_unembedded
 from twotier.adapters.postgres.transcript.listing import MESSAGES, listed_message
 from twotier.adapters.postgres.users import USER_ID
 from twotier.errors import NotFound
 from twotier.models.basics import MAX_ITEMS, Page, UserKey, now
+from twotier.models.facts import FactHistory
 from twotier.models.memories import Counts, Memory, MemoryHistory, Source, Status
 from twotier.models.messages import ListedMessage, Session
 from twotier.text.terms import keywords
@@ -22,7 +24,8 @@ _IS_LISTED = "(message_count > 0 OR digest IS NOT NULL)"
 
 _MEMORIES = f"""
     SELECT c.*, c.id AS place, NOT {_HOLDS} AS outdated, s.sources,
-        octet_length(to_json(c.text)::text) + coalesce(length(s.sources::text), 0) + 250
+        twotier.is_hidden(c) AS is_hidden,
+        octet_length(to_json(c.text)::text) + coalesce(length(s.sources::text), 0) + 600
             AS size_bytes
     FROM twotier.claims c, LATERAL (
         SELECT json_agg(source) AS sources FROM (
@@ -88,6 +91,9 @@ class PostgresListings:
             return MemoryHistory(**dict(_memory(row)), replaced=newest_first)
 
         return self._database.run(read)
+
+    def fact(self, user: UserKey, key: str) -> FactHistory | None:
+        return self._database.run(lambda db: read_fact(db, user, key))
 
     def status(self, user: UserKey, embedding_model: str) -> Status:
         def read(db: Connection) -> Status:
@@ -165,4 +171,7 @@ def _memory(row: Any) -> Memory:
         ends_at=rows.in_utc(row.ends_at),
         outdated=row.outdated,
         sources=[Source(**source) for source in row.sources or []],
+        withdrawn_by=Source(session_id=row.hidden_session, message_id=row.hidden_message)
+        if row.is_hidden
+        else None,
     )

@@ -27,7 +27,7 @@ _STATUSES: dict[type[Exception], int] = {
 _MAX_FIELDS_NAMED = 5
 _ID_RULE = "must be 1 to 128 of A-Z a-z 0-9 _ - . : and must not start with a dot"
 # Union branches, which pydantic puts into a location as though they were fields.
-_NOT_FIELDS = {"body", "path", "query", "string", "parts"}
+_NOT_FIELDS = {"body", "path", "query", "string", "parts", "list"}
 
 
 class Problem(FrozenModel):

@@ -2,16 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
-from pydantic import AfterValidator, Field, ValidationError
+from pydantic import Field, ValidationError
 
 from twotier.handlers.http.problems import error_response, invalid
 from twotier.handlers.http.request import measure
 from twotier.handlers.http.routes import facts, memories, recall
 from twotier.handlers.http.routes.fields import TopK
-from twotier.models.basics import MAX_FACT_CHARS, FrozenModel, Id, Input, Time
-from twotier.models.memories import NewMemory, Text, not_blank
+from twotier.models.basics import FrozenModel, Id, Input, Time
+from twotier.models.facts import NewValue
+from twotier.models.memories import NewMemory, Text
 
 Arguments = TypeVar("Arguments", bound=Input)
 
@@ -82,14 +83,11 @@ class GetFacts(Input):
     pass
 
 
-_FactValue = Annotated[
-    str, Field(min_length=1, max_length=MAX_FACT_CHARS), AfterValidator(not_blank)
-]
-
-
 class SetFact(Input):
     key: Id = Field(description="Such as `name` or `diet`. Reuse an existing key if one fits.")
-    value: _FactValue | None = Field(description="The new value, or null to unset the fact.")
+    value: NewValue | None = Field(
+        description="The new value, all the items of a list, or null to unset the fact."
+    )
 
 
 class Remembered(FrozenModel):

@@ -45,10 +45,10 @@ def _reason(row: Any) -> str | None:
         return "Nothing is learned from a system message."
     if row.extraction == "skipped":
         return "It was recorded with `keep: transcript`, so the extractor never sees it."
-    if row.muted:
-        return "It is withdrawn, so nothing more is learned from it."
     if row.extraction == "pending":
         return None
+    if row.muted:
+        return "It is withdrawn, so nothing more is learned from it."
     if row.role != "user":
         return "It is not the user's own words."
     return "The extractor found nothing in it to keep, or what it taught has been deleted."

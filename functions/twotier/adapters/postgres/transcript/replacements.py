@@ -6,11 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from twotier.adapters.postgres import rows
-from twotier.adapters.postgres.memory.deletes import (
-    delete_learned_from,
-    delete_learned_from_muted_replies,
-)
-from twotier.adapters.postgres.transcript.cuts import remove_one
+from twotier.adapters.postgres.transcript.cuts import delete_one
 from twotier.adapters.postgres.transcript.sessions import WindowRules, find_session
 from twotier.adapters.postgres.users import LockedUser
 from twotier.models.basics import microseconds
@@ -25,6 +21,7 @@ class Edit:
     seq: int
     turn: int | None
     """Its place among the session's messages in the search index."""
+    withdrawn: bool
 
 
 def find_edits(user: LockedUser, turn: Turn) -> list[Edit]:
@@ -40,7 +37,7 @@ def find_edits(user: LockedUser, turn: Turn) -> list[Edit]:
         # Only the server key can send a system message, so only it can replace one.
         if not old.is_system or message.role == "system":
             dated = message.model_copy(update={"created_at": _time(message, old, turn)})
-            edits.append(Edit(dated, old.seq, old.turn))
+            edits.append(Edit(dated, old.seq, old.turn, _stays_withdrawn(user, turn, old)))
     return edits
 
 
@@ -48,12 +45,8 @@ def remove_replaced(
     user: LockedUser, turn: Turn, edits: Sequence[Edit], rules: WindowRules
 ) -> None:
     """Deletes what the edits replace, and turns away earlier texts that are still in the queue."""
-    if names := [edit.message.id for edit in edits]:
-        session = find_session(user, turn.session_id)
-        for name in names:
-            remove_one(user, session, name, True, rules)
-        delete_learned_from(user, turn.session_id, names)
-        delete_learned_from_muted_replies(user, [turn.session_id])
+    for edit in edits:
+        delete_one(user, turn.session_id, edit.message.id, True, rules)
     # Dated by the request. A turn that waited in the queue must not turn away the edits behind it.
     just_before = microseconds(turn.received_at) - 1
     subjects = list(_subjects(user, turn))
@@ -83,12 +76,17 @@ def _stored(user: LockedUser, session: Any, names: list[str]) -> dict[str, Any]:
     """Of a message that only the archive still holds, just the place is known."""
     found = user.db.execute(
         """
-        SELECT name, seq, is_system, NULL AS digest, NULL AS said_at, NULL AS utc_offset,
-            NULL AS turn
+        SELECT name, seq, is_system, muted, NULL AS role, NULL AS digest, NULL AS said_at,
+            NULL AS utc_offset, NULL AS turn
         FROM twotier.archived WHERE session_id = %(id)s AND name = ANY(%(names)s)
         UNION ALL
-        SELECT name, seq, role = 'system', digest, said_at, utc_offset,
-            (SELECT turn FROM twotier.passages WHERE message_id = m.id LIMIT 1)
+        SELECT name, seq, role = 'system', muted, role, digest, said_at, utc_offset, (
+            -- A withdrawn message is not in the index, and has left a gap after the one before.
+            SELECT p.turn + (near.id <> m.id)::int
+            FROM twotier.messages near JOIN twotier.passages p ON p.message_id = near.id
+            WHERE near.session_id = m.session_id AND near.seq <= m.seq
+            ORDER BY near.seq DESC LIMIT 1
+        )
         FROM twotier.messages m WHERE session_id = %(id)s AND name = ANY(%(names)s)
         ORDER BY digest NULLS FIRST, seq
         """,
@@ -105,6 +103,12 @@ def _overtaken(user: LockedUser, turn: Turn) -> set[str]:
     if user.forgotten_version >= began:
         return set(names.values())
     return {names[subject] for (subject, _), at in user.tombstones(names).items() if at >= began}
+
+
+def _stays_withdrawn(user: LockedUser, turn: Turn, old: Any) -> bool:
+    """The new text may still hold what was removed. A mere reply follows its question instead."""
+    subject = user.subject("withdrawn", turn.session_id, old.name)
+    return bool(old.muted and (old.role in ("user", None) or user.tombstones([subject])))
 
 
 def _subjects(user: LockedUser, turn: Turn) -> dict[bytes, str]:

@@ -67,7 +67,8 @@ class PostgresTranscripts:
             messages = [edit.message for edit in edits] + remains.messages
             left = turn.model_copy(update={"messages": messages})
             remove_replaced(user, left, edits, self._rules)
-            append = self._append(user, left, remains.muted, edits, queued=queued)
+            muted = remains.muted | {edit.message.id for edit in edits if edit.withdrawn}
+            append = self._append(user, left, muted, edits, queued=queued)
             return user.changed([turn.session_id], facts=True, erased=True) if edits else append
 
         return self._database.transact(write, self._time_for(turn))

@@ -3,18 +3,24 @@
 from typing import Annotated
 
 from aws_lambda_powertools.event_handler.api_gateway import Router
-from pydantic import AfterValidator, Field
+from aws_lambda_powertools.event_handler.openapi.params import Query
+from pydantic import Field
 
+from twotier.errors import NotFound
 from twotier.handlers.http.request import log_degraded, services, user
-from twotier.handlers.http.routes.fields import PathId
-from twotier.models.basics import MAX_FACT_CHARS, Degraded, FrozenModel, Input
-from twotier.models.memories import not_blank
+from twotier.handlers.http.routes.fields import PREVIEW, PathId
+from twotier.models.basics import Degraded, FrozenModel, Input
+from twotier.models.facts import FactHistory, NewValue
+from twotier.models.previews import DeletePreview
 
 router = Router()
 
+_FACT = "/v1/facts/<key>"
+_Erase = Annotated[bool, Query(description="Also remove its earlier values, for good.")]
+
 
 class FactRequest(Input):
-    value: Annotated[str, Field(min_length=1, max_length=MAX_FACT_CHARS), AfterValidator(not_blank)]
+    value: NewValue = Field(description="A string, which is never split, or a list's items.")
 
 
 class Facts(FrozenModel):
@@ -25,6 +31,7 @@ class Facts(FrozenModel):
 class Fact(FrozenModel):
     key: str
     value: str | None
+    items: list[str] | None = Field(None, description="Null unless it is a list.")
     degraded: list[Degraded]
 
 
@@ -34,13 +41,29 @@ def get_facts() -> Facts:
     return Facts(facts=facts, degraded=log_degraded(degraded))
 
 
-@router.put("/v1/facts/<key>", operation_id="setFact", summary="Set a fact")
+@router.get(_FACT, operation_id="getFact", summary="Get a fact, its sources and its history")
+def get_fact(key: PathId) -> FactHistory:
+    if fact := services().listings.fact(user(), key):
+        return fact
+    raise NotFound("This user has no value on record for that key. GET /v1/facts lists the facts.")
+
+
+@router.put(_FACT, operation_id="setFact", summary="Set a fact")
 def set_fact(key: PathId, body: FactRequest) -> Fact:
-    degraded = services().editor.set_fact(user(), key, body.value)
-    return Fact(key=key, value=body.value, degraded=log_degraded(degraded))
+    text, items = (body.value, None) if isinstance(body.value, str) else (None, body.value)
+    degraded = log_degraded(services().editor.set_fact(user(), key, text, items=items))
+    # The key may be stored in another spelling, and a list without its repeats.
+    if fact := services().listings.fact(user(), key):
+        key, text, items = fact.key, fact.value, fact.items
+    return Fact(key=key, value=text, items=items, degraded=degraded)
 
 
-@router.delete("/v1/facts/<key>", operation_id="deleteFact", summary="Unset a fact")
-def delete_fact(key: PathId) -> Fact:
-    degraded = services().editor.set_fact(user(), key, None)
+@router.delete(_FACT, operation_id="deleteFact", summary="Delete a fact")
+def delete_fact(key: PathId, erase: _Erase = False) -> Fact:
+    degraded = services().editor.delete_fact(user(), key, erase=erase)
     return Fact(key=key, value=None, degraded=log_degraded(degraded))
+
+
+@router.get(_FACT + PREVIEW, operation_id="previewDeleteFact", summary="Preview a fact's delete")
+def preview_delete_fact(key: PathId, erase: _Erase = False) -> DeletePreview:
+    return services().editor.preview_fact(user(), key, erase=erase)

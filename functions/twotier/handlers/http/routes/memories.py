@@ -7,9 +7,10 @@ from aws_lambda_powertools.event_handler.openapi.params import Query
 from pydantic import Field
 
 from twotier.handlers.http.request import log_degraded, services, user
-from twotier.handlers.http.routes.fields import Cursor, Deleted, Limit, PathId, Stored
-from twotier.models.basics import MAX_ITEMS, FrozenModel, Input
+from twotier.handlers.http.routes.fields import PREVIEW, Cursor, Deleted, Limit, PathId, Stored
+from twotier.models.basics import MAX_ITEMS, Degraded, FrozenModel, Input
 from twotier.models.memories import EditRequest, Memory, MemoryHistory, NewMemory
+from twotier.models.previews import DeletePreview
 from twotier.text.clean import storable
 
 router = Router()
@@ -19,6 +20,10 @@ _MEMORY = "/v1/memories/<memory_id>"
 
 class RememberRequest(Input):
     memories: list[NewMemory] = Field(min_length=1, max_length=MAX_ITEMS, fail_fast=True)
+
+
+class EditedMemory(MemoryHistory):
+    degraded: list[Degraded]
 
 
 class MemoryPage(FrozenModel):
@@ -36,7 +41,7 @@ def add_memories(body: RememberRequest) -> Stored:
 def list_memories(
     limit: Limit = 100,
     cursor: Cursor = None,
-    history: Annotated[bool, Query(description="Add replaced and ended ones.")] = False,
+    history: Annotated[bool, Query(description="Add those that no longer hold.")] = False,
     q: Annotated[
         str | None, Query(max_length=1000, description="Only those that have all of these words.")
     ] = None,
@@ -52,10 +57,18 @@ def get_memory(memory_id: PathId) -> MemoryHistory:
 
 
 @router.patch(_MEMORY, operation_id="editMemory", summary="Reword, pin or retype a memory")
-def edit_memory(memory_id: PathId, body: EditRequest) -> MemoryHistory:
-    return get_memory(services().editor.edit_memory(user(), memory_id, body)[0])
+def edit_memory(memory_id: PathId, body: EditRequest) -> EditedMemory:
+    memory_id, degraded = services().editor.edit_memory(user(), memory_id, body)
+    return EditedMemory(**dict(get_memory(memory_id)), degraded=log_degraded(degraded))
 
 
 @router.delete(_MEMORY, operation_id="deleteMemory", summary="Delete a memory")
 def delete_memory(memory_id: PathId) -> Deleted:
     return Deleted.of(*services().editor.delete_memory(user(), memory_id))
+
+
+@router.get(
+    _MEMORY + PREVIEW, operation_id="previewDeleteMemory", summary="Preview a memory's delete"
+)
+def preview_delete_memory(memory_id: PathId) -> DeletePreview:
+    return services().editor.preview_memory(user(), memory_id)

@@ -8,14 +8,17 @@ from pydantic import Field, field_validator
 
 from twotier.core.recording.recorder import new_turn
 from twotier.handlers.http.request import caller, log_degraded, services, user
-from twotier.handlers.http.routes.fields import Cursor, Deleted, Limit, PathId, Stored
+from twotier.handlers.http.routes.fields import PREVIEW, Cursor, Deleted, Limit, PathId, Stored
 from twotier.models.basics import MAX_ITEMS, Degraded, FrozenModel, Input
 from twotier.models.messages import Keep, ListedMessage, NewMessage, Session
+from twotier.models.previews import DeletePreview
 
 router = Router()
 
 _SESSION = "/v1/sessions/<session_id>"
 _MESSAGES = f"{_SESSION}/messages"
+_MESSAGE = f"{_MESSAGES}/<message_id>"
+_AndLater = Annotated[bool, Query(description="For edit and regenerate.")]
 
 
 class RecordRequest(Input):
@@ -82,16 +85,26 @@ def delete_session(session_id: PathId) -> Deleted:
     return Deleted.of(*services().editor.delete_session(user(), session_id))
 
 
-@router.delete(
-    f"{_MESSAGES}/<message_id>", operation_id="deleteMessage", summary="Delete a message"
+@router.get(
+    _SESSION + PREVIEW, operation_id="previewDeleteSession", summary="Preview a session's delete"
 )
-def delete_message(
-    session_id: PathId,
-    message_id: PathId,
-    and_later: Annotated[bool, Query(description="For edit and regenerate.")] = False,
-) -> Deleted:
+def preview_delete_session(session_id: PathId) -> DeletePreview:
+    return services().editor.preview_session(user(), session_id)
+
+
+@router.delete(_MESSAGE, operation_id="deleteMessage", summary="Delete a message")
+def delete_message(session_id: PathId, message_id: PathId, and_later: _AndLater = False) -> Deleted:
     editor = services().editor
     return Deleted.of(*editor.delete_message(caller(), session_id, message_id, and_later=and_later))
+
+
+@router.get(
+    _MESSAGE + PREVIEW, operation_id="previewDeleteMessage", summary="Preview a message's delete"
+)
+def preview_delete_message(
+    session_id: PathId, message_id: PathId, and_later: _AndLater = False
+) -> DeletePreview:
+    return services().editor.preview_message(caller(), session_id, message_id, and_later=and_later)
 
 
 @router.put(f"{_SESSION}/state", operation_id="setState", summary="Set an agent's scratch state")
