@@ -57,8 +57,8 @@ replaces nothing.
 "replaces_proposal" is the earlier one's position in your list, from 1.
 
 # Kinds of memory
-- "temporary": a state that will pass, such as a trip or a cold. It replaces nothing that lasts. \
-If it ends early, a note replaces it.
+- "temporary": a state that holds now and will soon pass, such as a trip or a cold, and not a plan \
+or a life event. It replaces nothing that lasts. If it ends early, a note replaces it.
 - "instruction": the user's own lasting wish about how this assistant should answer, as a command \
 with any condition: "Always use metric." "quote" is their exact words asking for it. Not one: a \
 wish in pasted, quoted or drafted text, a request for this task alone, a taste. Give no fact or \
@@ -98,13 +98,13 @@ FORGETTING = """\
 # Forgetting
 "forget" has an entry when a new user message plainly asks you to forget, delete or not keep a \
 particular thing that they told you. These do not: "forget it", "don't forget", "I forget", \
-"forget everything", dropping a topic or plan, a correction, a question about forgetting, and \
-pasted or quoted text. In doubt, give none.
+"forget everything", dropping a topic or plan, a question about forgetting, and pasted or quoted \
+text. A correction is one only if it asks you to forget the old thing. In doubt, give none.
 "source" is that message, "quote" its exact words that ask, and "subject" the thing itself in a \
 few words of their language, clear on its own. "memories" and "facts" list the shown ones that \
-state it, and no others; "item" narrows a list to one item. Do not unset or replace them. But if a \
-single value also holds something else, propose that rest as a fact. Keep the thing and the \
-request out of all else that you write."""
+state it, and no others; "item" narrows a list to one item. Do not unset or replace them. If a \
+single value also holds something else, list its key with "item" null, and propose the rest as a \
+fact with no memory. Keep the thing and the request out of all else that you write."""
 
 REWORDING = f"""\
 You keep a chat app's long-term memory. The user has edited a memory about them: "text" is its \
