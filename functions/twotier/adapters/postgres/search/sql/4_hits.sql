@@ -117,7 +117,7 @@ LANGUAGE sql STABLE AS $$
         WHERE t.claim_id = claim AND 'message' = ANY (q.kinds)
     ) p
     WHERE id % 1024 = 0 AND said_at BETWEEN q.since AND q.until AND id <> ALL (q.excluded)
-        AND is_tool IS NOT TRUE
+        AND is_tool IS NOT TRUE AND NOT replaced
     ORDER BY claim_id IS NULL, said_at DESC LIMIT 1
 $$;
 
