@@ -1,6 +1,7 @@
 """Token counts without a tokenizer: estimates that err on the high side, in any script."""
 
 import re
+from functools import lru_cache
 from itertools import accumulate
 
 # Runs of one kind. A change of case starts a new one, which makes ids and base64 dear, as they are.
@@ -9,6 +10,7 @@ _PIECE = re.compile(
 )
 _WIDE = re.compile("[^\0-\u07ff]")
 _LONGEST_PIECE_CHARS = 7
+_SHORT_CHARS = 1000
 
 CUT_MARK = " […cut]"
 
@@ -20,9 +22,17 @@ def _extra_tokens(text: str) -> int:
 
 def count_tokens(text: str, stop_at: int | None = None) -> int:
     """Counting ends somewhere past `stop_at`, so a huge text costs no more than the budget."""
-    if stop_at is not None:
-        text = text[: _LONGEST_PIECE_CHARS * (max(stop_at, 0) + 1)]
+    if len(text) <= _SHORT_CHARS:
+        return _count_short(text)
+    return _count(text if stop_at is None else text[: _LONGEST_PIECE_CHARS * (max(stop_at, 0) + 1)])
+
+
+def _count(text: str) -> int:
     return len(_PIECE.findall(text)) + _extra_tokens(text)
+
+
+# Fitting a budget asks about the same lines and messages several times.
+_count_short = lru_cache(maxsize=256)(_count)
 
 
 def cut_to_tokens(text: str, tokens: int) -> str:

@@ -91,7 +91,9 @@ class _Block:
 
     def frame_tokens(self, section: Section) -> int:
         """What the section's next line would bring along."""
-        frame = [] if self.lines[section] else [str(section)]
+        if self.lines[section]:
+            return 0
+        frame = [str(section)]
         if not self.tokens:
             frame += [*block.TAGS, block.date_line(self.today)] if self.today else block.TAGS
         if section is not Section.WISHES and not any(self.lines[s] for s in [*Section][1:]):

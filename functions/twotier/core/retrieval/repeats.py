@@ -46,9 +46,10 @@ class _Words:
     """Its numbers and names, in order."""
 
     def covers(self, other: "_Words") -> bool:
+        if not other.stems <= self.stems or other.denies != self.denies:
+            return False
         own = iter(self.particulars)
-        in_order = all(one in own for one in other.particulars if one in self.particulars)
-        return other.stems <= self.stems and other.denies == self.denies and in_order
+        return all(one in own for one in other.particulars if one in self.particulars)
 
 
 @lru_cache(maxsize=512)

@@ -129,13 +129,20 @@ def exchanges(messages: Sequence[Message]) -> list[list[Message]]:
 
 
 def tokens_of(messages: Sequence[Message], stop_at: int | None = None) -> int:
-    payloads = (_payload(part) for message in messages for part in parts_of(message.content))
-    return _framing(messages) + sum(count_tokens(payload, stop_at) for payload in payloads)
+    return _framing(messages) + sum(count_tokens(text, stop_at) for text in _payloads(messages))
+
+
+def _payloads(messages: Sequence[Message]) -> list[str]:
+    return [
+        text
+        for m in messages
+        for text in ([m.content] if isinstance(m.content, str) else map(_payload, m.content))
+    ]
 
 
 def cut_to_fit(messages: Sequence[Message], tokens: int) -> list[Message]:
     """Shortens the longest parts until all fit, marking each cut. Empty if that is impossible."""
-    sizes = [count_tokens(_payload(p), tokens) for m in messages for p in parts_of(m.content)]
+    sizes = [count_tokens(text, tokens) for text in _payloads(messages)]
     room, cap = tokens - _framing(messages), tokens
     for position, size in enumerate(sorted(sizes)):
         cap = room // (len(sizes) - position)
@@ -152,7 +159,8 @@ def _framing(messages: Sequence[Message]) -> int:
     labels = [message.name or "" for message in messages] + [
         " ".join(str(value) for name, value in part if name not in ("input", "output") and value)
         for message in messages
-        for part in parts_of(message.content)
+        if not isinstance(message.content, str)
+        for part in message.content
         if not isinstance(part, TextPart)
     ]
     return sum(_FRAMING_TOKENS + count_tokens(label) for label in labels)
