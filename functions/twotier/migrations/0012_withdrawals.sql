@@ -82,7 +82,8 @@ DECLARE
     answered boolean := false;
 BEGIN
     FOR earlier IN
-        SELECT muted, twotier.part_in_turn(role, parts) AS part FROM twotier.messages
+        SELECT muted, CASE WHEN muted THEN twotier.part_in_turn(role, parts) END AS part
+        FROM twotier.messages
         WHERE session_id = NEW.session_id AND seq < NEW.seq AND role <> 'system'
         ORDER BY seq DESC LIMIT 20
     LOOP
