@@ -48,13 +48,3 @@ def delete_claims(user: LockedUser, rows: Iterable[int], touched_rows: list[int]
 def delete_learned_from(user: LockedUser, session_id: str, message_ids: Iterable[str]) -> Counts:
     condition = "session_name = %s AND message_name = ANY(%s)"
     return delete_statements(user, condition, [session_id, list(message_ids)])
-
-
-def delete_learned_from_muted_replies(user: LockedUser, session_ids: Iterable[str]) -> int:
-    """A memory of a reply may echo what was deleted, as the reply may. Counts those that go."""
-    condition = """(session_name, message_name, seq) IN (
-        SELECT s.name, m.name, m.seq
-        FROM twotier.sessions s JOIN twotier.messages m ON m.session_id = s.id
-        WHERE s.user_id = %s AND s.name = ANY(%s) AND m.muted AND m.role = 'assistant'
-    )"""
-    return delete_statements(user, condition, [user.id, list(session_ids)]).memories

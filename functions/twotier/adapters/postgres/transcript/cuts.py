@@ -64,12 +64,6 @@ def delete_one(
     return Counts(messages=len(deleted), memories=memories, facts=learned.facts)
 
 
-def remove_one(
-    user: LockedUser, session: Any, message_id: str, with_system: bool, rules: WindowRules
-) -> None:
-    delete_one(user, session.name, message_id, with_system, rules)
-
-
 def remove_from(
     user: LockedUser, session: Any, cut: Cut, rules: WindowRules, until: int = 2**63 - 1
 ) -> set[str]:
