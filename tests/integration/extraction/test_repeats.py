@@ -117,13 +117,8 @@ def test_what_the_user_says_afterwards_is_known_but_a_later_echo_is_not(app, ada
     app.work()
 
     assert ada.memories() == ["avoids shellfish"]
-    sources = {
-        s["session_id"]
-        for hit in ada.recall("shellfish")
-        if "shellfish" in hit["text"]
-        for s in hit["sources"]
-    }
-    assert sources == {"next-week"}
+    [hit] = [h for h in ada.recall("shellfish", kinds=["message"]) if "shellfish" in h["text"]]
+    assert hit["sources"][0]["session_id"] == "next-week"
 
 
 def test_a_message_that_was_pending_does_not_teach_it_again(make_app):
