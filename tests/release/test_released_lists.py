@@ -47,7 +47,8 @@ def test_a_released_value_is_a_list_only_if_it_was_built_up(
         pages, bo = export_pages(old(bo), limit=2), app.user()
         import_pages(bo, pages)
     else:
-        bo.ok("PUT", "/v1/facts/name", {"value": "Bo"})
+        bo.say("hello")
+        app.work()
 
     likes = [f"likes is {text[6:]}" for text in SAID[3:]]
     assert bo.memories() == ["city is Perth, Australia", *likes, "rent is 1,500"]

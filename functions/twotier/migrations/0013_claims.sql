@@ -11,6 +11,7 @@ ALTER TABLE twotier.claims
     -- `replaced_by` as it was decided by items, with -1 for null. Where the two differ, an earlier
     -- release has decided by commas since, and the user's next write decides again.
     ADD decided bigint NOT NULL DEFAULT -1;
+ALTER TABLE twotier.claims ALTER decided SET DEFAULT -2;  -- for what such a release inserts
 CREATE INDEX claims_undecided ON twotier.claims (user_id)
     WHERE decided <> coalesce(replaced_by, -1) AND (kind = 'fact' OR fact_id IS NOT NULL);
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.transfer import export_pages, import_pages
+from tests.support.transfer import export_pages, exported, import_pages
 
 
 def tell(user, text, reply="Noted."):
@@ -51,7 +51,7 @@ def test_a_change_of_spelling_withdraws_and_queues_nothing(app, ada):
     [text] = ada.memories()
     reword(ada, text.upper())
     assert ada.recall("Oslo", kinds=["message"])
-    assert app.sql("SELECT count(*) FROM twotier.checks") == [(0,)]
+    assert exported(ada, "check") == []
 
 
 @pytest.mark.parametrize("then", ["delete the memory", "set the fact"])

@@ -141,8 +141,7 @@ def store_claims(
     new = {row.id: row for row in stored[len(facts) :] if row.is_new}.values()
     documents = [index.Document(row.id, row.text, None, rows.said_at(row), None) for row in new]
     index.add_memories(user.db, user.id, documents)
-    if stored:
-        update_current(user, [row.id for row in stored], new_memories=memories)
+    update_current(user, [row.id for row in stored], new_memories=memories)
     return stored
 
 
@@ -166,14 +165,14 @@ def insert_claims(
             INSERT INTO twotier.claims AS c (
                 user_id, kind, name, topic, text, wording_of, digest, said_at, utc_offset, seq,
                 items, carried, hidden_at, hidden_seq, hidden_session, hidden_message,
-                is_instruction, pinned
+                is_instruction, pinned, decided
             )
             SELECT %(user_id)s, %(kind)s,
                 name, topic, text, wording_of, digest, said_at, utc_offset, seq,
                 items, coalesce(carried, '{}'),
                 hidden_at, hidden_seq, hidden_session, hidden_message,
                 digest IN (SELECT digest FROM given WHERE is_instruction),
-                digest IN (SELECT digest FROM given WHERE pinned)
+                digest IN (SELECT digest FROM given WHERE pinned), -1
             FROM (SELECT DISTINCT ON (digest) * FROM given ORDER BY digest, n) first ORDER BY n
             ON CONFLICT (user_id, kind, digest) DO UPDATE SET
                 -- An old wording that is said again is a memory in its own right.
@@ -277,6 +276,8 @@ def update_current(
     )
     keys = [memory.restates.key for memory in new_memories if memory.restates]
     before = read_topics(user, [*(row.topic for row in touched), *other_topics, *keys])
+    if not before:
+        return
     after = decide_current(before, new_memories)
     changed = [
         {name: getattr(new, name) for name in ("row", "topic", "fact_row", "replaced_by", "pinned")}
