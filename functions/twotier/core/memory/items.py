@@ -1,6 +1,6 @@
 """Facts that are lists. Items are compared whole, and a string is never split."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from twotier.models.claims import FactClaim, Items, Statement, StoredClaim, plain
 
@@ -31,7 +31,7 @@ def subject_of(memory: StoredClaim, fact: StoredClaim) -> Items:
 
 
 def among(items: Sequence[str], wanted: Iterable[str]) -> Items:
-    places = {place for item in wanted for place in _places(items, item)}
+    places = {place for found in _places(items, wanted) for place in found}
     return tuple(item for place, item in enumerate(items) if place in places)
 
 
@@ -41,15 +41,15 @@ def without(items: Sequence[str], unwanted: Iterable[str]) -> Items:
 
 
 def lists_all(items: Sequence[str], wanted: Sequence[str]) -> bool:
-    return bool(wanted) and all(_places(items, item) for item in wanted)
+    return bool(wanted) and all(_places(items, wanted))
 
 
-def _places(items: Sequence[str], item: str) -> range:
-    """Where a list has an item. A list may also begin or end with what was one plain value."""
-    wanted, end = plain(item), len(items)
-    for place, listed in enumerate(items):
-        if plain(listed) == wanted:
-            return range(place, place + 1)
+def _places(items: Sequence[str], wanted: Iterable[str]) -> Iterator[range]:
+    """Where a list has each item. It may also begin or end with what was one plain value."""
+    end = len(items)
+    places = {plain(item): range(n, n + 1) for n, item in enumerate(items)}
     runs = (run for n in range(2, end + 1) for run in (range(n), range(end - n, end)))
-    short = (run for run in runs if len(run) <= len(item))
-    return next((r for r in short if plain(", ".join(items[r.start : r.stop])) == wanted), range(0))
+    for item in map(plain, wanted):
+        if item not in places:
+            places = {plain(", ".join(items[r.start : r.stop])): r for r in runs} | places
+        yield places.get(item, range(0))
