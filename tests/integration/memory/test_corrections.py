@@ -1,8 +1,12 @@
 """After a memory is reworded or a fact is set, the two agree. The offline extractor judges."""
 
+from dataclasses import replace
+
 import pytest
 
 from tests.support.transfer import export_pages, exported, import_pages
+from twotier.local.offline import OfflineExtractor
+from twotier.models.extraction import FactProposal
 
 
 def tell(user, text, reply="Noted."):
@@ -18,8 +22,12 @@ def reword(user, text):
 @pytest.mark.parametrize(
     ("said", "wording", "before", "after"),
     [
-        ("My salary is 50,000.", "My salary is 60,000.", {"salary": "50,000"}, {"salary": "60,000"}),
-        ("I am allergic to peanuts.", "has a severe peanut allergy", {"allergies": "peanuts"}, None),
+        (
+            "I am allergic to peanuts.",
+            "has a severe peanut allergy",
+            {"allergies": "peanuts"},
+            None,
+        ),
         ("I am vegetarian.", "is not vegetarian", {"diet": "vegetarian"}, {}),
         ("I live in Oslo.", "Lives in Bergen", {"location": "Oslo"}, {"location": "Bergen"}),
         ("I live in Oslo.", "Is fond of the place", {"location": "Oslo"}, None),
@@ -36,11 +44,25 @@ def test_facts_stay_until_the_worker_has_read_a_new_wording(app, ada, said, word
     assert (ada.memories(), ada.me()["pending"]) == ([wording], 0)
 
 
-def test_the_old_wording_reaches_no_model_by_its_message_or_the_reply(app, ada):
+def test_a_salary_follows_and_the_old_one_reaches_no_model(make_app):
+    class WithSalary(OfflineExtractor):
+        def extract(self, request, timeout_seconds):
+            found = super().extract(request, timeout_seconds)
+            if request.facts or not found.proposals.memories:
+                return found
+            [memory] = found.proposals.memories
+            fact = FactProposal(key="salary", value="50,000", sources=memory.sources)
+            linked = {"facts": [fact], "memories": [memory.model_copy(update={"fact": "salary"})]}
+            return replace(found, proposals=found.proposals.model_copy(update=linked))
+
+    app = make_app(extractor=WithSalary())
+    ada = app.user()
     tell(ada, "My salary is 50,000.", "A salary of 50,000, noted.")
     reword(ada, "My salary is 60,000.")
+    assert ada.facts() == {"salary": "50,000"}
     assert "50,000" not in str(ada.recall("salary"))
     app.work()
+    assert ada.facts() == {"salary": "60,000"}
     for query in ("What is my salary?", "What did we talk about last time?"):
         assert "50,000" not in ada.context("other", query)["system"]
     assert ada.transcript()[0] == "My salary is 50,000."

@@ -97,8 +97,9 @@ def test_an_old_claim_said_again_is_current_again(ada):
 @pytest.mark.parametrize("said_at", [None, MARCH], ids=["in order", "older last"])
 def test_adding_to_a_list_outdates_nothing_and_each_item_goes_with_its_message(ada, said_at):
     nuts = learn(ada, "I react to nuts; allergies=nuts")
+    longer = {"key": "allergies", "value": "nuts, fish", "items": ["nuts", "fish"]}
     ada.app.services.extractor.script = lambda request: {
-        "facts": [{"key": "allergies", "value": "nuts, fish", "sources": [len(request.messages)]}]
+        "facts": [longer | {"sources": [len(request.messages)]}]
     }
     learn(ada, "And to fish", created_at=said_at)
     assert ada.facts() == {"allergies": "nuts, fish"}
@@ -148,15 +149,6 @@ def test_an_edited_memory_keeps_its_id_and_is_deleted_with_its_earlier_wordings(
     assert ada.memories(history=True) == ada.memories() == ["drinks coffee"]
 
 
-def test_editing_the_value_out_of_a_memory_unsets_its_fact(ada):
-    learn(ada, "city=Oslo")
-    ada.ok("PATCH", only_memory(ada), {"text": "Has lived in Oslo for years"})
-    assert ada.context()["facts"] == {"city": "Oslo"}
-
-    ada.ok("PATCH", only_memory(ada), {"text": "Lives in Bergen"})
-    assert (ada.context()["facts"], ada.memories()) == ({}, ["Lives in Bergen"])
-
-
 def test_what_replaced_a_match_is_recalled_before_it_whatever_its_words(ada):
     learn(ada, "I live in Oslo; city=Oslo", session="a", created_at=MARCH)
     learn(ada, "Moved! ; city=Bergen", session="b", created_at=JUNE)
@@ -189,10 +181,12 @@ def test_an_item_of_a_list_and_its_memory_go_together(allergic, item, left, how)
     if how == "set the fact":
         user.ok("PUT", "/v1/facts/allergies", {"value": left})
     elif how == "reword the memory":
-        user.ok("PATCH", memories[item], {"text": "I have outgrown one allergy."})
+        user.ok("PATCH", memories[item], {"text": "I am allergic to soy."})
+        user.app.work()
+        left += ", soy"
     else:
         user.delete(memories[item])
 
     assert user.facts() == {"allergies": left}
-    assert left in str(user.memories())
+    assert all(listed in str(user.memories()) for listed in left.split(", "))
     assert item not in str(user.memories())

@@ -1,6 +1,6 @@
 """What a delete or an edit takes along."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from twotier.core.memory.items import (
@@ -12,8 +12,6 @@ from twotier.core.memory.items import (
     subject_of,
     without,
 )
-from twotier.core.memory.lists import folded_items, items_named, spells_out
-from twotier.core.memory.lists import without as text_without
 from twotier.models.claims import AnyClaim, FactClaim, Items, MemoryClaim, Statement, StoredClaim
 
 
@@ -146,31 +144,3 @@ def restated_by_wording(
 def id_after_rewording(old: StoredClaim, same_text: StoredClaim | None) -> str:
     """The id stays, unless the new text is that of another memory, which has its own."""
     return old.name if same_text is None or same_text.wording_of == old.name else same_text.name
-
-
-def goes_with_memory(claim: StoredClaim, memory: StoredClaim, *, is_restated: bool) -> bool:
-    """Whether deleting a memory takes back a claim that the same message made."""
-    if claim.row in (memory.row, memory.fact_row):
-        return True
-    # A fact that it spells out goes too, unless that has a memory of its own, or is the name,
-    # which any memory may use for its subject.
-    if claim.kind != "fact" or claim.text is None or is_restated or claim.topic == "name":
-        return False
-    return spells_out(memory.text or "", claim.text)
-
-
-def shortened_lists(
-    deleted: str, values: Iterable[tuple[int, str, str | None]]
-) -> Iterator[tuple[int, str]]:
-    """With "nuts" deleted, a later "nuts, shellfish" that only carried it along loses it too.
-
-    Takes the fact's values, oldest first: the row, the value, and the words that stated it, or None
-    if it was set directly or its message is gone. Gives the rows that change, with their new value.
-    """
-    lost = folded_items(deleted)
-    for row, value, said in values:
-        carried = set() if said is None else lost - items_named(deleted, said)
-        kept = folded_items(value) - carried
-        if kept and kept != folded_items(value):
-            yield row, text_without(value, carried)
-        lost -= kept

@@ -16,6 +16,7 @@ from twotier.adapters.postgres.memory.claims import (
     store_claims,
     update_current,
 )
+from twotier.adapters.postgres.memory.withdrawals import sources_of, withdraw_sources
 from twotier.adapters.postgres.users import LockedUser, lock_user
 from twotier.core.memory.changes import id_after_rewording, reword
 from twotier.core.memory.current import current_values
@@ -127,6 +128,10 @@ def _reword(user: LockedUser, found: Any, text: str) -> tuple[str, Change | None
         _drop_old_spelling(user, old, new.id)
     elif new.id != old.row:
         queue_rewording(user, new.id)
+        # They would go on giving the old wording, and so would the replies and the summaries.
+        if sources := sources_of(user, [old.row]):
+            sessions = withdraw_sources(user, sources).sessions
+            return name, user.changed(sessions, facts=True, erased=True)
     return name, None
 
 
