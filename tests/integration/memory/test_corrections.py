@@ -23,7 +23,7 @@ def reword(user, text):
     ("said", "wording", "before", "after"),
     [
         (
-            "I am allergic to peanuts.",
+            "I'm allergic to peanuts",
             "has a severe peanut allergy",
             {"allergies": "peanuts"},
             None,

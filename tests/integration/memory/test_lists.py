@@ -1,5 +1,7 @@
 """A list is a list because items were given. No comma and no substring decides anything."""
 
+import random
+
 import pytest
 
 from tests.support.app import ScriptedExtractor
@@ -93,6 +95,43 @@ def test_one_item_goes_and_the_others_keep_their_memories(ada, together, gone, h
     ada.say(f"k+{item}")
     ada.app.work()
     assert (ada.facts(), about(ada)) == ({"k": ", ".join([*items, item])}, sorted([*items, item]))
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_after_any_changes_a_list_and_its_memories_hold_the_same_items(app, ada, seed):
+    chance, listed, hidden, said_in, direct = random.Random(seed), set(), [], {}, set()
+    for step in range(14):
+        item = chance.choice(sorted(listed)) if listed else None
+        action = chance.choice(["add", "add", "add", "memory", "message", "hide", "set", "move"])
+        if action == "add" or item is None:
+            new = [f"i{step}{letter}" for letter in "ab"[: chance.randint(1, 2)]]
+            new += [hidden.pop()] if hidden and chance.random() < 0.5 else []
+            learn(ada, text := "+".join(["k", *new]))
+            listed |= set(new)
+            said_in |= {item: [*said_in.get(item, []), text] for item in new}
+        elif action == "memory":
+            ada.delete(path_of(ada, item))
+            listed.remove(item)
+        elif action == "message" and item not in direct and len(said_in[item]) == 1:
+            together = said_in[item][0].split("+")[1:]
+            if all(len(said_in[other]) == 1 and other not in direct for other in together):
+                ada.delete(f"/v1/sessions/s/messages/{said_in[item][0].encode().hex()}")
+                listed -= set(together)
+        elif action == "hide":
+            hide(ada, items={"k": [item]})
+            listed.remove(item)
+            hidden.append(item)
+        elif action == "set" and len(listed) > 1:
+            listed.remove(item)
+            ada.ok("PUT", "/v1/facts/k", {"value": sorted(listed)})
+            direct |= listed
+        elif action == "move":
+            pages, ada = export_pages(ada, 5), app.user()
+            import_pages(ada, pages)
+        app.work()
+        value = ada.facts().get("k")
+        assert sorted(value.split(", ") if value else []) == sorted(listed), (step, action)
+        assert about(ada) == sorted(listed), (step, action)
 
 
 def test_an_earlier_export_does_not_bring_a_deleted_item_back(ada):

@@ -131,14 +131,16 @@ def reword(
 
 
 def restated_by_wording(
-    facts: Sequence[FactClaim], old_key: str | None, read: Sequence[MemoryClaim]
+    facts: Sequence[FactClaim], old_key: str | None, old_items: Items, read: Sequence[MemoryClaim]
 ) -> tuple[int, Items]:
     """Which of the facts that a new wording states it restates, and which items of that."""
     keys = [fact.key for fact in facts]
     wanted = [*(memory.restates.key for memory in read if memory.restates), old_key]
     place = next((keys.index(key) for key in wanted if key in keys), 0)
     listed, named = facts[place].items, [item for m in read for item in m.items or ()]
-    return place, (among(listed, named) or own_items(facts[place])) if listed else ()
+    if not listed:
+        return place, ()
+    return place, among(listed, named) or own_items(facts[place]) or among(listed, old_items)
 
 
 def id_after_rewording(old: StoredClaim, same_text: StoredClaim | None) -> str:

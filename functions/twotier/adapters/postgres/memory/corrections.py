@@ -43,7 +43,7 @@ def follow_rewording(
     kept = facts_to_store(dated, lists, read_profile(user.db, user.id).at(now()))
     if stored := store_claims(user, kept):
         old_key = next((claim.topic for claim in claims if claim.row == memory.fact_row), None)
-        place, items = restated_by_wording(kept, old_key, read)
+        place, items = restated_by_wording(kept, old_key, memory.items or (), read)
         _link(user, [memory_row], stored[place].id, items)
     return bool(stored)
 
