@@ -93,8 +93,10 @@ def read_topics(user: LockedUser, topics: Iterable[str]) -> list[StoredClaim]:
 
 
 def read_topics_of(user: LockedUser, claim_rows: Iterable[int], *keys: str) -> list[StoredClaim]:
+    """With every memory of the facts that they are linked to, which a removal must see."""
     claims = read_claims(user, "id = ANY(%s)", [list(claim_rows)])
-    return read_topics(user, [*keys, *(claim.topic for claim in claims)])
+    linked = read_topics(user, [claim.topic for claim in claims if claim.kind == "memory"])
+    return read_topics(user, [*keys, *(claim.topic for claim in (*claims, *linked))])
 
 
 def _claim(row: Any) -> StoredClaim:

@@ -11,7 +11,7 @@ from twotier.adapters.postgres.memory.checks import queue_old_value, queue_rewor
 from twotier.adapters.postgres.memory.claims import (
     read_claims,
     read_profile,
-    read_topics,
+    read_topics_of,
     read_values,
     store_claims,
     update_current,
@@ -112,7 +112,7 @@ def _set_pin(user: LockedUser, name: str, pinned: bool) -> None:
 
 
 def _reword(user: LockedUser, found: Any, text: str) -> tuple[str, Change | None]:
-    claims = read_topics(user, [found.topic])
+    claims = read_topics_of(user, [found.id])
     [old] = [claim for claim in claims if claim.row == found.id]
     digest = MemoryClaim(text, []).digest
     same_text = next(iter(read_claims(user, "kind = 'memory' AND digest = %s", [digest])), None)
