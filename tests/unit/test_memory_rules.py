@@ -7,6 +7,7 @@ import pytest
 
 from twotier.core.memory.changes import (
     carried_from,
+    hidden_with,
     id_after_rewording,
     reword,
     said_since_deleted,
@@ -125,6 +126,12 @@ BUILT_UP = [
 def test_a_memory_takes_its_one_item_and_a_list_takes_all(rows, items, stating, shortened):
     removal = taken_with(BUILT_UP, rows, items)
     assert (removal.stating, left(removal.shortened)) == (stating, shortened)
+
+
+def test_a_request_reaches_later_lists_only_where_they_carry_the_item():
+    claims = [*BUILT_UP, fact(6, ["nuts", "soy"])]
+    removal = hidden_with(claims, [2], None, said(2))
+    assert (removal.stating, left(removal.shortened)) == ({1, 2}, {3: "coconuts"})
 
 
 def test_an_item_that_was_taken_out_does_not_return_when_the_rest_goes():

@@ -128,3 +128,12 @@ def test_waiting_checks_survive_export_and_import(app, ada):
     assert bo.memories() == ["I live in Bergen."]
     assert "shellfish" not in str(bo.recall("allergic to shellfish"))
     assert import_pages(bo, pages) == 0
+
+
+@pytest.mark.parametrize(("gone", "left"), [("nuts", "shellfish"), ("shellfish", "nuts")])
+def test_each_item_goes_with_its_message_though_both_were_read_at_once(app, ada, gone, left):
+    ada.say("I am allergic to nuts.", id="nuts")
+    ada.say("I am also allergic to shellfish.", id="shellfish")
+    app.work()
+    ada.delete(f"/v1/sessions/s/messages/{gone}")
+    assert ada.facts() == {"allergies": left}

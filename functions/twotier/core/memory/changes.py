@@ -23,6 +23,8 @@ class Removal:
     """They say what is removed, and so do their sources. Those that are not shortened go."""
     shortened: dict[int, FactClaim] = field(default_factory=dict)
     """What is left of each value that listed it."""
+    lost: dict[str, list[str]] = field(default_factory=dict)
+    """The items or plain values that go, by key."""
 
     @property
     def whole(self) -> set[int]:
@@ -54,8 +56,8 @@ def taken_with(
     named = {key: list(listed) for key, listed in (items or {}).items()}
     for value in (claim for claim in going if claim.kind == "fact"):
         named.setdefault(value.topic, []).extend(items_of(value))
-    removal = Removal({claim.row for claim in going})
     lost = {key: list(listed) for key, listed in named.items()}
+    removal = Removal({claim.row for claim in going}, lost=lost)
     for memory in claims:
         if fact := by_row.get(memory.fact_row or 0):
             if memory in going:
@@ -68,6 +70,21 @@ def taken_with(
         _take_items(_values(claims, key), listed, removal)
     names = {by_row[row].name for row in removal.stating} - {""}
     removal.stating |= {claim.row for claim in claims if claim.wording_of in names}
+    return removal
+
+
+def hidden_with(
+    claims: Collection[StoredClaim],
+    rows: Collection[int],
+    items: Mapping[str, Sequence[str]] | None,
+    request: Statement,
+) -> Removal:
+    """A request reaches what was said before it, and the later lists that only carry that along."""
+    earlier = {c.row: c for c in claims if c.stated <= (request.said_at, request.seq)}
+    removal = taken_with(earlier.values(), earlier.keys() & rows, items)
+    for key, lost in removal.lost.items():
+        later = [value for value in _values(claims, key) if value.row not in earlier]
+        removal.shortened |= _without_carried(later, lost)
     return removal
 
 
@@ -87,15 +104,22 @@ def _take_items(values: list[StoredClaim], lost: Sequence[str], removal: Removal
 
 def carried_from(claims: Collection[StoredClaim], gone: Collection[int]) -> dict[int, FactClaim]:
     """With [nuts] gone, a later [nuts, shellfish] that only carried it along loses it too."""
-    shortened = {}
+    shortened: dict[int, FactClaim] = {}
     for key in {claim.topic for claim in claims if claim.row in gone and claim.kind == "fact"}:
         values = _values(claims, key)
         lost = [item for value in values if value.row in gone for item in own_items(value)]
-        stated: list[str] = []
-        for value in (value for value in values if value.row not in gone):
-            stated += own_items(value)
-            if unfounded := without(among(value.carried, lost), stated):
-                shortened[value.row] = _shortened(value, unfounded)
+        shortened |= _without_carried([value for value in values if value.row not in gone], lost)
+    return shortened
+
+
+def _without_carried(values: list[StoredClaim], lost: Sequence[str]) -> dict[int, FactClaim]:
+    """Up to the value that states an item anew."""
+    stated: list[str] = []
+    shortened = {}
+    for value in values:
+        stated += own_items(value)
+        if unfounded := without(among(value.carried, lost), stated):
+            shortened[value.row] = _shortened(value, unfounded)
     return shortened
 
 
@@ -131,16 +155,12 @@ def reword(
 
 
 def restated_by_wording(
-    facts: Sequence[FactClaim], old_key: str | None, old_items: Items, read: Sequence[MemoryClaim]
+    facts: Sequence[FactClaim], old_key: str | None, old_items: Items
 ) -> tuple[int, Items]:
     """Which of the facts that a new wording states it restates, and which items of that."""
-    keys = [fact.key for fact in facts]
-    wanted = [*(memory.restates.key for memory in read if memory.restates), old_key]
-    place = next((keys.index(key) for key in wanted if key in keys), 0)
-    listed, named = facts[place].items, [item for m in read for item in m.items or ()]
-    if not listed:
-        return place, ()
-    return place, among(listed, named) or own_items(facts[place]) or among(listed, old_items)
+    place = max((n for n, fact in enumerate(facts) if fact.key == old_key), default=0)
+    listed = facts[place].items
+    return place, (own_items(facts[place]) or among(listed, old_items)) if listed else ()
 
 
 def id_after_rewording(old: StoredClaim, same_text: StoredClaim | None) -> str:

@@ -15,7 +15,7 @@ from twotier.core.memory.changes import restated_by_wording
 from twotier.core.memory.current import current_values, facts_to_store
 from twotier.core.memory.items import items_of, without
 from twotier.models.basics import now
-from twotier.models.claims import FactClaim, Items, MemoryClaim, Statement
+from twotier.models.claims import FactClaim, Items, Statement
 
 
 def retire_memories(user: LockedUser, memory_rows: Collection[int], fact_row: int) -> None:
@@ -27,12 +27,10 @@ def retire_memories(user: LockedUser, memory_rows: Collection[int], fact_row: in
         _link(user, memory_rows, fact_row, dropped)
 
 
-def follow_rewording(
-    user: LockedUser, memory_row: int, facts: Sequence[FactClaim], read: Sequence[MemoryClaim] = ()
-) -> bool:
+def follow_rewording(user: LockedUser, memory_row: int, facts: Sequence[FactClaim]) -> bool:
     """Stores the facts that a new wording states, as said at the edit, and links it to its own.
 
-    `read` are the extractor's memories from that wording. Gives whether any fact was stored.
+    Gives whether any fact was stored.
     """
     claims = read_topics_of(user, [memory_row])
     memory = next((claim for claim in claims if claim.row == memory_row), None)
@@ -43,7 +41,7 @@ def follow_rewording(
     kept = facts_to_store(dated, lists, read_profile(user.db, user.id).at(now()))
     if stored := store_claims(user, kept):
         old_key = next((claim.topic for claim in claims if claim.row == memory.fact_row), None)
-        place, items = restated_by_wording(kept, old_key, memory.items or (), read)
+        place, items = restated_by_wording(kept, old_key, memory.items or ())
         _link(user, [memory_row], stored[place].id, items)
     return bool(stored)
 

@@ -11,7 +11,7 @@ from twotier.adapters.postgres.memory.claims import (
     update_current,
 )
 from twotier.adapters.postgres.users import LockedUser
-from twotier.core.memory.changes import carried_from, taken_with
+from twotier.core.memory.changes import carried_from, hidden_with
 from twotier.core.memory.items import lists_all
 from twotier.models.basics import now
 from twotier.models.claims import FactClaim, Statement, StoredClaim
@@ -72,8 +72,7 @@ def hide_claims(
     """
     request = _request(user, by)
     claims = read_topics_of(user, claim_rows, *(items or {}))
-    earlier = [c for c in claims if c.stated <= (request.said_at, request.seq)]
-    removal = taken_with(earlier, {c.row for c in earlier if c.row in claim_rows}, items)
+    removal = hidden_with(claims, claim_rows, items, request)
     new_rows = shorten_lists(user, claims, removal.shortened, keep=removal.stating)
     hidden = sorted(removal.stating)
     user.db.execute(
