@@ -90,7 +90,7 @@ class NumberedBatch:
 
     def result(self, reviewed: Proposals) -> ExtractionResult:
         reviewed = self._with_stored_keys(self._without_requests(reviewed))
-        facts = [self._fact(fact, reviewed.memories) for fact in reviewed.facts]
+        facts = [self._fact(fact, reviewed) for fact in reviewed.facts]
         memories = [self._memory(memory, reviewed, facts) for memory in reviewed.memories]
         names = {number: name for name, number in self._sessions.items()}
         digests = {names[d.session]: SessionDigest(d.title, d.text) for d in reviewed.digests}
@@ -166,13 +166,15 @@ class NumberedBatch:
             is_new=False,
         )
 
-    def _fact(self, fact: FactProposal, memories: Sequence[MemoryProposal]) -> FactClaim:
+    def _fact(self, fact: FactProposal, reviewed: Proposals) -> FactClaim:
         value = self._background.facts.get(fact.key)
         shown = self._background.items.get(fact.key) or ([value] if value else [])
-        beside = (m for m in memories if m.fact == fact.key and set(m.sources) & set(fact.sources))
+        linked = (memory for memory in reviewed.memories if memory.fact == fact.key)
         statements = self._statements(fact.sources, fact.ends_on)
-        named = [memory.item for memory in beside if memory.item]
-        return learned_fact(fact.key, fact.value, fact.items, statements, shown, named)
+        named = [m.item for m in linked if m.item and set(m.sources) & set(fact.sources)]
+        before = (f for f in reviewed.facts if f.key == fact.key and f.sources < fact.sources)
+        earlier = [item for f in before for item in f.items or [f.value or ""] if item]
+        return learned_fact(fact.key, fact.value, fact.items, statements, shown, named, earlier)
 
     def _memory(
         self, memory: MemoryProposal, reviewed: Proposals, facts: Sequence[FactClaim]

@@ -118,19 +118,22 @@ def learned_fact(
     statements: list[Statement],
     shown: Sequence[str],
     named: Iterable[str] = (),
+    earlier: Iterable[str] = (),
 ) -> FactClaim:
     """What the extractor proposed, given the items, or the one value, that it was `shown`.
 
-    `named` are the items that its memories from the same messages are about.
+    `named` are the items that its memories from the same messages are about, and `earlier` those
+    that earlier messages of the same batch gave.
     """
     if not items and len(shown) > 1 and value == ", ".join(shown):
         items = shown
     fact = list_fact(key, items, statements) if items else FactClaim(key, value, statements)
     if not items and len(shown) < 2:
         return fact
-    kept = among(items_of(fact), shown)
-    grows = lists_all(items_of(fact), shown) and kept != items_of(fact)
-    return replace(fact, carried=without(kept, named), extends=", ".join(shown) if grows else None)
+    listed = items_of(fact)
+    grows = lists_all(listed, shown) and among(listed, shown) != listed
+    carried = without(among(listed, [*shown, *earlier]), named)
+    return replace(fact, carried=carried, extends=", ".join(shown) if grows else None)
 
 
 def facts_to_store(
