@@ -1,5 +1,7 @@
 """A request in a chat to forget something hides it, until it is said again."""
 
+from dataclasses import replace
+
 import pytest
 
 from tests.support.judge import given, judging_extractor, progress, reply, shown
@@ -97,6 +99,29 @@ def test_a_value_that_the_same_message_gives_instead_is_learned(app, ada):
     ada.say("forget divorce; status=single")
     app.work()
     assert (ada.facts(), ada.memories()) == ({"status": "single"}, ["status is single"])
+
+
+def test_a_list_that_grows_in_the_same_batch_does_not_carry_the_item_along(make_app):
+    ada = make_app().user()
+    ada.record("s", "I'm allergic to nuts.", "I'm also allergic to dust.")
+    ada.app.work()
+    ada.record("s", "Forget that I'm allergic to nuts.", "I'm also allergic to cats.")
+    extractor = ada.app.services.extractor
+    extract = extractor.extract
+
+    def carrying_along(request, seconds):
+        extraction = extract(request, seconds)
+        facts = [
+            f.model_copy(update={"items": ["nuts", "dust", "cats"]})
+            for f in extraction.proposals.facts
+        ]
+        return replace(
+            extraction, proposals=extraction.proposals.model_copy(update={"facts": facts})
+        )
+
+    extractor.extract = carrying_along
+    ada.app.work()
+    assert ada.facts() == {"allergies": "dust, cats"}
 
 
 @pytest.mark.parametrize("asked_in", ["group", "alone"])
