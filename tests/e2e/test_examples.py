@@ -71,7 +71,8 @@ def test_the_readmes_lines_add_memory(stack):
     exec(code, names | {"session_id": "first", "text": "I am allergic to nuts."})
     for session in ("first", "second"):
         exec(code, names | {"session_id": session, "text": "Any snack ideas?"})
-        assert "allergic to nuts" in prompts[-1]
+        # As the message or, once the worker has read it, as a fact.
+        assert "allergic to nuts" in prompts[-1] or "allergies: nuts" in prompts[-1]
 
 
 def test_the_mcp_example_recalls_what_it_saved(memory, capsys):

@@ -146,7 +146,7 @@ def test_standing_items_and_digests_are_shown(page):
 def test_remembered_markup_stays_text(page, client):
     markup = "<script>window.ran = 1</script><img src=x onerror='window.ran = 1'>"
     client.put("/v1/facts/motto", json={"value": markup})
-    client.post("/v1/memories", json={"memories": [{"text": f"Their motto is {markup}"}]})
+    client.post("/v1/memories", json={"memories": [{"text": f"Tattooed a motto: {markup}"}]})
     wait_for_worker(client)
     say(page, markup)
     say(page, "What is my motto?")
