@@ -17,12 +17,14 @@ from twotier.adapters.postgres.listings import PostgresListings
 from twotier.adapters.postgres.memory.backlog import PostgresBacklog
 from twotier.adapters.postgres.memory.edits import PostgresEdits
 from twotier.adapters.postgres.migrate import migrate
+from twotier.adapters.postgres.pauses import PostgresPauses
 from twotier.adapters.postgres.search.queries import PostgresSearch
 from twotier.adapters.postgres.search.vectors import PostgresVectors
 from twotier.adapters.postgres.transcript.sessions import WindowRules
 from twotier.adapters.postgres.transcript.snapshots import PostgresSnapshots
 from twotier.adapters.postgres.transcript.transcripts import PostgresTranscripts
 from twotier.adapters.providers.table import EmbeddingModel, LanguageModel
+from twotier.core.allowance import Allowance
 from twotier.core.chat.turn import Chat
 from twotier.core.lifecycle.archive import Archive
 from twotier.core.lifecycle.editor import Editor
@@ -94,8 +96,17 @@ class Services:
             self.contexts,
             self.cache,
             self.chat_model,
-            self.settings.chat_timeout_seconds,
+            self.allowance,
+            self.settings,
         )
+
+    @cached_property
+    def allowance(self) -> Allowance:
+        from twotier.adapters.upstash.token_counts import TokenCounts
+
+        counts = TokenCounts(self.redis, self.settings.redis_prefix)
+        daily_tokens = self.settings.jwt_daily_tokens if self.settings.jwt_issuer else 0
+        return Allowance(counts, PostgresPauses(self.database), daily_tokens)
 
     @cached_property
     def editor(self) -> Editor:

@@ -45,7 +45,7 @@ class Conflict(TwotierError):
 
 
 class RateLimited(TwotierError):
-    """The user has made too many requests."""
+    """The user has made too many requests, or used up the day's allowance of tokens."""
 
 
 class Unavailable(TwotierError):

@@ -51,6 +51,8 @@ class Settings(BaseModel):
     jwks_url: str | None = None
     stream_url: str | None = None
     requests_per_minute: int = Field(120, ge=0)
+    jwt_daily_tokens: int = Field(5_000_000, ge=0)
+    jwt_context_tokens: int = Field(16_000, ge=1)
 
     # Models
     provider: Provider | None = None

@@ -28,6 +28,8 @@ _CONNECT_SECONDS = 5
 _TRY_SECONDS = 35  # API Gateway gives up after 30
 _FIRST_PAUSE_SECONDS = 0.25
 _LONGEST_PAUSE_SECONDS = 8
+# The rate limit ends within this. A daily allowance is left to the caller, whatever the timeout.
+_LONGEST_WAIT_SECONDS = 60
 _LOOPBACK = ("127.0.0.1", "::1", "localhost")
 
 
@@ -84,7 +86,7 @@ class Transport:
                 failures += error.status != 409
                 backoff = min(_FIRST_PAUSE_SECONDS * 2**failures, _LONGEST_PAUSE_SECONDS)
                 pause = max(error.retry_after_seconds or 0, backoff * random.uniform(0.5, 1))
-                too_late = time.monotonic() + pause >= deadline
+                too_late = time.monotonic() + pause >= deadline or pause > _LONGEST_WAIT_SECONDS
                 if not error.is_transient or failures > self._retries or too_late:
                     raise
             time.sleep(pause)

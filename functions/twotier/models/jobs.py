@@ -1,9 +1,15 @@
 """The body of an SQS message."""
 
+from contextvars import ContextVar
 from typing import Literal
+
+from pydantic import Field
 
 from twotier.models.basics import FrozenModel, UserKey
 from twotier.models.messages import Turn
+
+serving_jwt: ContextVar[bool] = ContextVar("serving_jwt", default=False)
+"""Set by the handlers, so that no route can send a JWT user's job without `limited`."""
 
 
 class Job(FrozenModel):
@@ -16,5 +22,7 @@ class Job(FrozenModel):
     """Extract now, even if fewer turns are waiting than the operator asked for."""
     tidy: bool = False
     """Also archive messages and apply retention. The sweep asks for this."""
+    limited: bool = Field(default_factory=lambda: serving_jwt.get())
+    """A JWT user's request caused it, so it counts towards their daily allowance."""
     request_id: str | None = None
     """Of the request that caused it, for the logs."""

@@ -85,6 +85,13 @@ def test_retry_after_is_honoured_unless_it_passes_the_deadline(served, pauses):
     assert (pauses, error.retry_after_seconds, error.is_transient) == ([7], 50, True)
 
 
+def test_a_daily_allowance_is_not_waited_for_whatever_the_timeout(served, pauses):
+    served.faults.append(problem(429, "Used up.", retry_after=3600))
+    with Client(served.url, KEY, timeout_seconds=86_400) as client:
+        error = failure(client.user("ada").status)
+    assert (pauses, error.retry_after_seconds) == ([], 3600)
+
+
 def test_retries_run_out(served):
     served.faults.extend([Canned(503, {"message": "Service Unavailable"})] * 9)
     assert "timed out or was throttled" in failure(served.user.status).detail

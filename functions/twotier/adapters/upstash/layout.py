@@ -4,6 +4,7 @@
     PREFIX:USER:window:SESSION  list: a JSON message each, then "VERSION INDEXED_AT {notes}"
     PREFIX:USER:windows         sorted set: the user's window keys, so that forget needs no SCAN
     PREFIX:USER:fence           the version of the last delete, for an hour
+    PREFIX:USER:tokens:DAY      hash: the tokens that a JWT user has used, until the day ends
 
 USER and SESSION are hashes, so no id can collide with another or act as a pattern. A value that is
 incomplete or unreadable counts as missing, and is rebuilt from Postgres.
@@ -12,7 +13,7 @@ incomplete or unreadable counts as missing, and is rebuilt from Postgres.
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 
 from twotier.models.basics import UserKey, digest
 from twotier.models.memories import Profile
@@ -36,6 +37,9 @@ class Keys:
     @property
     def index(self) -> str:
         return f"{self.prefix}:{self.user}:windows"
+
+    def tokens(self, day: date) -> str:
+        return f"{self.prefix}:{self.user}:tokens:{day}"
 
     def window(self, session_id: str) -> str:
         return f"{self.prefix}:{self.user}:window:{digest(session_id).hex()}"

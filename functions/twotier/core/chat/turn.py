@@ -5,10 +5,12 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, timedelta, tzinfo
 from typing import TYPE_CHECKING
 
+from twotier.core.allowance import Allowance
+from twotier.core.chat.metered import metered
 from twotier.core.chat.pace import paced
 from twotier.core.recording.recorder import Recorder, new_turn
 from twotier.core.retrieval.context import ContextRequest, Contexts
@@ -19,6 +21,7 @@ from twotier.models.chat import ChatReply, Completion, Prompt, Usage
 from twotier.models.messages import Message, NewMessage, TextPart, Turn, parts_of, reply_id
 from twotier.models.recall import KINDS, Context, Kind
 from twotier.ports import ChatModel
+from twotier.settings import Settings
 from twotier.text.clean import storable
 
 if TYPE_CHECKING:
@@ -55,14 +58,17 @@ class Chat:
         contexts: Contexts,
         cache: UpstashCache,
         model: ChatModel,
-        timeout_seconds: float,
+        allowance: Allowance,
+        settings: Settings,
     ) -> None:
         self._transcripts = transcripts
         self._recorder = recorder
         self._contexts = contexts
         self._cache = cache
         self._model = model
-        self._timeout_seconds = timeout_seconds
+        self._allowance = allowance
+        self._timeout_seconds = settings.chat_timeout_seconds
+        self._jwt_context_tokens = settings.jwt_context_tokens
 
     def reply(self, caller: Caller, question: Question) -> ChatReply:
         def write(prompt: Prompt, seconds: float) -> Generator[Completion]:
@@ -91,6 +97,14 @@ class Chat:
         deadline = time.monotonic() + within_seconds - _STORING_SECONDS
         turn = _turn_of(caller, question)
         [asked] = turn.messages
+        if not caller.trusted:
+            question = replace(
+                question, max_tokens=min(question.max_tokens, self._jwt_context_tokens)
+            )
+        meter = self._allowance.for_request(caller.user, limited=not caller.trusted)
+        # The repeat of a request that was answered calls no model.
+        if not (meter.has_room() or (question.message_id and self._mirrored_reply(turn))):
+            raise self._allowance.refusal()
         stored_reply, total, degraded = self._ask(turn, lease=timedelta(seconds=within_seconds))
         if stored_reply:
             if "store" not in degraded:  # whoever stored the reply may have died before its job
@@ -101,8 +115,10 @@ class Chat:
         try:
             context = self._contexts.build(Caller(caller.user, True), _request(question, asked))
             seconds = max(1, round(deadline - time.monotonic()))
-            with closing(write(_prompt(question, context, asked, total), seconds)) as written:
-                answer = yield from _deltas(written)
+            prompt = _prompt(question, context, asked, total)
+            written = write(prompt, seconds)
+            with closing(written), closing(metered(written, prompt, meter)) as counted:
+                answer = yield from _deltas(counted)
             # A reply must not be stored ahead of a question that is still in the queue.
             record = self._recorder.enqueue if "store" in degraded else self._recorder.record
             degraded += context.degraded + record(_reply_turn(turn, answer))

@@ -13,6 +13,7 @@ from twotier.adapters.providers.sdk_loading import OnFirstUse
 from twotier.bootstrap import Services
 from twotier.errors import Forbidden, MalformedRequest, Misconfigured, Unauthenticated
 from twotier.models.basics import Caller, user_key
+from twotier.models.jobs import serving_jwt
 from twotier.settings import Settings, variable_name
 
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ _MAX_JWT_CHARS = 16_384
 def authorize(services: Services, headers: Mapping[str, str]) -> Caller:
     """Who a request is from, if they are within their rate limit."""
     caller = _authenticator(services).authenticate(headers)
+    serving_jwt.set(not caller.trusted)
     if not caller.trusted and services.settings.requests_per_minute:
         services.rate_limit.count(caller.user)
     return caller
