@@ -132,6 +132,7 @@ class Services:
             self.mirror,
             self.embedding,
             self.queue,
+            self.allowance,
         )
 
     @cached_property

@@ -10,10 +10,13 @@ smaller pages, like messages.
 from __future__ import annotations
 
 import logging
-from collections.abc import Sequence
+import time
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from twotier.core.allowance import Meter, is_unpaid
+from twotier.core.extraction import prompt
 from twotier.core.extraction.embedding import Embedding
 from twotier.core.extraction.job_run import JobRun
 from twotier.core.extraction.numbered_batch import BACKGROUND_CHARS, NumberedBatch
@@ -71,6 +74,10 @@ class BatchExtraction:
         if 0 < len(waiting.messages) < every and not (flush or retrying or waiting.has_checks):
             return
         while waiting.has_work and job_run.has_time():
+            if not job_run.meter.has_room():
+                waiting = self._backlog.waiting_removal(user)
+                if not waiting.has_work:
+                    return
             self._learn(self._with_hits(self._with_digests(_bounded(waiting)), job_run), job_run)
             waiting = self._backlog.waiting(user, limit)
 
@@ -141,7 +148,7 @@ class BatchExtraction:
     ) -> Extraction:
         seconds = job_run.allow(self._settings.extraction_timeout_seconds)
         try:
-            return self._extractor.extract(request, seconds)
+            return self._metered(request, seconds, job_run.meter)
         except Exception as error:
             if isinstance(error, TwotierError) or not is_check:
                 raise
@@ -149,6 +156,22 @@ class BatchExtraction:
             name = type(error).__name__
         # Raised out here because the error may quote the removed text.
         raise BadModelOutput(f"The extractor cannot answer a check ({name}).")
+
+    def _metered(self, request: ExtractionRequest, seconds: float, meter: Meter) -> Extraction:
+        started = time.monotonic()
+        try:
+            extraction = self._extractor.extract(request, seconds)
+        except ModelFailed as error:
+            if not is_unpaid(error, time.monotonic() - started):
+                meter.count_call(None, _texts(request))
+            raise
+        meter.count_call(extraction.usage, _texts(request))
+        return extraction
+
+
+def _texts(request: ExtractionRequest) -> Iterator[str]:
+    """Made only if the call's tokens have to be estimated."""
+    yield prompt.checks_prompt(request.checks) if request.checks else prompt.user_prompt(request)
 
 
 def _attempts(batch: Batch) -> int:

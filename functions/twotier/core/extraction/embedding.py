@@ -73,6 +73,8 @@ class Embedding:
         while (
             missing := self._vectors.missing(user, model, _BATCH, with_tools=self._with_tools)
         ) and job_run.has_time():
+            if not job_run.meter.has_room("embedding"):
+                return
             vector_of = self._embed([passage.text for passage in missing], job_run)
             self._vectors.save(user, model, {p.id: vector_of[p.text] for p in missing})
             job_run.embedded += sum(bool(passage.text) for passage in missing)
@@ -101,5 +103,6 @@ class Embedding:
         embedded = []
         if sent:
             embedded = self._embedder.embed_documents(sent, job_run.allow(_TIMEOUT_SECONDS))
+            job_run.meter.count_call(None, sent, "embedding")
             self._dimensions = len(embedded[0])
         return dict(zip(sent, embedded, strict=True)) | {"": [0.0] * self._dimensions}

@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass, field
 
+from twotier.core.allowance import Meter
 from twotier.models.chat import Usage
 
 # Kept back to store a result and hand the rest on.
@@ -21,6 +22,7 @@ class JobRun:
     failed: int = 0
     lag_seconds: float = 0
     usage: Usage = field(default_factory=Usage)
+    meter: Meter = field(default_factory=Meter)
 
     @classmethod
     def lasting(cls, seconds: float) -> "JobRun":

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from twotier.core.allowance import Allowance
 from twotier.core.extraction.batches import BatchExtraction
 from twotier.core.extraction.embedding import Embedding
 from twotier.core.extraction.job_run import JobRun
@@ -22,6 +23,7 @@ class Worker:
         mirror: Mirror,
         embedding: Embedding,
         queue: Queue,
+        allowance: Allowance,
     ) -> None:
         self._recorder = recorder
         self._extraction = extraction
@@ -29,6 +31,7 @@ class Worker:
         self._mirror = mirror
         self._embedding = embedding
         self._queue = queue
+        self._allowance = allowance
 
     def work(self, job: Job, job_run: JobRun) -> None:
         """Does all that the user has waiting. Raises if the job should be delivered again."""
@@ -37,6 +40,7 @@ class Worker:
             # The rest is another job, so that no failure of a model keeps text in the queue.
             self._queue.send(job.model_copy(update={"turn": None}))
             return
+        job_run.meter = self._allowance.for_job(job)
         failures: list[TwotierError] = []
 
         # One dependency being down does not hold up the steps that can do without it.
@@ -64,3 +68,5 @@ class Worker:
         if job_run.out_of_time:
             flush = job.flush or job_run.extracted > 0
             self._queue.send(job.model_copy(update={"flush": flush}))
+        else:
+            job_run.meter.finish()

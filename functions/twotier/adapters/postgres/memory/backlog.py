@@ -63,6 +63,23 @@ class PostgresBacklog:
 
         return self._database.run(read, _TIMEOUT_SECONDS)
 
+    def waiting_removal(self, user: UserKey) -> Batch:
+        """What goes on past the user's allowance: a search for repeats of something removed.
+
+        It does not wait for the messages that came before it, as they are not being read.
+        """
+        query = """
+            SELECT u.erased_version, k.id, k.attempts, k.text
+            FROM twotier.users u JOIN twotier.checks k ON k.user_id = u.id
+            WHERE u.key = %s AND k.kind = 'repeats' AND NOT k.failed
+            ORDER BY k.attempts, k.id LIMIT 1
+        """
+        row = self._database.run(lambda db: db.execute(query, [user]).fetchone(), _TIMEOUT_SECONDS)
+        if row is None:
+            return Batch(user, 0, [], None)
+        search = RepeatSearch(row.id, row.attempts, row.text)
+        return Batch(user, row.erased_version, [], None, check=search)
+
     def digests_beside(self, batch: Batch, *, with_others: bool) -> list[DueDigest]:
         """Those that the call for these messages can update."""
         return self._database.run(

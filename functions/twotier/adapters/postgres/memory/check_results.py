@@ -34,6 +34,8 @@ def apply(
     room = _MAX_REPEATS_OF_REQUEST - check.repeats if check.message_name else None
     repeats = result.repeats[:room]
     change = _act_on(user, check, repeats) if repeats else None
+    if check.kind == "repeats":
+        _leave_withdrawn_unread(user, check)
     # A page that was cut short after a failure says nothing about the rest.
     is_over = not due.hits or not (result.repeats or due.attempts)
     is_capped = repeats != result.repeats or len(check.judged) + len(due.hits) >= _MAX_JUDGED
@@ -95,6 +97,18 @@ def _row(user: LockedUser, due: RepeatSearch | Rewording) -> Any:
     """None if a later edit has superseded it, or another worker was quicker."""
     query = "SELECT * FROM twotier.checks WHERE id = %s AND NOT failed"
     return user.db.execute(query, [due.row]).fetchone()
+
+
+def _leave_withdrawn_unread(user: LockedUser, check: Any) -> None:
+    """Past the allowance a search runs ahead of extraction, which could teach the thing again."""
+    user.db.execute(
+        """
+        UPDATE twotier.messages
+        SET extraction = 'done', failure = 'It was withdrawn before it could be read.'
+        WHERE user_id = %s AND extraction = 'pending' AND muted AND seq < %s
+        """,
+        [user.id, check.seq],
+    )
 
 
 def _act_on(user: LockedUser, check: Any, repeats: Sequence[Hit]) -> Change | None:
