@@ -25,7 +25,7 @@ def copying_extractor(system, prompt, schema):
     for section in prompt.split("\n\n"):
         heading, *rows = section.splitlines()
         sections[heading[2:]] = [json.loads(row) for row in rows if row != "(none)"]
-    new = [row for row in sections["Messages"] if row["new"] and row["role"] == "user"]
+    new = [row for row in sections.get("Messages", []) if row["new"] and row["role"] == "user"]
     older = sections.get("Previous summary", []) + sections.get("Messages to summarise", [])
     return {
         "reason": "Copied.",
@@ -127,7 +127,7 @@ class Dependencies(ExitStack):
         self.upstash.command("FLUSHALL")
 
     def empty_stores(self):
-        for table in ("sessions", "claims", "tombstones", "segments", "users"):
+        for table in ("sessions", "checks", "claims", "tombstones", "segments", "users"):
             self.sql(f"DELETE FROM twotier.{table}")
         for key in self.redis_keys():
             self.upstash.command("DEL", key)

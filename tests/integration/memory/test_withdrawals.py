@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.digests import digests, give_digests
+from tests.support.faults import REFUSE
 from tests.support.given import assistant, given, memory_path, tool_turn
 from tests.support.notation import notation_extractor
 from tests.support.transfer import export_pages, exported, import_pages
@@ -221,3 +222,20 @@ def test_a_pending_source_does_not_teach_it_again_in_other_words(make_app):
     app.work()
 
     assert (given(ada, "shellfish"), ada.facts()) == ([], {"location": "Oslo"})
+
+
+@pytest.mark.parametrize(("method", "body"), [("PATCH", {"text": "says two"}), ("DELETE", None)])
+def test_without_redis_the_reply_says_so_and_the_worker_repairs_the_window(
+    rig, faults, eve, method, body
+):
+    source = {"session_id": "s", "message_id": eve.say("one")}
+    eve.post("/v1/memories", memories=[{"text": "says one", "sources": [source]}])
+    rig.finish_work()
+    version = rig.app.services.cache.read(eve.key, "s").window.version
+
+    with faults.redis.failing(REFUSE):
+        reply = eve.ok(method, memory_path(eve, "says one"), body)
+    rig.finish_work()
+
+    assert reply["degraded"] == ["facts", "window"]
+    assert rig.app.services.cache.read(eve.key, "s").window.version > version
