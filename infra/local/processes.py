@@ -8,6 +8,7 @@ import subprocess
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -64,21 +65,31 @@ def start_server(
         with socket.create_server((HOST, 0)) as probe:
             port = probe.getsockname()[1]
         server = launch(port)
-        deadline = time.monotonic() + _START_SECONDS
-        try:
-            while server.process.poll() is None and time.monotonic() < deadline:
-                if answers(port):
-                    return server, port
-                time.sleep(0.02)
-        except BaseException:
-            server.stop()
-            raise
-        server.stop()
+        if wait_for_answer(server, partial(answers, port)):
+            return server, port
     raise StartFailed(f"{name} did not start. {end_of_log(log)}")
 
 
+def wait_for_answer(server: ChildProcess, answers: Callable[[], bool]) -> bool:
+    """Stops the server unless it answers in time."""
+    deadline = time.monotonic() + _START_SECONDS
+    try:
+        while server.process.poll() is None and time.monotonic() < deadline:
+            if answers():
+                return True
+            time.sleep(0.02)
+    except BaseException:
+        server.stop()
+        raise
+    server.stop()
+    return False
+
+
 def end_of_log(log: Path) -> str:
-    lines = log.read_text(encoding="utf-8", errors="replace").splitlines()
+    try:
+        lines = log.read_text(encoding="utf-8", errors="replace").splitlines()
+    except OSError as error:
+        return f"{log} cannot be read: {error.strerror}."
     return f"The end of {log}:\n" + "\n".join(lines[-8:])
 
 

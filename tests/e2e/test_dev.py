@@ -83,6 +83,40 @@ def test_it_keeps_its_data_resumes_work_after_a_crash_and_leaves_no_process(tmp_
         assert not (data_dir / "stack.json").exists()
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_whatever_is_killed_is_restarted_with_a_line_that_says_so(tmp_path, capfd):
+    def child(word):
+        children = [pid for pid, parent in running_processes().items() if parent == stack.pid]
+        [found] = [pid for pid in children if word in Path(f"/proc/{pid}/cmdline").read_bytes()]
+        return found
+
+    def serves():
+        reply = client.post("/v1/context", json={"session_id": "one", "query": "Lisbon"})
+        return reply.is_success and "Lisbon" in reply.text and not reply.json()["degraded"]
+
+    printed = []
+
+    def restarts(name):
+        printed.append(capfd.readouterr().err)
+        return "".join(printed).count(f"{name} was restarted.\n")
+
+    with dev(tmp_path) as stack, client_for(stack, "ada") as client:
+        say(client, "I live in Lisbon.")
+        wait_for_worker(client)
+        for name, word, how in [
+            ("Postgres", b"bin/postgres", signal.SIGKILL),
+            ("Postgres", b"bin/postgres", signal.SIGTERM),
+            ("Valkey", b"valkey-server", signal.SIGKILL),
+            ("launcher", b"fork-server", signal.SIGKILL),
+        ]:
+            before = restarts(name)
+            os.kill(child(word), how)
+            eventually(lambda name=name, before=before: restarts(name) > before)
+            eventually(serves)  # it also leaves a connection open, which a SIGTERM waits for
+        family = descendants(stack.pid)
+    assert family.isdisjoint(running_processes())
+
+
 def test_it_uses_the_stores_and_models_that_an_env_file_names(tmp_path, postgres_server, upstash):
     with (
         FakeAnthropic(chat=lambda *_: "Olá!") as claude,

@@ -22,6 +22,7 @@ from twotier.errors import TwotierError
 from twotier.settings import Settings
 
 from ..processes import ChildProcess
+from ..supervisor import Supervisor
 from .runtime import Handler, load_handler, serve
 
 if TYPE_CHECKING:
@@ -45,36 +46,35 @@ class Launcher:
         self._preload = json.dumps([modules, model_files])
         self._environment = environment
         self._lock = threading.Lock()
-        self._closed = False
-        self._start()
+        self._requests = socket.socket()
+        self._supervisor = Supervisor("The handlers' launcher", self._start(), log, self._start)
 
     def launch(self, factory: str, settings: Settings) -> Connection:
         """The connection to a new process that runs `runtime.serve`."""
+        self._supervisor.revive()
         ours, theirs = Pipe()
         with self._lock, theirs:
-            if self._fork_server.process.poll() is not None and not self._closed:
-                self._stop()
-                self._start()
             socket.send_fds(self._requests, [b"."], [theirs.fileno()])
             ours.send((factory, settings))
         return ours
 
     def close(self) -> None:
-        with self._lock:
-            self._closed = True
-            self._stop()
+        self._supervisor.close(before=self._hang_up)
 
-    def _start(self) -> None:
-        self._requests, theirs = socket.socketpair()
+    def _start(self) -> ChildProcess:
+        with self._lock:
+            self._requests.close()
+            self._requests, theirs = socket.socketpair()
         with theirs:
             command = _command("fork-server", theirs.fileno(), self._preload)
-            self._fork_server = ChildProcess(
+            return ChildProcess(
                 command, self.log, "TERM", env=self._environment, pass_fds=[theirs.fileno()]
             )
 
-    def _stop(self) -> None:
-        self._requests.close()
-        self._fork_server.stop()
+    def _hang_up(self) -> None:
+        """The fork server ignores signals, and ends when it can get no more requests."""
+        with self._lock:
+            self._requests.close()
 
 
 def _command(role: str, descriptor: int, preload: str) -> list[str]:

@@ -7,13 +7,15 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ..errors import StartFailed
 from ..processes import HOST, ChildProcess, locked_folder, saved_secret, start_server, write_private
+from ..supervisor import Supervisor
 from .programs import program
 
 _SETTINGS = (
@@ -30,7 +32,11 @@ _SETTINGS = (
 class PostgresServer:
     port: int
     password: str = field(repr=False)
-    pid: int
+    supervisor: Supervisor = field(repr=False)
+
+    @property
+    def pid(self) -> int:
+        return self.supervisor.child.process.pid
 
     def url(self, database: str = "postgres") -> str:
         return f"postgresql://twotier:{self.password}@{HOST}:{self.port}/{database}?sslmode=disable"
@@ -59,20 +65,21 @@ def run_postgres(data_dir: Path, *, durable: bool = True) -> Iterator[PostgresSe
         reachable, options = _path_and_options(folder, lock)
         if not (folder / "data").exists():
             _initialise(folder, reachable, password, durable, options)
-        # We hold the lock, so this is stale, even if its pid is in use again.
-        pid_file.unlink(missing_ok=True)
         settings = (*_SETTINGS, f"fsync={durable}")
         command = [str(postgres), "-D", f"{reachable}/data", *(f"--{item}" for item in settings)]
-        server, port = start_server(
-            "Postgres",
-            lambda port: ChildProcess([*command, "-p", str(port)], log, "INT", **options),
-            lambda port: _is_ready(pid_file),
-            log,
-        )
-        try:
-            yield PostgresServer(port, password, server.process.pid)
-        finally:
-            server.stop()
+
+        def launch(port: int) -> ChildProcess:
+            # We hold the lock, so this is stale, even if its pid is in use again.
+            pid_file.unlink(missing_ok=True)
+            return ChildProcess([*command, "-p", str(port)], log, "INT", **options)
+
+        is_ready = partial(_has_status, pid_file, b"ready")
+        # After a plain `kill` it refuses new connections, and waits for ever for the old ones.
+        is_stopping = partial(_has_status, pid_file, b"stopping")
+        server, port = start_server("Postgres", launch, lambda port: is_ready(), log)
+        kept = Supervisor("Postgres", server, log, partial(launch, port), is_ready, is_stopping)
+        with closing(kept):
+            yield PostgresServer(port, password, kept)
 
 
 def _path_and_options(folder: Path, descriptor: int) -> tuple[str, dict[str, Any]]:
@@ -137,9 +144,9 @@ def _initialise(
     (folder / "new").rename(folder / "data")
 
 
-def _is_ready(pid_file: Path) -> bool:
+def _has_status(pid_file: Path, status: bytes) -> bool:
     """Reads the status line, as `pg_ctl` does."""
     try:
-        return b"\nready" in pid_file.read_bytes()
+        return b"\n" + status in pid_file.read_bytes()
     except FileNotFoundError:
         return False

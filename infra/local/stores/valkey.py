@@ -3,14 +3,16 @@
 import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import valkey
 from valkey import ResponseError, ValkeyError
 from valkey.connection import DefaultParser
 
 from ..processes import HOST, ChildProcess, locked_folder, start_server, write_private
+from ..supervisor import Supervisor
 from .programs import program
 
 Command: TypeAlias = Sequence[bytes]
@@ -62,21 +64,21 @@ def run_valkey(data_dir: Path) -> Iterator[Valkey]:
             folder / "valkey.conf",
             f'bind {HOST}\nrequirepass {password}\nsave ""\nshutdown-on-sigterm save\n',
         )
-        server, port = start_server(
-            "Valkey",
-            lambda port: ChildProcess(
-                [*command, str(port)], log, "TERM", cwd=folder, env={}, pass_fds=[lock]
-            ),
-            lambda port: _answers(port, password),
-            log,
-        )
-        try:
-            # If it were kept, a crash would bring back whatever is forgotten from now on.
-            (folder / "dump.rdb").unlink(missing_ok=True)
-            with closing(Valkey(port, password)) as client:
-                yield client
-        finally:
-            server.stop()
+
+        def launch(port: int) -> ChildProcess:
+            options: dict[str, Any] = {"cwd": folder, "env": {}, "pass_fds": [lock]}
+            return ChildProcess([*command, str(port)], log, "TERM", **options)
+
+        def has_loaded(port: int) -> bool:
+            if answered := _answers(port, password):
+                # If it were kept, a crash would bring back whatever is forgotten from now on.
+                (folder / "dump.rdb").unlink(missing_ok=True)
+            return answered
+
+        server, port = start_server("Valkey", launch, has_loaded, log)
+        kept = Supervisor("Valkey", server, log, partial(launch, port), partial(has_loaded, port))
+        with closing(kept), closing(Valkey(port, password)) as client:
+            yield client
 
 
 def _answers(port: int, password: str) -> bool:
