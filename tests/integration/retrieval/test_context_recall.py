@@ -308,3 +308,28 @@ def test_this_week_brings_all_that_was_said_in_it_only_if_the_query_looks_back(a
 
     assert recalled(ada, "Which novel should I start this week?") == []
     assert recalled(ada, "What did I tell you this week?") == ["The plumber fixed the boiler."]
+
+
+def test_advice_is_followed_by_a_choice_that_was_made_in_another_session(app, ada):
+    advice = "For a newsletter tool I would use Buttondown, though Mailchimp has more templates."
+    ada.record("old", "Which newsletter tool is good?", reply(advice), keep="transcript")
+    ada.record("later", "In the end I chose Mailchimp.", keep="transcript")
+    app.work()
+
+    assert "In the end I chose Mailchimp." in recalled(ada, "What is my newsletter tool?")
+
+
+def test_the_reply_to_a_request_is_found_though_the_request_is_no_question(app, ada):
+    code = "```sh\nfind . -name '*.log' -mtime +30 -print -delete\n```"
+    ada.record("old", "Write a command to tidy my server.", reply(code), keep="transcript")
+    app.work()
+
+    assert code in recalled(ada, "What was the command that you wrote to tidy my server?")
+
+
+def test_last_time_passes_over_a_session_that_holds_only_a_greeting(app, ada):
+    ada.record("old", "Help me plan a week of hiking in Madeira.", reply("Start at Pico Ruivo."))
+    ada.record("later", "hi", reply("Hello! What would you like to do today?"))
+    app.work()
+
+    assert "Madeira" in ada.context("new", "What did we talk about last time?")["system"]

@@ -18,7 +18,7 @@ from typing import Any
 
 from twotier.core.retrieval import block
 from twotier.core.retrieval.block import Section
-from twotier.core.retrieval.repeats import Shown, Told
+from twotier.core.retrieval.repeats import Shown, Told, memories_within
 from twotier.core.retrieval.selection import digests_to_show, hits_in_order, shortened, word_weights
 from twotier.core.retrieval.window import fit_window, tokens_held_for, tokens_of
 from twotier.models.messages import Message
@@ -146,7 +146,7 @@ class _Packing:
 
         limit = room - tokens_of(messages)
         self._add_lasting(per_turn, limit - for_hits)
-        hits = self._add_hits(per_turn, limit, messages)
+        hits = self._add_hits(per_turn, limit, messages, digests)
         if messages != material.messages:
             messages = max(self._window(room - per_turn.tokens), messages, key=len)
             hits = self._drop_repeats(per_turn, hits, messages)
@@ -206,10 +206,12 @@ class _Packing:
         line = block.summary_line(summary)
         return summary if summary and to.add(Section.SUMMARY, (), line, to.tokens + room) else None
 
-    def _add_hits(self, to: _Block, limit: int, window: list[Message]) -> list[Found]:
+    def _add_hits(
+        self, to: _Block, limit: int, window: list[Message], digests: list[Digest]
+    ) -> list[Found]:
         material = self._material
         standing = [hit for _, hit in material.found.standing if hit.id in self._standing]
-        told = Told(self._facts, standing, material.query)
+        told = Told(self._facts, standing, digests, material.query)
         shown = Shown(material.session_id, window)
         weights = word_weights(material.query, material.found.hits)
         share = _ASSISTANT_SHARE_IF_ASKED if self._intent.assistant else _ASSISTANT_SHARE
@@ -234,6 +236,9 @@ class _Packing:
             ):
                 by_assistant += cost if is_assistant else 0
                 told.add(hit)
+                for memory in memories_within(hit, hits):
+                    to.remove(Section.RECALLED, _in_time(memory))
+                    hits.remove(memory)
                 hits.append(hit)
         return hits
 

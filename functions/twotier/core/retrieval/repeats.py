@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from twotier.models.messages import Message
-from twotier.models.recall import Found
+from twotier.models.recall import Digest, Found
 from twotier.text.common_words import ACKNOWLEDGMENTS, FILLERS, LIKING, POINTERS, TIME_WORDS
 from twotier.text.excerpts import join, sentences
 from twotier.text.questions import asking_share
@@ -61,10 +61,18 @@ def _words(text: str) -> _Words:
 class Told:
     """What the block says so far."""
 
-    def __init__(self, facts: Mapping[str, str], standing: Sequence[Found], query: str) -> None:
+    def __init__(
+        self,
+        facts: Mapping[str, str],
+        standing: Sequence[Found],
+        digests: Sequence[Digest],
+        query: str,
+    ) -> None:
         # By a fact's key or a hit's id.
         self._told = {key: _words(f"{key}: {value}") for key, value in facts.items()}
         self._told |= {hit.id: _words(hit.text) for hit in standing}
+        noted = (sentence for digest in digests for sentence in sentences(digest.text))
+        self._told |= {f"#{n}": _words(sentence) for n, sentence in enumerate(noted)}
         self._asked = _words(query).stems
 
     def news(self, hit: Found) -> Found | None:
@@ -153,6 +161,19 @@ class Told:
             return hit.model_copy(update={"text": join(parts, outdated)})
         still = {"text": join(parts, rest), "outdated": False, "ends_at": None}
         return hit.model_copy(update=still)
+
+
+def memories_within(message: Found, shown: Sequence[Found]) -> list[Found]:
+    """Those that were made from a message, and that add no word to what is shown of it."""
+    made = {claim.id for claim in message.claims}
+    return [
+        hit
+        for hit in shown
+        if hit.kind == "memory"
+        and hit.id in made
+        and not (hit.ends_at or message.outdated)
+        and _words(message.text).covers(_words(hit.text))
+    ]
 
 
 def _particulars(words: _Words) -> set[str]:

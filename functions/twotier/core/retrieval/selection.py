@@ -74,7 +74,7 @@ def word_weights(query: str, hits: Sequence[Found]) -> dict[str, float]:
 def digests_to_show(found: SearchResult, query: str, intent: Intent) -> list[PastSession]:
     """In order of priority."""
     asked = stems(query[-1000:]) - {stem(word) for word in ABOUT_TALK}
-    hits = Counter(source.session_id for hit in found.hits[:10] for source in hit.sources[-1:])
+    hits = Counter(source.session_id for hit in found.hits[:20] for source in hit.sources[-1:])
 
     def bearing(session: PastSession) -> int:
         return hits[session.session_id] + len(asked & stems(f"{session.title} {session.text}"))
@@ -82,7 +82,7 @@ def digests_to_show(found: SearchResult, query: str, intent: Intent) -> list[Pas
     last = [session for session in found.sessions if session.is_last]
     others = sorted((s for s in found.sessions if not s.is_last), key=bearing, reverse=True)
     if intent.overview:
-        least = max([1, *(bearing(session) / 3 for session in others)])
+        least = min(2, max([1, *map(bearing, others)]))
         on_subject = [s for s in others if bearing(s) >= least and intent.has_subject]
         return (last + (on_subject or others))[:_MAX_DIGESTS]
     # Otherwise a digest helps only if the query takes up the subject of a longer conversation.

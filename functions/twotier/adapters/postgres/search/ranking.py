@@ -48,15 +48,17 @@ class Ranking:
     """The query itself, asked before, scores at most this share of the best other match."""
 
     # What a context leaves out. Similarities here run from 0, for unrelated text, to 1.
-    floor: float = 0.1
-    floor_of_best: float = 0.15
+    floor: float = 0.115
+    floor_of_best: float = 0.1
     """A match must be as strong as `floor`, plus this share of the strongest."""
-    floor_once_read: float = 0.4
+    floor_once_read: float = 0.35
     """That share for a message that the worker has read, since memories hold the best of it."""
     floor_keywords: float = 0.3
     """What holding all of the query's keywords adds to a match's strength."""
     near_copy: float = 0.78
     """Hits this similar to one another may be copies."""
+    choice_terms: tuple[str, ...] = ("choos", "decid", "go", "pick", "settl", "switch", "instead")
+    """A user's words with one of these may overrule the assistant's advice."""
 
 
 # The extractor is shown the memories that are closest, whoever said them and when.

@@ -19,7 +19,7 @@ CREATE TYPE search.query AS (
     prefix float8, date float8, week_after float8, speaker float8, assistant float8, lasting float8,
     lasting_terms text[], asking float8, context float8, distance float8, repeat float8,
     memory float8, outdated float8, echo float8, floor float8, floor_of_best float8,
-    floor_once_read float8, floor_keywords float8, near_copy float8,
+    floor_once_read float8, floor_keywords float8, near_copy float8, choice_terms text[],
     -- Filled in here.
     user_id bigint, passages integer, terms text[], hints text[], needs text[], space_id bigint,
     embedding halfvec, mean_similarity float8, session_id bigint, window_seq bigint,

@@ -49,7 +49,8 @@ BEGIN
         SELECT *, search.relevance(
                 search.scaled_similarity(similarity, q.mean_similarity,
                     max(similarity) FILTER (WHERE sets_scale) OVER (), keywords),
-                search.scaled_keywords(keywords, terms, q.length, q.usual_terms),
+                search.scaled_keywords(
+                    keywords, terms, q.length * (1 - least(coverage, 1) ^ 2), q.usual_terms),
                 date_match, q.meaning, q.date
             ) AS relevance,
             -- Relevance only orders the passages. Strength says whether one matches at all.
@@ -80,10 +81,12 @@ BEGIN
         FROM judged f, LATERAL (
             SELECT max(s.own * (1 - q.distance * abs(f.turn - s.turn))
                     * (1 - q.asking * s.asks * (f.turn <> s.turn + 1)::int)) AS lift,
-                -- "The second, please" answers a proposal as "Galway!" answers a question.
-                bool_or(s.is_relevant AND f.turn = s.turn + 1 AND f.id % 1024 = 0
-                    AND (s.asks > 0 OR s.is_assistant) AND f.asks < 1
-                    AND (terms <= 5 OR s.asks >= 0.5 OR strength >= q.floor)) IS TRUE AS is_reply
+                -- "Galway!" answers a question, and "The second, please" a proposal.
+                bool_or(s.is_relevant AND f.turn = s.turn + 1 AND f.id % 1024 = 0 AND f.asks < 1
+                    AND (s.asks >= 0.5 OR f.is_assistant AND q.assistant = 0 OR CASE
+                        WHEN terms <= 5 THEN s.asks > 0 OR s.is_assistant
+                        ELSE strength >= q.floor AND (s.asks > 0 OR s.is_assistant OR f.is_assistant)
+                    END)) IS TRUE AS is_reply
             FROM seeds s WHERE s.session_id = f.session_id AND abs(f.turn - s.turn) <= 2
         ) around
         WHERE NOT q.for_context OR is_relevant OR is_reply

@@ -37,12 +37,42 @@ BEGIN
     ));
 END $$;
 
--- The other session in which something was said last.
+-- What the user later chose among the things that the assistant's best hits name, so that advice
+-- is not shown as if it still stood.
+CREATE FUNCTION search.later_choices(q search.query, hits search.hit[]) RETURNS search.hit[]
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN search.to_hits(q, ARRAY(
+        SELECT DISTINCT ON (p.id)
+            ROW(p.id, p.message_id, p.claim_id, p.start, p.chars, advice.score, false)::search.ranked
+        FROM (SELECT * FROM unnest(hits) WHERE role = 'assistant' LIMIT 2) advice, LATERAL (
+            SELECT p.* FROM unnest(twotier.terms(lower(array_to_string(ARRAY(
+                SELECT name[1] FROM regexp_matches(advice.text, '[a-z,] \**([A-Z]\w+)', 'g') name
+            ), ' ')))) named, LATERAL (
+                SELECT passage_id FROM twotier.postings
+                WHERE user_id = q.user_id AND term = named ORDER BY passage_id DESC LIMIT 10
+            ) holder, LATERAL (SELECT * FROM twotier.passages WHERE id = passage_id LIMIT 1) p
+            WHERE p.said_at >= advice.said_at AT TIME ZONE 'UTC' AND (p.terms && q.choice_terms
+                    OR (p.session_id, p.turn - 1) = (
+                        SELECT session_id, turn FROM twotier.passages WHERE id = advice.passage))
+                AND p.asks < 1 AND p.id <> ALL (q.excluded) AND p.is_tool IS NOT TRUE
+                AND CASE WHEN p.claim_id IS NULL THEN 'message' ELSE 'memory' END = ANY (q.kinds)
+                AND (p.claim_id IS NOT NULL
+                    OR (SELECT role FROM twotier.messages WHERE id = p.message_id) = 'user')
+            ORDER BY p.said_at DESC, p.id DESC LIMIT 1
+        ) p
+    ));
+END $$;
+
+-- The other session in which the user last said more than a greeting.
 CREATE FUNCTION search.last_session(q search.query) RETURNS bigint LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN (
-        SELECT session_id FROM twotier.passages
+        SELECT session_id FROM twotier.passages p
         WHERE user_id = q.user_id AND claim_id IS NULL AND session_id IS DISTINCT FROM q.session_id
+            AND ((SELECT digest FROM twotier.sessions WHERE id = p.session_id) IS NOT NULL
+                OR cardinality(terms) > 2
+                    AND (SELECT role FROM twotier.messages WHERE id = p.message_id) = 'user')
         ORDER BY said_at DESC, id DESC LIMIT 1
     );
 END $$;
@@ -137,6 +167,8 @@ BEGIN
             q := search.borrow_from_session(q, last_session);
         END IF;
         hits := search.hits(q);
+        hits := ARRAY(
+            SELECT h FROM unnest(hits || search.later_choices(q, hits)) h ORDER BY score DESC);
     END IF;
     q.top_k := 30;
     RETURN json_build_object(
