@@ -179,3 +179,35 @@ def test_what_the_release_indexed_is_embedded_without_secrets_or_tool_traffic(
     assert "MIIE" not in model.sent
     assert "fraudster" not in model.sent
     assert upgraded.services.vectors.users_lacking(model.name) == []
+
+
+def test_each_finds_the_chinese_and_japanese_that_either_indexed(released, app):
+    bob = app.user()
+    old = User(released, bob.id, bob.headers)
+    texts = {
+        "猫": "我家的猫很可爱",
+        "すし": "きのうすしを食べた",
+        "狗": "他的狗很大",
+        "北京": "我住在北京",
+    }
+    for user, text in zip((old, old, bob, bob), texts.values(), strict=True):
+        user.say(text, session=f"s{len(text)}")
+    bob.say("京都の北")
+    for user in (old, bob):
+        assert {word: found(user, word)[0] for word in texts} == texts
+
+
+def test_the_release_deletes_text_that_is_not_yet_indexed_whole(released, app):
+    bob = app.user()
+    old = User(released, bob.id, bob.headers)
+    messages = [
+        {"id": f"m{n}", "role": "user", "content": "天" * 90_000 + f" yak{n}"} for n in range(4)
+    ]
+    assert bob.record("s", *messages, keep="transcript")["degraded"] == ["index"]
+    assert len(old.transcript()) == 4
+    old.delete("/v1/sessions/s/messages/m1?and_later=true")
+    app.services.recorder.index_rest(bob.key, lambda: True)
+    assert "yak0" in found(old, "yak0")[0]
+    assert app.traces_of("yak1") == []
+    old.delete("/v1/me")
+    assert app.traces_of("yak0") == []

@@ -19,6 +19,8 @@ MAX_STATE_BYTES = 16_384
 MAX_TOP_K = 100
 # Leaves room under the promised 2 MB for the page's own fields.
 PAGE_BYTES = 1_500_000
+# A larger write leaves most of its indexing to the worker. No single text is this large.
+INDEX_AT_ONCE_BYTES = 1_000_000
 
 ID_PATTERN = r"^[A-Za-z0-9_:-][A-Za-z0-9_.:-]{0,127}$"
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -26,7 +28,7 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 UserKey = NewType("UserKey", str)
 """A hash of the user's id. Stores, jobs and logs know a user by this alone."""
 
-Degraded = Literal["window", "facts", "embedding", "recall", "store", "queue", "archive"]
+Degraded = Literal["window", "facts", "embedding", "recall", "store", "queue", "archive", "index"]
 
 
 def user_key(user_id: str) -> UserKey:

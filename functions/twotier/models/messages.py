@@ -1,7 +1,7 @@
 """Messages, and the sessions that hold them."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from itertools import groupby
 from typing import Annotated, Any, Literal
@@ -9,7 +9,17 @@ from typing import Annotated, Any, Literal
 from pydantic import Discriminator, Field, Tag, ValidationInfo, field_validator
 from pydantic_core import PydanticCustomError
 
-from twotier.models.basics import MAX_TEXT_CHARS, FrozenModel, Id, Input, Time, UserKey, digest
+from twotier.models.basics import (
+    INDEX_AT_ONCE_BYTES,
+    MAX_TEXT_CHARS,
+    Degraded,
+    FrozenModel,
+    Id,
+    Input,
+    Time,
+    UserKey,
+    digest,
+)
 
 Role = Literal["user", "assistant", "tool", "system"]
 Keep = Literal["all", "transcript"]
@@ -80,6 +90,19 @@ def stretches_of(role: Role, content: Content) -> Iterator[tuple[int, int, bool]
             start += len(text) + 1
 
 
+def bytes_to_index(contents: Iterable[Content]) -> int:
+    """A tool's call or result counts for more than its text, since it can start two passages."""
+    return sum(
+        len(text_of(content).encode())
+        + 200 * sum(isinstance(part, ToolCall | ToolResult) for part in parts_of(content))
+        for content in contents
+    )
+
+
+def indexed_later(contents: Iterable[Content]) -> list[Degraded]:
+    return ["index"] if bytes_to_index(contents) > INDEX_AT_ONCE_BYTES else []
+
+
 def _texts(part: Part) -> Iterator[str]:
     match part:
         case TextPart():
@@ -145,7 +168,8 @@ class Message(FrozenModel):
     @property
     def digest(self) -> bytes:
         """Equal for a resend, whatever time it carries and however its JSON was ordered."""
-        parts = [part.model_dump() for part in parts_of(self.content)]
+        content = self.model_dump()["content"]
+        parts = [TextPart(text=content).model_dump()] if isinstance(content, str) else content
         return digest(self.role, self.name or "", json.dumps(parts, sort_keys=True))
 
 

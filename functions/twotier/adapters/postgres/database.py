@@ -16,6 +16,7 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.rows import namedtuple_row
 
 from twotier.errors import Misconfigured, StoreUnavailable
+from twotier.models.basics import INDEX_AT_ONCE_BYTES
 
 T = TypeVar("T")
 logger = logging.getLogger("twotier")
@@ -26,7 +27,7 @@ _SCHEMA_BEHIND = (
     psycopg.errors.UndefinedFunction,
     psycopg.errors.UndefinedTable,
 )
-# Indexing a request of several megabytes takes seconds, which must not look like an outage.
+# Storing a request of several megabytes takes seconds, which must not look like an outage.
 _SECONDS_A_MEGABYTE = 5
 _LONGEST_WRITE_SECONDS = 24
 # Any of these means "not now", as opposed to a fault in our SQL.
@@ -45,6 +46,8 @@ class Connection(psycopg.Connection[Any]):
     """Gives up at `deadline`. A server-side timeout cannot help when the network hangs."""
 
     deadline = float("inf")
+    index_bytes_left = 0
+    """How much more text the open transaction has time to index whole."""
 
     def wait(self, gen: PQGen[T], interval: float = 0.1, timeout: float | None = None) -> T:
         try:
@@ -115,6 +118,7 @@ class Database:
                 if _is_committed(db, transaction):
                     return result
             transaction = _begin(db, limit_ms)
+            db.index_bytes_left = INDEX_AT_ONCE_BYTES
             try:
                 result = work(db)
             except BaseException:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from twotier.core.recording.jobs import request_id, wake_worker
@@ -19,7 +19,7 @@ from twotier.errors import (
 )
 from twotier.models.basics import MAX_STATE_BYTES, Caller, Degraded, UserKey, capped, new_id, now
 from twotier.models.jobs import Job
-from twotier.models.messages import Keep, Message, NewMessage, Turn, is_blank
+from twotier.models.messages import Keep, Message, NewMessage, Turn, indexed_later, is_blank
 from twotier.models.mirror import Append, Change
 from twotier.ports import Queue
 
@@ -87,12 +87,13 @@ class Recorder:
             return self.enqueue(turn)
         if stored is None:
             raise Conflict("The conversation was deleted while this reply was being written.")
+        later = indexed_later(message.content for message in said)
         if isinstance(stored, Change):
             is_shown = self._mirror.apply(turn.user, stored)
             missed: list[Degraded] = [] if is_shown else ["window", "facts"]
             # What the old text taught is gone, so the new text is read at once.
-            return missed + wake_worker(self._queue, turn.user, flush=True)
-        return self.hand_over(turn.user, turn.session_id, self.show(turn.user, stored))
+            return later + missed + wake_worker(self._queue, turn.user, flush=True)
+        return later + self.hand_over(turn.user, turn.session_id, self.show(turn.user, stored))
 
     def _store(self, turn: Turn, *, queued: bool = False) -> Append | Change | None:
         store = self._transcripts.replace if turn.replace else self._transcripts.record
@@ -119,6 +120,10 @@ class Recorder:
         if turn.messages:
             self._store(turn, queued=True)
         self._mirror.restore(turn.user, turn.session_id)
+
+    def index_rest(self, user: UserKey, has_time: Callable[[], bool]) -> None:
+        """Indexes what large writes have left, while there is time. Another call goes on."""
+        self._transcripts.index_rest(user, has_time)
 
     def set_state(self, user: UserKey, session_id: str, state: dict[str, Any]) -> list[Degraded]:
         check_state(state)

@@ -1,6 +1,6 @@
 """Records turns: each message once, and none that was deleted."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -8,6 +8,7 @@ from psycopg.types.json import Json
 
 from twotier.adapters.postgres import rows
 from twotier.adapters.postgres.database import Connection, Database
+from twotier.adapters.postgres.search import unfinished
 from twotier.adapters.postgres.transcript.late_turns import after_deletes
 from twotier.adapters.postgres.transcript.messages import MessageRow, insert_messages, unseen
 from twotier.adapters.postgres.transcript.replacements import (
@@ -97,6 +98,9 @@ class PostgresTranscripts:
 
         return self._database.transact(write)
 
+    def index_rest(self, user: UserKey, has_time: Callable[[], bool]) -> None:
+        unfinished.index_rest(self._database, user, has_time)
+
     def _time_for(self, turn: Turn) -> float:
         return self._database.time_to_store(message.text for message in turn.messages)
 
@@ -115,6 +119,8 @@ class PostgresTranscripts:
         if not queued:
             first_seq = max(first_seq, session.last_seq + 1)
         elif messages:
+            # It may be in the queue because indexing it took too long.
+            user.db.index_bytes_left = 0
             restart_summary(user, session, first_seq)
             rewind_digest(user, session, first_seq)
         if messages:

@@ -13,7 +13,9 @@ RETURNS TABLE (ids bigint[], worth float8, coverage float8) LANGUAGE sql STABLE 
         SELECT share, is_hint, covers, ARRAY(
             SELECT passage_id FROM twotier.postings p
             WHERE user_id = q.user_id AND p.term = w.term LIMIT common
-        ) AS same, ARRAY(
+        ) || CASE WHEN twotier.is_unspaced(w.term)
+            THEN twotier.unspaced_holders(q.user_id, w.term, common)
+        END AS same, ARRAY(
             -- Words that start alike stand in for a stemmer, in languages that have none here.
             SELECT passage_id FROM twotier.postings p
             WHERE length(w.term) >= 4 AND w.term !~ '[0-9]' AND user_id = q.user_id
