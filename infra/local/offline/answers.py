@@ -37,15 +37,11 @@ def as_statement(reply: str, question: str) -> str | None:
     asked = [sentence for sentence in sentences(question) if sentence.endswith("?")]
     if len(asked) != 1:
         return None
-    return _yes_or_no(reply.strip(), asked[0]) or _filled_in(reply.strip(), asked[0])
-
-
-def _yes_or_no(reply: str, question: str) -> str | None:
-    asked = _YES_OR_NO.search(question)
-    if not asked or _OFFER.match(asked[2]):
-        return None
-    yes, no = _SUBJECTS.get(asked[1].lower(), _SUBJECTS["do"])
-    claim = re.sub(r"\byour\b", "my", asked[2])
+    question, reply = asked[0], reply.strip()
+    if not (closed := _YES_OR_NO.search(question)) or _OFFER.match(closed[2]):
+        return _filled_in(reply, question)
+    yes, no = _SUBJECTS.get(closed[1].lower(), _SUBJECTS["do"])
+    claim = re.sub(r"\byour\b", "my", closed[2])
     if denial := _NO.match(reply):
         return f"{no} {claim}" + (" anymore" if denial[1] else "")
     # "Do you have any pets?" "Yes" does not say which.

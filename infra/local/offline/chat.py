@@ -11,9 +11,9 @@ from twotier.models.recall import Query, SearchResult
 from twotier.ports import Search
 
 # Stored replies start the same, whichever keys their release named.
-_OPENING = "No chat model is set, so this is a fixed offline reply."
+OPENING = "No chat model is set, so this is a fixed offline reply."
 _REPLY = (
-    f"{_OPENING} Memory works without one. "
+    f"{OPENING} Memory works without one. "
     f"For real answers, put {' or '.join(MODEL_KEYS)} in a file and run "
     "`twotier dev --env-file FILE`."
 )
@@ -40,4 +40,4 @@ class WithoutOfflineReplies:
 
     def search(self, user: UserKey, query: Query) -> SearchResult:
         found = self._search.search(user, query)
-        return replace(found, hits=[hit for hit in found.hits if not hit.text.startswith(_OPENING)])
+        return replace(found, hits=[hit for hit in found.hits if not hit.text.startswith(OPENING)])

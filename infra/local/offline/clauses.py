@@ -9,8 +9,8 @@ from twotier.models.extraction import ShownMessage
 from twotier.text.secrets import MARK
 
 from .dates import RELATIVE_TIME, with_dates
-from .english import ADVERB, NOT_A_NAME, PAST_VERB, PET, PRESENT_VERB, RELATIVE, one_of, rewrite
-from .facts import changes
+from .english import ADVERB, NOT_A_NAME, PAST_VERB, PET, RELATIVE, one_of, rewrite
+from .facts import LINK, changes
 from .languages import foreign_clauses
 from .wishes import split_wishes
 
@@ -18,6 +18,7 @@ OMITTED = "\ufffc"
 """Stands where a secret or someone else's words were."""
 # A longer run without a full stop is pasted data. The bound also keeps the time linear.
 _MAX_SENTENCE_CHARS = 600
+_TYPED_CHARS = 400
 
 _PASTED = re.compile(r"```.*?(?:```|\Z)|^>[^\n]*", re.S | re.M)
 _QUOTED = re.compile(
@@ -34,6 +35,7 @@ _PRETENCE = re.compile(
     r"|\b(?:story|poem|scene|game|world) (?:where|in which)\b|\blet's (?:say|play)"
     r"|\b(?:(?<!member )(?<!note )this|following|wrote|sa(?:id|ys)|e-?mail|message|text|sentence):"
 )
+_ASKS_OPINION = re.compile(r"(?i)\b(?:is|are|who \w+|think \w+|agree with) th(?:is|at|ese)\b.*[?:]")
 _SPELLINGS = [
     (r"\bi'?(m|ve)\b", r"I'\1"),
     (r"\bi\b(?!\.\w)", "I"),
@@ -61,7 +63,8 @@ _JOINT = re.compile(
     r"(?i)((?:[,;:]| ?[—–]| -)? (?:and|but|so|though|plus) |[,;:] | ?[—–] ?| - "
     r"| (?=(?:what|where|how) (?:should|can|do) I\b|(?:can|could) you\b))"
 )
-_VERB = rf"(?:{ADVERB} )?(?:{PRESENT_VERB}|{PAST_VERB}) (?!(?:is|are|and)\b)"
+_PRESENT = "am|have|live|work|love|like|enjoy|hate|prefer|own|speak|study|teach|play|drive|use|eat"
+_VERB = rf"(?:{ADVERB} )?(?:{_PRESENT}|drink|don't|can't|never|always|usually|{PAST_VERB}) "
 # "Been learning Greek", "Just moved to Bonn". A bare "Failed to connect" is not the speaker's.
 _DIARY = re.compile(rf"(?i)(?:(?P<been>been \w+ing)|{ADVERB} {PAST_VERB}|moved|bought|went) ")
 _NEW_CLAUSE = re.compile(
@@ -70,9 +73,10 @@ _NEW_CLAUSE = re.compile(
     rf"|(?:my|our) (?:[\w'-]+ ){{1,3}}?(?:is|are|has|{PAST_VERB}|\w+s (?:in|at|as)))\b"
 )
 _OPENING = re.compile(
-    rf"(?i)(?:{RELATIVE_TIME}|(?:in|on|at|after|before|during|every|most|when I was)"
-    r"(?: [\w'-]+){1,4}?)(?=$| (?:I|we|my)\b)"
+    rf"(?i)^(?:{RELATIVE_TIME}|(?:in|on|at|after|before|during|every|most|when I was)"
+    rf"(?: [\w'-]+){{0,3}}? (?!(?:of|about|{LINK})\b)[\w'-]+)(?=$| (?:I|we|my)\b)"
 )
+_ONE_OF_TWO = re.compile(r"(?i:my|our)( \S+){1,2}|[A-Z]\w+")
 _CONDITION = re.compile(r"(?i)(?:what |even )?(?:if|unless|say|assuming|in case)\b")
 _REPORTING = re.compile(r"(?i)(?<!\bI )\b(?:said|says|wrote|(?:told|tells) me|thinks|claims)\b")
 _SOMEONE = re.compile(rf"(?i)\b(?:my|our|an?) (?:[\w-]+ )??({RELATIVE}|{PET})\b(?!'s (?!name))")
@@ -101,6 +105,11 @@ def sentences(text: str) -> Iterator[str]:
         yield sentence
 
 
+def may_be_pasted(text: str) -> bool:
+    """A command in a long message, or beside "Is this true?", may be someone else's."""
+    return len(text) > _TYPED_CHARS or _ASKS_OPINION.search(text) is not None
+
+
 def _hide_speech(quoted: re.Match[str]) -> str:
     is_speech = quoted[0].count(" ") > 5 or re.search(r"(?i)\b(?:I|my)\b|[.!?。我私]", quoted[0])
     return OMITTED if is_speech else quoted[0]
@@ -110,23 +119,15 @@ def clauses(text: str, message: ShownMessage, said_before: str) -> Iterator[Clau
     """`said_before` is the speaker's last message, where a "he" or "she" may be named."""
     today = message.said_at.date()
     mentioned = _SOMEONE.findall(said_before)
-    for sentence, wishes in map(split_wishes, sentences(text)):
+    for sentence, wishes in (split_wishes(whole, text) for whole in sentences(text)):
         mentioned = _SOMEONE.findall(sentence) or mentioned
+        meant = f"My {mentioned[0].lower()}" if len({*map(str.lower, mentioned)}) == 1 else None
+        pronouns = [(r"^s?he\b", meant), (r"^(?:his|her)\b", f"{meant}'s")] if meant else []
         foreign = list(foreign_clauses(sentence, today))
-        for clause in foreign or _english_clauses(sentence):
-            if not foreign:
-                clause = with_dates(_without_pronoun(clause, mentioned), today)
-            if OMITTED not in clause:
-                yield Clause(clause[0].upper() + clause[1:], message, is_english=not foreign)
-        for wish in (wish for wish in wishes if wish and OMITTED not in wish):
-            yield Clause(wish[0].upper() + wish[1:], message, is_wish=True)
-
-
-def _without_pronoun(clause: str, mentioned: list[str]) -> str:
-    if len({kind.lower() for kind in mentioned}) != 1:
-        return clause
-    meant = f"My {mentioned[0].lower()}"
-    return rewrite(clause, [(r"^s?he\b", meant), (r"^(?:his|her)\b", f"{meant}'s")])
+        english = (with_dates(rewrite(c, pronouns), today) for c in _english_clauses(sentence))
+        for said in (*(foreign or english), *filter(None, wishes)):
+            if OMITTED not in said:
+                yield Clause(said[0].upper() + said[1:], message, not foreign, said in wishes)
 
 
 def _english_clauses(sentence: str) -> Iterator[str]:
@@ -154,7 +155,7 @@ def _split(sentence: str) -> list[str]:
     found = [_alone(first, "") or first]
     for joint, piece in zip(rest[::2], rest[1::2], strict=True):
         bare = _FILLERS.sub("", piece)
-        is_pair = joint == " and " and re.fullmatch(r"(?i:my|our)( \S+){1,2}|[A-Z]\w+", found[-1])
+        is_pair = joint == " and " and _ONE_OF_TWO.fullmatch(_OPENING.sub("", found[-1], 1).strip())
         if not is_pair and (whole := _alone(bare, found[-1])):
             found.append(whole)
         elif bare or "?" in piece:
@@ -168,13 +169,11 @@ def _alone(piece: str, previous: str) -> str | None:
         return piece
     subject = re.match(r"(?i)(?:I|we)\b", previous)
     lowered = piece[:1].lower() + piece[1:]
-    if subject and re.match(_VERB, piece):
+    if subject and re.match(rf"{_VERB}(?!(?:is|are|and)\b)", piece):
         return f"{subject[0]} {piece}"
     if not previous and (diary := _DIARY.match(piece)):
         return f"I've {lowered}" if diary["been"] else f"I {lowered}"
-    is_about_me = (
-        subject or previous.lower().startswith("my name") or lowered.startswith("allergic")
-    )
+    is_about_me = subject or re.match("(?i)my name", previous) or lowered.startswith("allergic")
     if is_about_me and _keys(f"I'm {piece}") - {"name"}:
         return f"I'm {lowered}"
     # Each item of a list gets a clause of its own, so that one can end while the others stay.

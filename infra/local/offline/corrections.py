@@ -1,14 +1,18 @@
-"""Enough of a statement's meaning to tell a repeat from a correction."""
+"""Tells a repeat from a correction, and what a reworded memory corrects in the facts."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from twotier.models.extraction import ExtractionRequest
+
 from .english import NEGATION, RELATIVE, covers, first_person, one_of, plain, stems
-from .facts import LISTS, Change, changes, passing_state
+from .facts import KEYS, LISTS, Change, changes, passing_state
 
 _ASIDE = re.compile(r"(?i)(?:,| because| since| any ?more| these days| (?:on|in) \D{0,20}\d{4}).*")
 _AFTER_OBJECT = re.compile(r"(?i) (?:to|for|from|at|in|on|with|named|called|last)\b.*")
 _FACT_WORDS = frozenset(stems("name called live reside work years old"))
+_NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 _SINGLE = one_of("name number address budget deadline size goal birthday major manager boss")
 _ATTRIBUTE = re.compile(rf"(?i)(my (?:favou?rite [\w ]+?|[\w' ]*?{_SINGLE})) (?:is|are) (.+)")
 
@@ -47,8 +51,7 @@ class Meaning:
             return False
         differing = set(self.words) ^ set(other.words)
         # An event that is told again without its date keeps the wording that has it.
-        lacks_date = self.words == tuple(word for word in other.words if not word.isdigit())
-        is_same = self.words == other.words or lacks_date
+        is_same = self.words in (other.words, tuple(w for w in other.words if not w.isdigit()))
         return is_same or (bool(self.changes) and differing <= _FACT_WORDS)
 
     def contradicts(self, other: "Meaning") -> bool:
@@ -82,3 +85,23 @@ def _clash(one: Change, other: Change) -> bool:
         return one.key not in LISTS and one.value != other.value
     denied, held = (other, one) if one.holds else (one, other)
     return covers(denied.value, held.value)
+
+
+def reworded(old: str, new: str, request: ExtractionRequest) -> Iterator[Change]:
+    old, new = (first_person(text[:600]).rstrip(".") for text in (old, new))
+    stated = changes(new)
+    for was in changes(old):
+        rivals = [c.value for c in stated if c.holds and c.key == was.key and c.key in LISTS]
+        if rivals and not any(covers(was.value, value) for value in rivals):
+            yield replace(was, holds=False)
+    yield from stated
+    # A fact that has no rule follows a changed number, or a "not" in the same words.
+    before, after = set(_NUMBER.findall(old)), set(_NUMBER.findall(new))
+    gone, added = before - after, after - before
+    is_denied = NEGATION.search(new) and not NEGATION.search(old)
+    for key in request.facts.keys() - KEYS:
+        for value in (value for value in request.values_of(key) if covers(value, old)):
+            if is_denied and set(stems(new)) - {"longer", "anymor"} == set(stems(old)):
+                yield Change(key, value, holds=False)
+            elif len(gone) == len(added) == 1 and set(_NUMBER.findall(value)) == gone:
+                yield Change(key, _NUMBER.sub(min(added), value))

@@ -8,6 +8,7 @@ from twotier.text.calendar_words import AMOUNTS, WEEKDAYS
 from twotier.text.dates import named_days
 
 from .english import NUMBER, PAST_VERB
+from .facts import changes
 
 _DAY = timedelta(days=1)
 _WEEKDAY, _UNIT = "|".join(WEEKDAYS), "day|week|month|year"
@@ -24,9 +25,13 @@ _PLACED = re.compile(
     r"(?i)\b(?P<preposition>(?:since|until|till|through|by|for|from|before|after|of) )?"
     rf"(?P<time>{RELATIVE_TIME})"
 )
-_PAST = re.compile(rf"(?i)^(?:\S+ ){{1,3}}?(?<!'m )(?<!am )(?<!'ve ){PAST_VERB}\b|\bsince\b")
-_UNTIL = re.compile(
-    r"(?i)\b(?:until|till|through|for the rest of|^I(?:'m| am) .* (?=in the week of))(.+)"
+_PAST = re.compile(rf"(?i)^(?:\S+ ){{1,3}}?(?<!'m |am )(?<!'ve |ing ){PAST_VERB}\b|\bsince\b")
+_UNTIL = re.compile(r"(?i)\b(?:until|till|through|for the rest of)(.+)")
+# A plan for one day or week, which is over after it.
+_PLAN = re.compile(
+    r"(?i)^(?!.*\b(?:birthday|anniversary|every|each|born)\b)(?:(?:I|we)(?:'m|'re|'ll|'ve got| am"
+    r"| are| will| have (?:an?|my|to)| fly| leave| start| go)|(?:my|our) .*? (?:is|are|has))\b"
+    r".*? (?:on|in(?= the week of))( (?:the )?(?:week\w* of )?(?:\d|[a-z]+ \d).*)"
 )
 _STAY = re.compile(
     r"(?i)(?:\bfor (?:the next|another)|^I(?:'m| am) (?:staying|visiting|away|in|on)\b\D* for)"
@@ -73,12 +78,13 @@ def _after(span: re.Match[str], today: date) -> date:
 
 
 def last_day(dated_clause: str, today: date) -> date | None:
-    """When a temporary state ends. Takes what `with_dates` gives."""
+    """When a temporary state or a plan ends. Takes what `with_dates` gives."""
     if _PAST.search(dated_clause):
         return None
     if stay := _STAY.search(dated_clause):
         return _after(stay, today)
-    if not (until := _UNTIL.search(dated_clause)):
+    until = _UNTIL.search(dated_clause) or (not changes(dated_clause) and _PLAN.match(dated_clause))
+    if not until:
         return None
     when = re.sub(rf"(?i)^ (?:the end of )?the (?=(?:{_UNIT})\b(?! of))", "this ", until[1])
     extra = 6 if "the week of" in when else 1 if "the weekend of" in when else 0

@@ -19,7 +19,7 @@ from .dates import last_day
 from .english import covers
 from .facts import LISTS, Change, changes, next_values
 from .languages import foreign_changes
-from .wishes import wished
+from .wishes import PERMISSION, wished
 
 _RECENT_MEMORIES = 200
 _LONG_AGO = re.compile(r"(?i)\bin \d{4}\b(?!-)|\bago\b|\bwhen I was\b|\bas a (?:child|kid)\b")
@@ -62,7 +62,8 @@ class Draft:
         # A message that corrects itself leaves no history.
         for slip in [p for p in proposed if self.memories[p].sources == [source]]:
             del self.memories[slip]
-        text = same.text if same else _written(clause.text, speaker)
+        stop = "。" if "\u3040" <= clause.text[-1] <= "\u9fff" else "."
+        text = same.text if same else (f"{speaker}: " if speaker else "") + clause.text + stop
         # That one item has left a list stays true, whatever becomes of the others.
         fact = next((c for c in reversed(changed) if c.holds or c.key not in LISTS), Change("", ""))
         position = len(self._proposed) + 1
@@ -79,8 +80,10 @@ class Draft:
         )
         self._proposed.append(_Memory(text, speaker, meaning, proposal=position))
 
-    def knows(self, change: Change, speaker: str | None) -> bool:
-        return any(change in memory.meaning.changes for memory in self._known(speaker))
+    def end(self, change: Change, clause: Clause) -> None:
+        """Keeps "I'm better now" only if it ends something."""
+        if any(change in memory.meaning.changes for memory in self._known(clause.message.name)):
+            self.remember(clause, [])
 
     def _known(self, speaker: str | None) -> list[_Memory]:
         known = (*self._shown, *self._proposed[-_RECENT_MEMORIES:])
@@ -117,17 +120,12 @@ def _items(key: str, request: ExtractionRequest) -> list[str]:
     return re.split(joint, request.facts[key]) if is_one_text else list(request.values_of(key))
 
 
-def _written(statement: str, speaker: str | None) -> str:
-    stop = "。" if "\u3040" <= statement[-1] <= "\u9fff" else "."
-    return f"{speaker}: {statement}{stop}" if speaker else statement + stop
-
-
 def _reread(memory: ShownMemory) -> _Memory:
     """A stored memory keeps the speaker's words, so the same rules can read it again."""
     speaker, colon, said = memory.text.partition(": ")
     if not colon or re.match(r"(?:I|My|We|Our)\b", speaker):
         speaker, said = "", memory.text
     said = said.rstrip(".。")
-    stated = [wished(said)] if memory.is_instruction else changes(said) or foreign_changes(said)
-    meaning = Meaning.of(said, stated)
-    return _Memory(memory.text, speaker or None, meaning, number=memory.number)
+    is_wish = memory.is_instruction or PERMISSION.match(said)
+    stated = [wished(said)] if is_wish else changes(said) or foreign_changes(said)
+    return _Memory(memory.text, speaker or None, Meaning.of(said, stated), number=memory.number)

@@ -19,10 +19,7 @@ ADVERB = one_of("""
     extremely slightly mildly both even only quite kinda honestly seriously basically proudly
 """)
 NUMBER = rf"(?:\d{{1,3}}|{'|'.join(AMOUNTS)})"
-DIET = one_of("""
-    vegan vegetarian veggie pesc[ae]tarian flexitarian keto paleo carnivore omnivore
-    plant[-_]based
-""")
+DIET = one_of("vegan veggie (?:vege|pesc[ae]|flexi)tarian keto paleo (?:carn|omn)ivore plant.based")
 # These go with any diet, so they must not take its place.
 RESTRICTION = one_of("halal kosher low[-_]carb (?:gluten|dairy)[-_]free lactose[-_]intolerant")
 PET = one_of("""
@@ -74,14 +71,9 @@ NOT_A_NAME = f"(?:{MOOD}|{LANGUAGE}|{DIET}|{ADVERB}|{_DESCRIPTION}|not|so|an?|th
 _IRREGULAR = {form for form, base in BASE_FORMS.items() if form != base}
 _IRREGULAR -= {"children", "feet", "goes", "men", "teeth", "women"}
 PAST_VERB = one_of(rf"\w\w+[^\We]ed was were had did quit left {' '.join(sorted(_IRREGULAR))}")
-PRESENT_VERB = one_of("""
-    am have live work love like enjoy hate prefer own speak study teach play drive use eat drink
-    don't can't never always usually
-""")
 
 _LIKE = one_of("love enjoy adore am_into am_fond_of am_a_(?:big_|huge_)?fan_of")
 _DISLIKE = one_of("hate dislike detest loathe can_not_stand am_sick_of")
-_ACQUIRE = one_of("own bought got adopted rescued")
 _PART_WITH = one_of("sold gave_away got_rid_of returned donated rehomed cancell?ed")
 # In order: contractions, emphasis and subjects, then verbs that mean the same or the opposite.
 _PLAIN_FORMS = [
@@ -97,15 +89,13 @@ _PLAIN_FORMS = [
     (r"^my (\w+)(?: \w+)? (?:has )?(?:died|passed away).*", r"I do not have my \1"),
     (rf"^I {_DISLIKE}\b", "I do not like"),
 ]
+_STILL = "(?=.* (?:for|since) )"
 _PLAIN_VERBS = [
     (r"^I (?:are|be|being)\b", "I am"),
-    (
-        r"^I (?:am |have been )?(?:living|based|located)\b|^I have lived(?=.* (?:for|since) )",
-        "I live",
-    ),
-    (r"^I (?:am |have been )?(?:working|employed)\b|^I have worked(?=.* (?:for|since) )", "I work"),
+    (rf"^I (?:am |have been )?(?:living|based|located)\b|^I have lived{_STILL}", "I live"),
+    (rf"^I (?:am |have been )?(?:working|employed)\b|^I have worked{_STILL}", "I work"),
     (rf"^I {_LIKE}\b", "I like"),
-    (rf"^I (?:have )?{_ACQUIRE}(?= (?:{NUMBER}|the|my|any)\b)", "I have"),
+    (rf"^I (?:have )?(?:own|bought|got|adopted|rescued)(?= (?:{NUMBER}|the|my|any)\b)", "I have"),
 ]
 _THIRD_PERSON = [
     (r"\b(?:the )?user's\b", "my"),
@@ -116,9 +106,7 @@ _THIRD_PERSON = [
     (r"\bI (no longer |now )?(?:(do)es|(?!was|always)(\w+)s)\b", r"I \1\2\3"),
 ]
 NEGATION = re.compile(r"(?i)\b(?:not?|never)\b|n't\b")
-_DENIAL = re.compile(
-    r"(?i)^(I|my \w+)(?: do| does|( am| are| is| can))? (?:not|no longer|never)(?= )"
-)
+_DENIAL = re.compile(r"(?i)^(I|my \w+)(?: do| does|( am| are| is| can))? (?:not|no longer|never)\b")
 
 
 def plain(clause: str) -> tuple[str, bool]:

@@ -17,25 +17,24 @@ from twotier.text.calendar_words import SEASONS
 from twotier.text.questions import subjects
 
 from .answers import as_statement
-from .clauses import Clause, clauses
+from .clauses import Clause, clauses, may_be_pasted
+from .corrections import reworded
 from .draft import Draft
 from .english import ADVERB, MOOD, one_of, plain, stems
 from .facts import Change, changes, passing_state
 from .forgetting import REQUEST, forget_requests, repeats
 from .languages import foreign_changes
-from .rewording import reworded
 from .summary import digests, promises, summarise
+from .wishes import PERMISSION, wished
 
 # Keeps the time linear, with the draft's own bound on what it compares.
 _STATEMENTS_A_MESSAGE = 40
-# In a longer message, a wish must mention the speaker or the answers: it may be a pasted guide's.
-_PLAIN_WISH_CHARS = 400
 _PERSONAL = re.compile(r"(?i)\b(?:I|me|my|answers?|repl\w+|respon\w+)\b")
-_FIRST_PERSON = re.compile(r"(?i)(?:I|we|my|our|me and|[\w'-]+ and I)\b")
+_FIRST_PERSON = re.compile(r"(?i)(?:I|we|(?:\w+ of )?(?:my|our)|me and|[\w'-]+ and I)\b")
 _TALK = one_of(r"""
     see know agree hope wonder(?:ing)? wish bet think thought understand appreciate suppose mean
     meant forgot remember ask\w* said wait feel(?:ing)? need want_(?:an?|some|to_(?:know|ask|see))
-    looking_for testing \w+_an_error have_(?:\w+_){1,2}question have_no_idea have_to_go gotta
+    looking_for testing \w+_an_error have_(?:\w+_){1,2}question have_no_idea gotta in_a_hurry
 """)
 # About the conversation, the moment or the listener, or only possible.
 _PASSING = re.compile(
@@ -46,9 +45,12 @@ _PASSING = re.compile(
     r"|I(?:'ll| will) (?:check|keep|try|look|let|give|make sure|have to|see|think)"
     r"|my (?:question|bad|mistake|pleasure|apologies|point|god|goodness|\w+$)\b"
 )
-_SEASON = one_of(" ".join(SEASONS))
-# Points at something in the conversation, so it would mean nothing later: "I ran it".
-_POINTING = re.compile(rf"(?i)\b(?:it|that|them)$|\b(?:this|these|those)\b(?! days| {_SEASON})")
+# Needs the conversation, so it would mean nothing later: "I ran it twice", "I want to give up".
+_POINTING = re.compile(
+    rf"(?i)\b(?-i:it|that|them)$|\b(?:this|these|those)\b(?! days| (?:{'|'.join(SEASONS)}))"
+    r"|^I(?:\S*(?: \w+){1,2}|.* to \w+) (?-i:it|them|him)\b(?! when| (?:\w+ )?to )"
+    r"|(?:'ll| will| (?:want|have) to) \w+(?: back| up| out| off| ahead)?(?: on [\d-]+)?$"
+)
 # Too weak to make a memory alone: "I tried", "I like both".
 _LIGHT_VERBS = frozenset(stems("like hate get go try tried make want own lot"))
 
@@ -89,15 +91,17 @@ def _clauses(message: ShownMessage, request: ExtractionRequest) -> Iterator[Clau
     earlier = request.messages[: request.messages.index(message)]
     before = [other for other in earlier if other.session == message.session][-2:]
     question = before[-1].text if before and before[-1].role == "assistant" else ""
-    answer = as_statement(message.text, question)
     own = [m.text for m in before if (m.role, m.name) == (message.role, message.name)]
-    text = REQUEST.sub("", message.text)
-    return clauses(f"{answer or ''}\n{text}", message, own[-1] if own else "")
+    text = f"{as_statement(message.text, question) or ''}\n{REQUEST.sub('', message.text)}"
+    return clauses(text, message, own[-1] if own else "")
 
 
 def _lasting_wish(clause: Clause, draft: Draft) -> bool:
-    is_short = len(clause.message.text) <= _PLAIN_WISH_CHARS
-    if clause.is_wish and (is_short or _PERSONAL.search(clause.text)):
+    is_own = _PERSONAL.search(clause.text) or not may_be_pasted(clause.message.text)
+    if clause.is_wish and PERMISSION.match(clause.text):
+        wish = wished(clause.text)
+        draft.end(Change(wish.key, wish.value, not wish.holds), clause)
+    elif clause.is_wish and is_own:
         draft.remember(clause, [], "instruction")
     return clause.is_wish
 
@@ -109,8 +113,8 @@ def _passing_state(clause: Clause, draft: Draft) -> bool:
         return False
     if state.holds and not is_denied:
         draft.remember(clause, [], "temporary")
-    elif draft.knows(Change(state.key, ""), clause.message.name):
-        draft.remember(clause, [])  # "I'm better now" is worth keeping only as an ending
+    else:
+        draft.end(Change(state.key, ""), clause)
     return True
 
 

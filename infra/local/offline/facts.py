@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from twotier.text.calendar_words import MONTHS
 
 from . import english
-from .english import DIET, JOB, LANGUAGE, NOT_A_NAME, NUMBER, PARTNER, PET, covers, one_of, plain
+from .english import ADVERB, DIET, JOB, NOT_A_NAME, NUMBER, PARTNER, PET, covers, one_of, plain
 
 LISTS = frozenset(
     {"accessibility", "allergies", "children", "dietary_restrictions", "language", "pets"}
@@ -24,13 +24,13 @@ class Change:
     holds: bool = True
 
 
-_LINK = one_of("""
+LINK = one_of("""
     with since for from and but or so because as which who where when while until till after before
     at in on near last this these right again any_?more too though now nowadays years? remotely
     (?:full|part)[-_]time to by if please living based working studying doing
 """)
-_END = rf"(?=$|[,;]| \(| {_LINK}\b)"
-_WORD = rf"(?!{_LINK}\b)[^\W_][\w&'.+-]*"
+_END = rf"(?=$|[,;]| \(| {LINK}\b)"
+_WORD = rf"(?!{LINK}\b)[^\W_][\w&'.+-]*"
 _PHRASE = rf"{_WORD}(?: (?:& )?{_WORD}){{0,3}}"
 _CAPITAL = r"(?-i:(?=[^\Wa-z\d]))"
 _TITLE = rf"(?:the )?{_CAPITAL}{_WORD}(?: (?:(?:&|of|de|del|am|upon) )?{_CAPITAL}{_WORD}){{0,4}}"
@@ -64,10 +64,7 @@ _STATES = [
     ("email", r"my e-?mail(?: address)? is (\S+@\S+)"),
     ("timezone", r"my time ?zone is ([\w/+:-]+(?: \w+)?)$"),
     ("location", rf"I (?:live|reside) {_ANY}(?:in|near|outside(?: of)?|out of) ({_PLACE})"),
-    (
-        "location",
-        rf"I (?:have )?(?:moved|relocated) (?:back |house |from {_PHRASE} )?to ({_PLACE})",
-    ),
+    ("location", rf"I (?:have )?(?:moved|relocated) (?:back |house |from {_ANY})?to ({_PLACE})"),
     ("location", rf"I am {_ANY}(?:based|living) in ({_PLACE})"),
     ("hometown", rf"I (?:am (?:an? {_ANY}|{_TITLE} )?from|come from|grew up in) ({_PROPER})"),
     ("employer", rf"{_WORK} (?:\S+ly |\w+[ -]time |as {_ANY})?(?:at|for) ({_PROPER})"),
@@ -98,9 +95,7 @@ _ENDINGS = [
     ("partner", r"single|divorced|(?:broke|split) up"),
     ("allergies", r"(?:(?:not|n't) have any|no) allergies"),
 ]
-_ENDED = (
-    rf"(?:I|we|\w+ and I)(?:'m|'ve|'re| (?:am|was|got|have|been|do|started|{english.ADVERB}))* ?"
-)
+_ENDED = rf"(?:I|we|\w+ and I)(?:'m|'ve|'re| (?:am|was|got|have|been|do|started|{ADVERB}))* ?"
 _UNREAL = re.compile(r"(?i)\b(?:if|unless|maybe|in (?:my|a|the) (?:dream|story|game|novel))\b")
 
 
@@ -143,9 +138,9 @@ def passing_state(claim: str) -> Change | None:
 
 def _values(key: str, said: str) -> Iterator[str]:
     if key == "language":
-        yield from map(str.title, re.findall(rf"(?i)\b{LANGUAGE}\b", said.split(" not ")[0]))
+        yield from re.findall(rf"(?i)\b{english.LANGUAGE}\b", said.split(" not ")[0].title())
     elif key == "allergies":
-        listed = re.sub(rf"(?i) (?!and\b|or\b|to\b){_LINK}\b.*", "", said).strip(" ,")
+        listed = re.sub(rf"(?i) (?!and\b|or\b|to\b){LINK}\b.*", "", said).strip(" ,")
         items = re.split(r",? (?:and|or|&) (?:to )?|, ", listed)
         vague = re.compile(r"(?i)(?:not?|it|them|that|anything)\b")
         yield from (item for item in items if 0 < len(item.split()) <= 3 and not vague.match(item))
@@ -166,11 +161,8 @@ def next_values(change: Change, current: list[str]) -> list[str]:
     has_kinds = change.key in ("pets", "children")
     if any(covers(change.value, i) and (has_kinds or covers(i, change.value)) for i in current):
         return current
-    kept = [item for item in current if not (has_kinds and _refines(change.value, item))]
+    kept = current
+    if has_kinds:  # "cat named Miso" or "three cats" takes the place of "cat" or "two cats"
+        count = "^$" if " named " in change.value else rf"^{NUMBER} "
+        kept = [item for item in current if not covers(re.sub(count, "", item), change.value)]
     return [*kept, change.value] if change.key in LISTS else [change.value]
-
-
-def _refines(value: str, item: str) -> bool:
-    """Whether "cat named Miso" or "three cats" takes the place of "cat" or "two cats"."""
-    kind = re.sub(rf"^{NUMBER} ", "", item)
-    return covers(kind, value) and (kind == item or " named " not in value)

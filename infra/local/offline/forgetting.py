@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 
 from twotier.models.extraction import Check, ExtractionRequest, ForgetProposal, ForgottenFact
 
-from .clauses import sentences
+from .clauses import may_be_pasted, sentences
 from .english import NEGATION, RELATIVE, first_person, rewrite, stems
 from .facts import Change, changes
 
@@ -17,6 +18,7 @@ REQUEST = re.compile(
     r"(?!I (?:said|asked)|my (?:last|previous|question))"
     r"(?P<subject>(?:(?! please| and (?:I|my|tell|give)\b)(?:[^.,;!?\n]|[.,](?=\S))){2,200})"
 )
+_POLITE = re.compile(r"(?i)\b(?:please|you)\b")
 _KEYED = re.compile(r"([\w.-]+): (?!(?:I|My|We|Our)\b)(.+)")
 _PERSON = re.compile(r"(?i)\b(?:I|my|me|we|our)\b")
 _AS_KEYS = [("^where I live", "my location"), ("^where I work", "my employer")]
@@ -26,7 +28,10 @@ _MOST = 8  # requests in a message, or claims in a sentence, so that the time st
 def forget_requests(request: ExtractionRequest) -> Iterator[ForgetProposal]:
     values = [(key, value) for key in request.facts for value in request.values_of(key)]
     for message in (m for m in request.messages if m.is_new and m.role == "user"):
-        for found in [*filter(None, map(REQUEST.match, sentences(message.text)))][:_MOST]:
+        said = [sentence for sentence in sentences(message.text) if len(sentence.split()) > 2]
+        if may_be_pasted(message.text) or message.text.strip().count("\n") > 1:
+            said = [*takewhile(REQUEST.match, said)] or [*filter(_POLITE.search, said[-1:])]
+        for found in [*filter(None, map(REQUEST.match, said))][:_MOST]:
             thing = rewrite(found["subject"], _AS_KEYS)
             memories = [m.number for m in request.memories if _states(m.text, thing)]
             facts = [ForgottenFact(key=k, item=v) for k, v in values if _states(f"{k}: {v}", thing)]

@@ -8,10 +8,9 @@ from .facts import LISTS, Change
 
 # What marks a language's first person, and its words for yesterday, today and tomorrow.
 _LANGUAGES = {
-    r"\b(?:yo|soy|estoy|tengo|vivo en|trabajo (?:en|como|de|para)|prefiero|fui|compré|mis? \w+ "
-    r"(?:es|son|se|vive|tiene)|me (?:llamo|gustan?|encantan?|mudé|he))\b": (
-        "ayer,hoy,(?<!la )(?<!esta )mañana"
-    ),
+    r"\b(?:yo|soy|estoy|tengo|vivo en|trabajo (?:en|como|de|para)|prefiero|fui|compré"
+    r"|mis? \w+ (?:es|son|se|vive|tiene)|me (?:llamo|gustan?|encantan?|mudé"
+    r"|he))\b": "ayer,hoy,(?<!la )(?<!esta )mañana",
     r"\b(?:eu|sou|estou|tenho|moro|gosto|adoro|fui|comprei|meus?|minhas?|me chamo|chamo-me"
     r"|trabalho (?:na|no|em|como)|mudei)\b": "ontem,hoje,amanhã",
     r"\b(?:io|sono|ho|(?:vivo|abito) (?:a|in)|lavoro (?:a|da|in|come|per)|preferisco|mi[oa]|miei"
@@ -20,14 +19,11 @@ _LANGUAGES = {
     r"\b(?:ich|meine?)\b": "gestern,heute,(?-i:morgen)",
     r"\b(?:ik|mijn)\b": "gisteren,vandaag,morgen",
     r"\b(?:я|у меня|меня зовут|мо[йяёи]|мне нрав\w+|живу|работаю|люблю)\b": "вчера,сегодня,завтра",
-    r"私[はの]|僕[はの]|俺[はの]|わたし[はの]|住んでい|が好き|飼ってい|働いてい|と申します": (
-        "昨日,今日,明日"
-    ),
+    r"(?:私|僕|俺|わたし)[はの]|(?:住んで|飼って|働いて)い|が好き|と申します": "昨日,今日,明日",
     r"^我(?![想要问觉])|(?<=[天在，])我": "昨天,今天,明天",
     # Korean, Arabic, Turkish, Polish, Indonesian and Hindi give memories, but no facts.
-    r"\b(?:저는|나는|제가|내가|أنا|عندي|اسمي|benim|jestem|mieszkam|lubię|saya)\b|मैं|मुझे|मेर[ाीे]": (
-        "어제,오늘,내일"
-    ),
+    r"\b(?:저는|나는|제가|내가)\b": "어제,오늘,내일",
+    r"\b(?:أنا|عندي|اسمي|benim|jestem|mieszkam|lubię|saya)\b|मैं|मुझे|मेर[ाीे]": "",
 }
 _NAME = r" ((?-i:[^\Wa-zа-яà-ÿ\d_][\w'-]*(?: (?:d[aeo] )?[A-ZА-Я][\w'-]*){0,2}))"
 _FACTS = {
@@ -70,7 +66,7 @@ def foreign_clauses(sentence: str, today: date) -> Iterator[str]:
     joint = rf",? (?:{_AND}|pero|mas|ma|mais|aber|maar|но|а) |, |，"
     for clause in re.split(rf"(?i)(?:{joint})(?={first_person}|我)", sentence):
         if re.search(first_person, clause, re.IGNORECASE):
-            for days, word in enumerate(_LANGUAGES[first_person].split(","), start=-1):
+            for days, word in enumerate(re.findall("[^,]+", _LANGUAGES[first_person]), start=-1):
                 day = str(today + timedelta(days))
                 clause = re.sub(rf"(?i)(?<![a-zа-я]){word}(?![a-zа-я])", day, clause)
             yield clause.strip(" .!¡。！…")

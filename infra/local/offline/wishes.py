@@ -10,7 +10,12 @@ _VERBS = """
     format list cite mention suggest recommend ask address refer remind start end avoid make send
 """
 _DO = rf"(?!keep in mind|make me\b|be (?:able|a)\b){one_of(_VERBS)}\b"
-_ANSWERS = r"(?:answers?|repl(?:y|ies)|responses?|explanations?)\b"
+_ANSWERS = r"(?:answers|replies|responses|explanations|(?:every|each) (?:answer|reply|response))\b"
+_FORM = r"(?:emoji|bullet|markdown|list|head(?:ing|er)|table|bold|jargon|slang|dash|exclamation)"
+PERMISSION = re.compile(
+    rf"(?i)(?:you (?:can|may)|feel free to) {_DO}.* (?:again|now)\b"
+    rf"|(?:you (?:don't|no longer) (?:have|need)|no need) to {_DO}"
+)
 _WHEN = r"when(?:ever)? (?:I ask|you|\w+ing)\b[^,]{0,80}, (?:please )?"
 _FROM_NOW = r"(?:from now on|going forward|in (?:the )?future)"
 _PLEASE = r"(?:please|(?:can|could) you|I(?: want| need|'d like| would like) you to|you should)"
@@ -20,10 +25,14 @@ _WISH = re.compile(
     rf"(?P<wish>(?(lasting)(?:only |don't |do not )?{_DO}|(?!))"
     rf"|(?:always|never|don't ever|do not ever) (?:only )?{_DO}|{_WHEN}(?:always |never )?{_DO}"
     rf"|stop (?:using|answering|replying|adding|suggesting)\b|{_DO}(?=.* {_FROM_NOW})"
-    rf"|keep (?:all |every )?(?:your )?{_ANSWERS}|I prefer (?:[\w,]+ ){{0,3}}{_ANSWERS})"
+    rf"|keep (?:all )?(?:your )?{_ANSWERS}|I prefer (?:[\w,]+ ){{0,3}}{_ANSWERS}"
+    rf"|{PERMISSION.pattern[4:]}|(?P<bare>(?:don't|do not) {_DO}|no more)(?: \w+){{0,3}} {_FORM})"
 )
+# "Don't use tables" is for one answer only, if it comes with a task.
+_TASK = re.compile(r"(?im)\?|(?:^|[.!] |please )(?:write|draft|make|give|explain|list|plan|help)\b")
 # Someone else's, or a habit: "I swim, and never use a float".
 _NOT_A_WISH = re.compile(r"(?i)(?<!\bI )\b(?:said|says|told|tells)\b|\bI\b.*, (?:and|but) never")
+_FOR_NOW = re.compile(r"(?i)^(?!.*(?:always|never|now on)).*\b(?:for now|today|this (?:time|once))")
 _TAIL = re.compile(rf"(?i)(?:,? (?:please|thanks|instead|{_FROM_NOW}))*[ .!?]*+$")
 
 # Of the wishes that differ only in a word of one of these groups, one can hold.
@@ -34,16 +43,17 @@ _CHOICES = {
     "tone": "formal|informal|casual",
     "code": "python|java|javascript|typescript|rust|kotlin|ruby",
 }
-_GENERAL = frozenset(
-    stems(f"{_VERBS} using always never ever don't stop prefer response replies units measurements")
-)
+_GENERAL = {*stems(f"{_VERBS} using always never ever don't stop prefer response replies units")}
+_GENERAL |= {*stems("measurements may feel free need anymore every point")}
 
 
-def split_wishes(sentence: str) -> tuple[str, list[str]]:
+def split_wishes(sentence: str, message: str) -> tuple[str, list[str]]:
     """What comes before the sentence's wishes, and each of them."""
     found = _WISH.search(sentence)
     if not found or _NOT_A_WISH.search(sentence[: found.end()]):
         return sentence, []
+    if _FOR_NOW.search(sentence) or (found["bare"] and _TASK.search(message)):
+        return sentence[: found.start()], []
     wish = _TAIL.sub("", sentence[found.start("wish") :])
     joint = rf"(?i),? and (?=(?:always |never )?{_DO})"
     is_conditional = re.search(r"(?i)\b(?:when|whenever|if)\b", wish)
@@ -52,11 +62,11 @@ def split_wishes(sentence: str) -> tuple[str, list[str]]:
 
 def wished(wish: str) -> Change:
     """Its subject as the key, and the choice that it makes there as the value."""
-    subject, chosen = re.sub(r"(?i)(?:, not| instead of| rather than) .*", "", wish.lower()), []
+    subject = re.sub(r"(?:, not| instead of| rather than) .*|no longer", "", wish.lower())
+    chosen = []
     for group, words in _CHOICES.items():
         chosen += re.findall(rf"\b(?:{words})\b", subject)
         subject = re.sub(rf"\b(?:{words})(?:er|ly)?\b", f"a{group}", subject)
-    is_against = re.search(r"(?i)\b(?:never|don't|do not|stop|avoid)\b", wish)
-    return Change(
-        " ".join(sorted(set(stems(subject)) - _GENERAL)), " ".join(chosen), not is_against
-    )
+    is_against = re.search(r"(?i)\b(?:never|don't|do not|stop|avoid|^no|no longer)\b", wish)
+    key = " ".join(sorted(set(stems(subject)) - _GENERAL))
+    return Change(key, " ".join(chosen), not is_against)
