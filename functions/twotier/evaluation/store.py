@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from itertools import count
 
-from twotier.core.memory.changes import taken_with
+from twotier.core.memory.changes import hidden_with
 from twotier.core.memory.current import current_values, decide_current, facts_to_store, newest
 from twotier.core.memory.items import items_of, lists_all
 from twotier.models.claims import FactClaim, MemoryClaim, Statement, StoredClaim
@@ -13,6 +14,7 @@ from twotier.models.claims import FactClaim, MemoryClaim, Statement, StoredClaim
 class Store:
     def __init__(self) -> None:
         self._claims: dict[int, StoredClaim] = {}
+        self._rows = count(1)
         self._sources: dict[int, set[str]] = defaultdict(set)
 
     def facts(self) -> list[StoredClaim]:
@@ -40,20 +42,23 @@ class Store:
             ]
             for fact in self.facts()
         }
-        removal = taken_with(self._claims.values(), memories, items)
+        removal = hidden_with(self._claims.values(), memories, items, by)
         for old_row, left in removal.shortened.items():
             row = self._insert(left, Statement(*self._claims[old_row].stated))
+            stays = old_row in removal.stating
             for memory in [claim for claim in self._claims.values() if claim.fact_row == old_row]:
-                if lists_all(left.items or (), memory.items or ()):
+                if not stays or lists_all(left.items or (), memory.items or ()):
                     self._claims[memory.row] = replace(memory, fact_row=row)
-        for row in removal.stating | removal.shortened.keys():
+            if not stays:
+                del self._claims[old_row]
+        for row in removal.stating:
             self._claims[row] = replace(self._claims[row], hidden_by=by)
         self._decide()
         return {source for row in removal.stating for source in self._sources[row]}
 
     def _insert(self, claim: FactClaim | MemoryClaim, said: Statement) -> int:
         """One row for each digest, dated by its newest statement."""
-        row, stated = len(self._claims) + 1, (said.said_at, said.seq)
+        row, stated = next(self._rows), (said.said_at, said.seq)
         if isinstance(claim, FactClaim):
             new = StoredClaim(row, "fact", claim.key, claim.value, claim.digest, stated)
             new = replace(new, items=claim.items, carried=claim.carried)

@@ -12,7 +12,7 @@ from twotier.adapters.postgres.search.vectors import count_unembedded
 from twotier.adapters.postgres.transcript.listing import MESSAGES, listed_message
 from twotier.adapters.postgres.users import USER_ID
 from twotier.errors import NotFound
-from twotier.models.basics import MAX_ITEMS, Page, UserKey, now
+from twotier.models.basics import MAX_ITEMS, PAGE_BYTES, Page, UserKey, now
 from twotier.models.facts import FactHistory
 from twotier.models.memories import Counts, Memory, MemoryHistory, Source, Status
 from twotier.models.messages import ListedMessage, Session
@@ -22,23 +22,30 @@ _HOLDS = "(replaced_by IS NULL AND (ends_at IS NULL OR ends_at > now()))"
 # Retention may leave a session nothing but its digest.
 _IS_LISTED = "(message_count > 0 OR digest IS NOT NULL)"
 
-_MEMORIES = f"""
-    SELECT c.*, c.id AS place, NOT {_HOLDS} AS outdated, s.sources,
-        twotier.is_hidden(c) AS is_hidden,
-        octet_length(to_json(c.text)::text) + coalesce(length(s.sources::text), 0) + 600
-            AS size_bytes
-    FROM twotier.claims c, LATERAL (
-        SELECT json_agg(source) AS sources FROM (
-            SELECT session_name AS session_id, message_name AS message_id FROM twotier.statements
-            WHERE claim_id = c.id AND message_name <> '' ORDER BY said_at, seq LIMIT {MAX_ITEMS}
-        ) source
-    ) s
-    WHERE user_id = {USER_ID} AND kind = 'memory'
-"""
 _HAS_WORDS = """twotier.terms(%(words)s) <@ ARRAY(
     SELECT unnest(terms) FROM twotier.passages WHERE claim_id = c.id
 )"""
 _HAS_TEXT = "strpos(lower(c.text), lower(%(text)s)) > 0"
+
+
+def _memories(condition: str) -> str:
+    """The last added first. They are sorted first, so that only a page's sources are read."""
+    return f"""
+        SELECT c.*, c.id AS place, s.sources,
+            octet_length(to_json(c.text)::text) + coalesce(length(s.sources::text), 0) + 600
+                AS size_bytes
+        FROM (
+            SELECT *, NOT {_HOLDS} AS outdated, twotier.is_hidden(c) AS is_hidden
+            FROM twotier.claims c WHERE user_id = {USER_ID} AND kind = 'memory' AND {condition}
+            ORDER BY id DESC LIMIT %(limit)s + 1
+        ) c, LATERAL (
+            SELECT json_agg(source) AS sources FROM (
+                SELECT session_name AS session_id, message_name AS message_id
+                FROM twotier.statements WHERE claim_id = c.id AND message_name <> ''
+                ORDER BY said_at, seq LIMIT {MAX_ITEMS}
+            ) source
+        ) s
+    """
 
 
 class PostgresListings:
@@ -67,26 +74,28 @@ class PostgresListings:
     def memories(
         self, user: UserKey, limit: int, cursor: str | None, *, with_history: bool, search: str = ""
     ) -> Page[Memory]:
-        query = f"{_MEMORIES} AND c.id < %(id)s AND (%(history)s OR {_HOLDS})"
+        wanted = f"c.id < %(id)s AND (%(history)s OR {_HOLDS})"
         text = search.strip()
         words = " ".join(keywords(text))
         if text:
             # The index has no common words or signs, and holds an unspaced script in pairs.
             is_indexed = words and (len(text) > 1 or text.isascii())
-            query += f" AND {_HAS_WORDS if is_indexed else _HAS_TEXT}"
+            wanted += f" AND {_HAS_WORDS if is_indexed else _HAS_TEXT}"
         after = paging.position(cursor, paging.LAST)
         which = {"history": with_history, "words": words, "text": text}
-        return paging.page(self._page(query, "DESC", user, limit, after, **which), _memory)
+        found = self._page(_memories(wanted), "DESC", user, limit, after, **which)
+        return paging.page(found, _memory)
 
     def memory(self, user: UserKey, memory_id: str) -> MemoryHistory:
         def read(db: Connection) -> MemoryHistory:
             row = find_memory(db, user, memory_id)
-            earlier = f"""
-                {_MEMORIES} AND (c.said_at, c.seq, c.id) < (%(said_at)s, %(seq)s, %(id)s)
-                    AND (topic = %(topic)s OR replaced_by = %(fact_id)s)
-            """
+            earlier = _memories(
+                "(c.said_at, c.seq, c.id) < (%(said_at)s, %(seq)s, %(id)s)"
+                " AND (topic = %(topic)s OR replaced_by = %(fact_id)s)"
+            )
+            query = paging.paged(earlier, "DESC", PAGE_BYTES - row.size_bytes)
             values = {**row._asdict(), "user": user, "limit": MAX_ITEMS}
-            replaced = map(_memory, db.execute(paging.paged(earlier, "DESC"), values))
+            replaced = map(_memory, db.execute(query, values))
             newest_first = sorted(replaced, key=lambda memory: memory.said_at, reverse=True)
             return MemoryHistory(**dict(_memory(row)), replaced=newest_first)
 
@@ -128,9 +137,8 @@ _UNFINISHED = f"""
 
 
 def find_memory(db: Connection, user: UserKey, memory_id: str) -> Any:
-    row = db.execute(
-        f"{_MEMORIES} AND name = %(name)s", {"user": user, "name": memory_id}
-    ).fetchone()
+    values = {"user": user, "name": memory_id, "limit": 1}
+    row = db.execute(_memories("name = %(name)s"), values).fetchone()
     if row is None:
         raise NotFound("This user has no memory with that id. GET /v1/memories lists them.")
     return row

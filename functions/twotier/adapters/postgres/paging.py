@@ -13,6 +13,10 @@ FIRST = (0, 0)
 LAST = (2**63 - 1, 2**63 - 1)
 
 
+def cursor_at(place: int, row: int) -> str:
+    return f"{place:x}-{row:x}"
+
+
 def position(cursor: str | None, start: tuple[int, int]) -> tuple[int, int]:
     if not cursor:
         return start
@@ -21,7 +25,7 @@ def position(cursor: str | None, start: tuple[int, int]) -> tuple[int, int]:
     raise InvalidInput("cursor: is not one of ours. Pass `next_cursor` back as it came.")
 
 
-def paged(query: str, direction: str = "ASC") -> str:
+def paged(query: str, direction: str = "ASC", room_bytes: int = PAGE_BYTES) -> str:
     """Wraps a query whose rows have `place`, `id` and `size_bytes`. Needs %(limit)s.
 
     The size is capped in SQL, so that 200 large rows never travel only to be dropped.
@@ -33,12 +37,12 @@ def paged(query: str, direction: str = "ASC") -> str:
                 sum(size_bytes) OVER w AS bytes_so_far
             FROM ({query} {order} LIMIT %(limit)s + 1) found WINDOW w AS ({order})
         ) counted
-        WHERE n = 1 OR (n <= %(limit)s AND bytes_so_far <= {PAGE_BYTES}) {order}
+        WHERE n = 1 OR (n <= %(limit)s AND bytes_so_far <= {room_bytes}) {order}
     """
 
 
 def page(found: Iterable[Any], to_item: Callable[[Any], T]) -> Page[T]:
     rows = list(found)
     more = rows and rows[-1].has_next
-    cursor = f"{rows[-1].place:x}-{rows[-1].id:x}" if more else None
+    cursor = cursor_at(rows[-1].place, rows[-1].id) if more else None
     return Page([to_item(row) for row in rows], cursor)

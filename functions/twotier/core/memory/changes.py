@@ -1,9 +1,11 @@
 """What a delete or an edit takes along."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from twotier.core.memory.items import (
+    ItemSet,
     among,
     items_of,
     list_fact,
@@ -23,7 +25,7 @@ class Removal:
     """They say what is removed, and so do their sources. Those that are not shortened go."""
     shortened: dict[int, FactClaim] = field(default_factory=dict)
     """What is left of each value that listed it."""
-    lost: dict[str, list[str]] = field(default_factory=dict)
+    lost: dict[str, ItemSet] = field(default_factory=dict)
     """The items or plain values that go, by key."""
 
     @property
@@ -51,26 +53,34 @@ def taken_with(
     A value or an item takes the memories that are linked to it.
     """
     by_row = {claim.row: claim for claim in claims}
-    names = {by_row[row].name for row in rows} - {""}
-    going = [claim for claim in claims if claim.row in rows or claim.wording_of in names]
-    named = {key: list(listed) for key, listed in (items or {}).items()}
-    for value in (claim for claim in going if claim.kind == "fact"):
-        named.setdefault(value.topic, []).extend(items_of(value))
-    lost = {key: list(listed) for key, listed in named.items()}
-    removal = Removal({claim.row for claim in going}, lost=lost)
+    going = _with_wordings(by_row, rows)
+    named = defaultdict(ItemSet, {key: ItemSet(listed) for key, listed in (items or {}).items()})
+    for value in (by_row[row] for row in going if by_row[row].kind == "fact"):
+        named[value.topic] |= ItemSet(items_of(value))
+    lost = defaultdict(ItemSet, {key: ItemSet(listed) for key, listed in named.items()})
+    removal = Removal(set(going), lost=lost)
     for memory in claims:
         if fact := by_row.get(memory.fact_row or 0):
-            if memory in going:
-                lost.setdefault(fact.topic, []).extend(subject_of(memory, fact))
-            elif among(memory.items or items_of(fact), named.get(fact.topic, ())) and (
-                subject_of(memory, fact) or lists_all(named[fact.topic], items_of(fact))
-            ):
+            if memory.row in going:
+                lost[fact.topic] |= ItemSet(subject_of(memory, fact))
+            elif _is_about(memory, fact, named[fact.topic]):
                 removal.stating.add(memory.row)
     for key, listed in lost.items():
         _take_items(_values(claims, key), listed, removal)
-    names = {by_row[row].name for row in removal.stating} - {""}
-    removal.stating |= {claim.row for claim in claims if claim.wording_of in names}
+    removal.stating = _with_wordings(by_row, removal.stating)
     return removal
+
+
+def _with_wordings(by_row: Mapping[int, StoredClaim], rows: Collection[int]) -> set[int]:
+    names = {by_row[row].name for row in rows}
+    return {*rows, *(claim.row for claim in by_row.values() if claim.wording_of in names)}
+
+
+def _is_about(memory: StoredClaim, fact: StoredClaim, named: ItemSet) -> bool:
+    """If it is in doubt which items a memory is about, it takes all of them."""
+    if subject := subject_of(memory, fact):
+        return bool(among(subject, named))
+    return bool(items_of(fact)) and not without(items_of(fact), named)
 
 
 def hidden_with(
@@ -88,7 +98,7 @@ def hidden_with(
     return removal
 
 
-def _take_items(values: list[StoredClaim], lost: Sequence[str], removal: Removal) -> None:
+def _take_items(values: list[StoredClaim], lost: ItemSet, removal: Removal) -> None:
     before: Items = ()
     for value in values:
         if among(items_of(value), lost):
@@ -104,20 +114,21 @@ def _take_items(values: list[StoredClaim], lost: Sequence[str], removal: Removal
 
 def carried_from(claims: Collection[StoredClaim], gone: Collection[int]) -> dict[int, FactClaim]:
     """With [nuts] gone, a later [nuts, shellfish] that only carried it along loses it too."""
+    gone = set(gone)
     shortened: dict[int, FactClaim] = {}
     for key in {claim.topic for claim in claims if claim.row in gone and claim.kind == "fact"}:
         values = _values(claims, key)
-        lost = [item for value in values if value.row in gone for item in own_items(value)]
+        lost = ItemSet(item for value in values if value.row in gone for item in own_items(value))
         shortened |= _without_carried([value for value in values if value.row not in gone], lost)
     return shortened
 
 
-def _without_carried(values: list[StoredClaim], lost: Sequence[str]) -> dict[int, FactClaim]:
+def _without_carried(values: list[StoredClaim], lost: ItemSet) -> dict[int, FactClaim]:
     """Up to the value that states an item anew."""
-    stated: list[str] = []
+    stated = ItemSet()
     shortened = {}
     for value in values:
-        stated += own_items(value)
+        stated |= ItemSet(own_items(value))
         if unfounded := without(among(value.carried, lost), stated):
             shortened[value.row] = _shortened(value, unfounded)
     return shortened
@@ -128,7 +139,7 @@ def _values(claims: Iterable[StoredClaim], key: str) -> list[StoredClaim]:
     return sorted(values, key=lambda value: (value.stated, value.row))
 
 
-def _shortened(value: StoredClaim, lost: Sequence[str]) -> FactClaim:
+def _shortened(value: StoredClaim, lost: Collection[str]) -> FactClaim:
     left = list_fact(value.topic, without(items_of(value), lost), [])
     return replace(left, carried=without(value.carried, lost), hidden_by=value.hidden_by)
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
+from twotier.core.memory.first_release import may_have_items
 from twotier.core.memory.items import (
     among,
     items_of,
@@ -78,6 +79,17 @@ def decide_current(
         replace(claim, replaced_by=successor(claim), pinned=(claim.kind, claim.topic) in pinned)
         for claim in by_row.values()
     ]
+
+
+def needs_whole_topics(before: Sequence[StoredClaim], after: Sequence[StoredClaim]) -> bool:
+    """Whether a decision on the recent claims of some topics must be made on all of them instead.
+
+    A new topic or pin goes for all history, and the first release's items are worked out from it.
+    """
+    return any(may_have_items(claim) for claim in before) or any(
+        old.replaced_by is not None and (old.topic, old.pinned) != (new.topic, new.pinned)
+        for old, new in zip(before, after, strict=True)
+    )
 
 
 def _linked(claims: Iterable[StoredClaim], new: Sequence[MemoryClaim]) -> dict[int, StoredClaim]:

@@ -1,6 +1,7 @@
 """Reads the claims of the first release, which kept a list as text and knew no items."""
 
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -9,6 +10,11 @@ from twotier.models.claims import StoredClaim
 
 # What it joined items with. The comma in "1,500" joins nothing.
 _JOINT = re.compile(r"(?<!\d), *|,(?!\d) *")
+
+
+def may_have_items(claim: StoredClaim) -> bool:
+    """Whether `with_items` can change it. Without a comma, a value is plain."""
+    return claim.lacks_items and (claim.kind == "memory" or "," in (claim.text or ""))
 
 
 def with_items(claims: Iterable[StoredClaim]) -> list[StoredClaim]:
@@ -21,14 +27,16 @@ def with_items(claims: Iterable[StoredClaim]) -> list[StoredClaim]:
             by_row[claim.row] = _as_list(claim, earlier) if claim.lacks_items else claim
             earlier.append(by_row[claim.row])
     memories = [c for c in by_row.values() if c.lacks_items and c.fact_row in by_row]
+    # A memory is about what its first message added to the list, unless another shares that.
+    sharing = Counter((memory.fact_row, memory.first_seq) for memory in memories)
+    additions: dict[tuple[str, int | None], list[str]] = defaultdict(list)
+    for value in by_row.values() if memories else ():
+        if value.kind == "fact":
+            additions[value.topic, value.first_seq] += own_items(value)
     for memory in memories:
-        # It is about what its first message added to the list, unless it shares that with another.
-        key = by_row[memory.fact_row or 0].topic
-        added = [i for v in values[key] if v.first_seq == memory.first_seq for i in own_items(v)]
-        same = (memory.fact_row, memory.first_seq)
-        is_alone = sum((m.fact_row, m.first_seq) == same for m in memories) == 1
         fact = by_row[memory.fact_row or 0]
-        if fact.items and (is_alone or len(added) == 1):
+        added = additions[fact.topic, memory.first_seq]
+        if fact.items and (sharing[fact.row, memory.first_seq] == 1 or len(added) == 1):
             by_row[memory.row] = replace(memory, items=among(fact.items, added) or None)
     return list(by_row.values())
 

@@ -1,6 +1,6 @@
 """Facts that are lists. Items are compared whole, and a string is never split."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 from twotier.models.claims import FactClaim, Items, Statement, StoredClaim, plain
 
@@ -30,8 +30,15 @@ def subject_of(memory: StoredClaim, fact: StoredClaim) -> Items:
     return memory.items or (own_items(fact) if len(items_of(fact)) == 1 else ())
 
 
+class ItemSet(set[str]):
+    """Items as they are compared. Make one of many items that several lists are searched for."""
+
+    def __init__(self, items: Iterable[str] = ()) -> None:
+        super().__init__(items if isinstance(items, ItemSet) else map(plain, items))
+
+
 def among(items: Sequence[str], wanted: Iterable[str]) -> Items:
-    places = {place for found in _places(items, wanted) for place in found}
+    places = {place for found in _places(items, wanted).values() for place in found}
     return tuple(item for place, item in enumerate(items) if place in places)
 
 
@@ -41,15 +48,20 @@ def without(items: Sequence[str], unwanted: Iterable[str]) -> Items:
 
 
 def lists_all(items: Sequence[str], wanted: Sequence[str]) -> bool:
-    return bool(wanted) and all(_places(items, wanted))
+    compared = ItemSet(wanted)
+    return 0 < len(compared) == len(_places(items, compared))
 
 
-def _places(items: Sequence[str], wanted: Iterable[str]) -> Iterator[range]:
+def _places(items: Sequence[str], wanted: Iterable[str]) -> dict[str, range]:
     """Where a list has each item. It may also begin or end with what was one plain value."""
+    compared = wanted if isinstance(wanted, ItemSet) else ItemSet(wanted)
+
+    def find(runs: Iterable[range]) -> dict[str, range]:
+        joined = ((plain(", ".join(items[run.start : run.stop])), run) for run in runs)
+        return {text: run for text, run in joined if text in compared}
+
     end = len(items)
-    places = {plain(item): range(n, n + 1) for n, item in enumerate(items)}
-    runs = (run for n in range(2, end + 1) for run in (range(n), range(end - n, end)))
-    for item in map(plain, wanted):
-        if item not in places:
-            places = {plain(", ".join(items[r.start : r.stop])): r for r in runs} | places
-        yield places.get(item, range(0))
+    found = find(range(n, n + 1) for n in range(end))
+    if len(found) == len(compared):
+        return found
+    return find(run for n in range(2, end + 1) for run in (range(n), range(end - n, end))) | found

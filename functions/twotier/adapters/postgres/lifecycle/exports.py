@@ -4,16 +4,18 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 from twotier.adapters.postgres import paging, rows
-from twotier.adapters.postgres.database import Database
+from twotier.adapters.postgres.database import Connection, Database
 from twotier.adapters.postgres.lifecycle.waiting_checks import CHECKS, check_record
 from twotier.adapters.postgres.transcript.sessions import WindowRules
 from twotier.adapters.postgres.users import USER_ID
-from twotier.models.basics import Page, UserKey, now
+from twotier.models.basics import PAGE_BYTES, Page, UserKey, now
 from twotier.models.transfer import FactRecord, MemoryRecord, Record, SessionRecord
 
 Section = Literal["sessions", "messages", "facts", "memories", "checks"]
 
 _TIMEOUT_SECONDS = 15
+# With the longest text and ids, a record of this many statements still fits a page.
+RECORD_STATEMENTS = 1_000
 
 _SESSIONS = f"""
     SELECT id, 0 AS place, name, started_at, active_at, summary, summary_seq,
@@ -29,21 +31,32 @@ _MESSAGES = f"""
     FROM twotier.sessions s JOIN twotier.messages m ON m.session_id = s.id
     WHERE s.user_id = {USER_ID} AND s.id >= %(place)s AND (s.id, m.id) > (%(place)s, %(id)s)
 """
+_STATEMENT = "said_at, utc_offset, seq, ends_at, session_name, message_name"
+_AS_JSON = "json_agg(s ORDER BY said_at, seq, session_name, message_name) AS statements"
+# A claim with more statements than a record takes counts as a full page, so it stands alone.
 _CLAIMS = f"""
     SELECT c.id, 0 AS place, c.name, c.topic, c.text, c.wording_of, c.is_instruction, c.pinned,
         c.items, c.carried, c.hidden_at, c.hidden_seq, c.hidden_session, c.hidden_message,
-        t.statements, f.topic AS fact_key, f.text AS fact_value,
+        t.*, f.topic AS fact_key, f.text AS fact_value,
         600 + 2 * length(t.statements::text) + 400 * (c.hidden_at IS NOT NULL)::integer
             + octet_length(concat(to_json(c.text), to_json(f.text), to_json(c.items || c.carried)))
-            AS size_bytes
+            + {PAGE_BYTES} * t.is_split::integer AS size_bytes
     FROM twotier.claims c LEFT JOIN twotier.claims f ON f.id = c.fact_id, LATERAL (
-        SELECT json_agg(s) AS statements FROM (
-            SELECT said_at, utc_offset, seq, ends_at, session_name, message_name
-            FROM twotier.statements WHERE claim_id = c.id
-            ORDER BY said_at, seq, session_name, message_name
+        SELECT {_AS_JSON}, count(*) > {RECORD_STATEMENTS} AS is_split FROM (
+            SELECT {_STATEMENT} FROM twotier.statements
+            WHERE claim_id = c.id LIMIT {RECORD_STATEMENTS + 1}
         ) s
     ) t
     WHERE c.user_id = {USER_ID}
+"""
+# In the order of a hash of their names. That fits a cursor, and no write moves a statement in it.
+_PART = f"""
+    SELECT {_AS_JSON}, CASE WHEN count(*) = {RECORD_STATEMENTS} THEN max(place) + 1 END AS rest
+    FROM (
+        SELECT {_STATEMENT}, place FROM twotier.statements,
+            abs(hashtextextended(session_name || ' ' || message_name, 0) / 16) AS place
+        WHERE claim_id = %(id)s AND place >= %(place)s ORDER BY place LIMIT {RECORD_STATEMENTS}
+    ) s
 """
 
 
@@ -100,11 +113,30 @@ class PostgresExports:
         self, user: UserKey, section: Section, limit: int, cursor: str | None
     ) -> Page[Record]:
         query, direction, to_record = _SECTIONS[section]
-        place, row = paging.position(cursor, paging.FIRST if direction == "ASC" else paging.LAST)
+        start = paging.FIRST if direction == "ASC" else paging.LAST
+        place, row = paging.position(cursor, start)
+        # Among claims, a cursor with a place points into the claim that it names.
+        is_claims = section in ("facts", "memories")
+        unfinished = row if is_claims and cursor and place else None
+        if unfinished:
+            row += -1 if direction == "ASC" else 1
         expired = now() - self._rules.ttl
         values = {"user": user, "limit": limit, "place": place, "id": row, "expired": expired}
-        found = self._database.run(
-            lambda db: db.execute(paging.paged(query, direction), values).fetchall(),
-            _TIMEOUT_SECONDS,
-        )
-        return paging.page(found, to_record)
+
+        def read(db: Connection) -> Page[Record]:
+            found = db.execute(paging.paged(query, direction), values).fetchall()
+            if is_claims and found and found[0].is_split:
+                return _part(db, found[0], place if found[0].id == unfinished else 0, to_record)
+            return paging.page(found, to_record)
+
+        return self._database.run(read, _TIMEOUT_SECONDS)
+
+
+def _part(
+    db: Connection, claim: Any, place: int, to_record: Callable[[Any], Record]
+) -> Page[Record]:
+    """The claim with some of its statements. An import adds up the records of one claim."""
+    [part] = db.execute(_PART, {"id": claim.id, "place": place})
+    records = [to_record(claim._replace(statements=part.statements))] if part.statements else []
+    has_next = part.rest or claim.has_next
+    return Page(records, paging.cursor_at(part.rest or 0, claim.id) if has_next else None)

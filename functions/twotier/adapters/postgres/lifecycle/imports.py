@@ -12,7 +12,7 @@ from twotier.adapters.postgres.memory.claims import (
     read_profile,
     still_wanted,
     store_claims,
-    update_current,
+    update_recent,
 )
 from twotier.adapters.postgres.transcript.messages import MessageRow, insert_messages, unseen
 from twotier.adapters.postgres.transcript.sessions import WindowRules, find_session, move_window
@@ -130,7 +130,7 @@ def _add_claims(user: LockedUser, records: Sequence[Record]) -> int:
     memories = _with_free_ids(user, _not_deleted(user, memories))
     stored = store_claims(user, _not_deleted(user, facts), memories)
     if any(memory.lacks_items and memory.restates for memory in memories):
-        update_current(user, [row.id for row in stored])  # their items show once they are linked
+        update_recent(user, [row.id for row in stored])  # their items show once they are linked
     if facts and len(read_profile(user.db, user.id).at(now())) > MAX_FACTS:
         raise TooLarge(f"records: would give the user over {MAX_FACTS} facts. Delete some first.")
     return len({row.id for row in stored if row.is_new})

@@ -4,25 +4,23 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from twotier.adapters.postgres.memory.claims import (
-    read_profile,
-    read_topics,
+    read_current,
     read_topics_of,
+    read_value,
     store_claims,
-    update_current,
+    update_recent,
+    with_room,
 )
 from twotier.adapters.postgres.users import LockedUser
 from twotier.core.memory.changes import restated_by_wording
-from twotier.core.memory.current import current_values, facts_to_store
 from twotier.core.memory.items import items_of, without
-from twotier.models.basics import now
 from twotier.models.claims import FactClaim, Items, Statement
 
 
 def retire_memories(user: LockedUser, memory_rows: Collection[int], fact_row: int) -> None:
     """These state a value that was replaced, so they become history, unless said again since."""
-    claims = read_topics_of(user, [fact_row])
-    for old in (claim for claim in claims if claim.row == fact_row):
-        current = current_values(claims).get(old.topic)
+    if old := read_value(user.db, user.id, fact_row):
+        current = read_current(user.db, user.id, old.topic).get(old.topic)
         dropped = without(old.items or (), items_of(current) if current else ())
         _link(user, memory_rows, fact_row, dropped)
 
@@ -36,9 +34,8 @@ def follow_rewording(user: LockedUser, memory_row: int, facts: Sequence[FactClai
     memory = next((claim for claim in claims if claim.row == memory_row), None)
     if memory is None or memory.is_hidden or not facts:
         return False
-    lists = read_topics(user, [fact.key for fact in facts if fact.extends])
     dated = [replace(fact, statements=[Statement(*memory.stated)]) for fact in facts]
-    kept = facts_to_store(dated, lists, read_profile(user.db, user.id).at(now()))
+    kept = with_room(user, dated)
     if stored := store_claims(user, kept):
         old_key = next((claim.topic for claim in claims if claim.row == memory.fact_row), None)
         place, items = restated_by_wording(kept, old_key, memory.items or ())
@@ -49,7 +46,7 @@ def follow_rewording(user: LockedUser, memory_row: int, facts: Sequence[FactClai
 def _link(user: LockedUser, memory_rows: Collection[int], fact_row: int, items: Items) -> None:
     linked = user.db.execute(
         "UPDATE twotier.claims SET fact_id = %s, items = %s"
-        " WHERE user_id = %s AND kind = 'memory' AND id = ANY(%s) RETURNING id",
+        " WHERE user_id + 0 = %s AND kind = 'memory' AND id = ANY(%s) RETURNING id",
         [fact_row, list(items), user.id, list(memory_rows)],
     )
-    update_current(user, [row.id for row in linked])
+    update_recent(user, [row.id for row in linked])

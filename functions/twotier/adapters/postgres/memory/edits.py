@@ -10,16 +10,15 @@ from twotier.adapters.postgres.listings import find_memory
 from twotier.adapters.postgres.memory.checks import queue_old_value, queue_rewording
 from twotier.adapters.postgres.memory.claims import (
     read_claims,
+    read_current,
     read_profile,
     read_topics_of,
-    read_values,
     store_claims,
     update_current,
 )
 from twotier.adapters.postgres.memory.withdrawals import sources_of, withdraw_sources
 from twotier.adapters.postgres.users import LockedUser, lock_user
 from twotier.core.memory.changes import id_after_rewording, reword
-from twotier.core.memory.current import current_values
 from twotier.core.memory.items import items_of, list_fact, lists_all
 from twotier.core.memory.keys import stored_key
 from twotier.errors import TooLarge
@@ -82,7 +81,7 @@ def store_fact(user: LockedUser, key: str, value: str | Sequence[str] | None) ->
         fact = list_fact(key, value, said)
     if fact.value is not None and key not in facts and len(facts) >= MAX_FACTS:
         raise TooLarge(f"A user can have {MAX_FACTS} facts. Delete one, or save a memory.")
-    old = current_values(read_values(user.db, user.id, key)).get(key) if key in facts else None
+    old = read_current(user.db, user.id, key).get(key) if key in facts else None
     [new] = store_claims(user, [fact])
     # The value may be known in another spelling: "ada" for "Ada".
     user.db.execute("UPDATE twotier.claims SET text = %s WHERE id = %s", [fact.value, new.id])
@@ -105,7 +104,8 @@ def _set_pin(user: LockedUser, name: str, pinned: bool) -> None:
         """
         UPDATE twotier.claims c SET pinned = %s FROM twotier.claims own
         WHERE own.user_id = %s AND own.name = %s
-            AND (c.user_id, c.kind, c.topic) = (own.user_id, own.kind, own.topic)
+            AND c.kind = own.kind
+            AND twotier.of_user(c.user_id, c.topic) = twotier.of_user(own.user_id, own.topic)
         """,
         [pinned, user.id, name],
     )
@@ -114,8 +114,11 @@ def _set_pin(user: LockedUser, name: str, pinned: bool) -> None:
 def _reword(user: LockedUser, found: Any, text: str) -> tuple[str, Change | None]:
     claims = read_topics_of(user, [found.id])
     [old] = [claim for claim in claims if claim.row == found.id]
-    digest = MemoryClaim(text, []).digest
-    same_text = next(iter(read_claims(user, "kind = 'memory' AND digest = %s", [digest])), None)
+    duplicate = user.db.execute(
+        "SELECT id FROM twotier.claims WHERE (user_id, kind, digest) = (%s, 'memory', %s)",
+        [user.id, MemoryClaim(text, []).digest],
+    )
+    same_text = next(iter(read_claims(user, [row.id for row in duplicate])), None)
     memory = reword(old, text, claims, Statement(now(), user.version), same_text)
     name = id_after_rewording(old, same_text)
     respelt = memory.digest == old.digest and text != old.text

@@ -4,9 +4,8 @@ from typing import Any
 
 from twotier.adapters.postgres import rows
 from twotier.adapters.postgres.database import Connection
-from twotier.adapters.postgres.memory.claims import key_in_use, read_values
+from twotier.adapters.postgres.memory.claims import key_in_use, read_current, read_values
 from twotier.adapters.postgres.users import USER_ID
-from twotier.core.memory.current import current_values
 from twotier.models.basics import UserKey, now
 from twotier.models.claims import StoredClaim
 from twotier.models.facts import MAX_HISTORY, MAX_SOURCES, FactHistory, FactValue, PastValue
@@ -27,13 +26,13 @@ def read_fact(db: Connection, user: UserKey, key: str) -> FactHistory | None:
     if found.id is None:
         return None
     key = key_in_use(db, found.id, key)
-    values = read_values(db, found.id, key)
+    values = read_values(db, found.id, key, MAX_HISTORY + 1)
     if all(value.text is None for value in values):
         return None
-    current = current_values(values).get(key)
+    current = read_current(db, found.id, key).get(key)
     if current and current.ends_at and current.ends_at <= now():
         current = None
-    past = [value for value in values if value is not current][:MAX_HISTORY]
+    past = [value for value in values if not current or value.row != current.row][:MAX_HISTORY]
     sources: dict[int, list[Source]] = {v.row: [] for v in [*past, current] if v}
     for row in db.execute(_SOURCES, [list(sources)]):
         sources[row.claim].append(Source(session_id=row.session_name, message_id=row.message_name))

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from twotier.adapters.postgres import rows
 from twotier.adapters.postgres.memory.claims import (
-    insert_claims,
     read_topics_of,
     store_items,
     update_current,
 )
+from twotier.adapters.postgres.memory.inserts import insert_claims
 from twotier.adapters.postgres.users import LockedUser
 from twotier.core.memory.changes import carried_from, hidden_with
 from twotier.core.memory.items import lists_all
