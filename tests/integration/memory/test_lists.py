@@ -210,3 +210,28 @@ def test_a_record_that_contradicts_itself_is_refused(ada, record, cause):
     records = [record | said if record["type"] == "fact" else record]
     reply = ada.call("POST", "/v1/import", {"version": 1, "records": records})
     assert (reply.status, cause in str(reply.body)) == (422, True)
+
+
+def test_a_list_that_is_sent_back_as_its_text_stays_a_list(ada):
+    learn(ada, "k+kiwi+nuts")
+    assert ada.ok("PUT", "/v1/facts/k", {"value": ada.facts()["k"]})["items"] == ["kiwi", "nuts"]
+    ada.delete(path_of(ada, "kiwi"))
+    assert (ada.facts(), about(ada)) == ({"k": "nuts"}, ["nuts"])
+
+
+@pytest.mark.parametrize(
+    ("said", "text", "kept"),
+    [
+        ("k+kiwi+nuts", "kiwi, nuts, soy", ["kiwi", "nuts"]),
+        ("k+kiwi+nuts", "Kiwi, Nuts", ["kiwi", "nuts"]),
+        ("k+kiwi+nuts", "nuts,soy", ["nuts"]),
+        ("k=kiwi", "kiwi, soy", ["kiwi"]),
+        ("k=500", "1,500", []),
+    ],
+)
+def test_a_string_leaves_the_memories_that_it_may_bear_out_to_the_worker(ada, said, text, kept):
+    learn(ada, said)
+    assert ada.ok("PUT", "/v1/facts/k", {"value": text})["items"] is None
+    assert about(ada) == kept
+    ada.app.work()
+    assert (ada.facts(), about(ada)) == ({"k": text}, kept)

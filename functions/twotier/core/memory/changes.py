@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from twotier.core.memory.first_release import may_list
 from twotier.core.memory.items import (
     ItemSet,
     among,
@@ -142,6 +143,18 @@ def _values(claims: Iterable[StoredClaim], key: str) -> list[StoredClaim]:
 def _shortened(value: StoredClaim, lost: Collection[str]) -> FactClaim:
     left = list_fact(value.topic, without(items_of(value), lost), [])
     return replace(left, carried=without(value.carried, lost), hidden_by=value.hidden_by)
+
+
+def in_doubt_after(claims: Collection[StoredClaim], value: FactClaim) -> list[int]:
+    """The current memories that a plain value may still bear out. The extractor has to judge."""
+    values = {c.row: c for c in claims if (c.kind, c.topic) == ("fact", value.key)}
+    return [
+        memory.row
+        for memory in claims
+        if memory.replaced_by is None and (old := values.get(memory.fact_row or 0))
+        if old.digest != value.digest or memory.items
+        if may_list(value.value or "", memory.items or items_of(old))
+    ]
 
 
 def reword(

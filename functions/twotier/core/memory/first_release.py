@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from twotier.core.memory.items import among, items_of, lists_all, own_items
-from twotier.models.claims import StoredClaim
+from twotier.models.claims import Items, StoredClaim
 
 # What it joined items with. The comma in "1,500" joins nothing.
 _JOINT = re.compile(r"(?<!\d), *|,(?!\d) *")
@@ -41,8 +41,18 @@ def with_items(claims: Iterable[StoredClaim]) -> list[StoredClaim]:
     return list(by_row.values())
 
 
+def may_list(text: str, items: Items) -> bool:
+    """A program that was written for it adds to a list by sending the joined text, and more."""
+    parts = _parts(text)
+    return len(parts) > 1 and lists_all(parts, items)
+
+
+def _parts(text: str) -> Items:
+    return tuple(part for part in _JOINT.split(text) if part)
+
+
 def _as_list(value: StoredClaim, earlier: list[StoredClaim]) -> StoredClaim:
-    parts = tuple(part for part in _JOINT.split(value.text or "") if part)
+    parts = _parts(value.text or "")
     if len(parts) < 2:
         return value
     extended = [items_of(v) for v in earlier if lists_all(parts, items_of(v))]

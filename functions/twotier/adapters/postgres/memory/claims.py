@@ -108,6 +108,12 @@ def read_topics(user: LockedUser, topics: Iterable[str]) -> list[StoredClaim]:
     return with_items(_read(user.db, user.id, queries.WHOLE_TOPICS, topics=names)) if names else []
 
 
+def read_recent(user: LockedUser, key: str) -> list[StoredClaim]:
+    """A fact's current and recent values, with their memories."""
+    claims = _read(user.db, user.id, queries.RECENT_ON_TOPICS, rows=[], digests=[], keys=[key])
+    return read_topics(user, [key]) if any(map(may_have_items, claims)) else claims
+
+
 def read_topics_of(user: LockedUser, claim_rows: Iterable[int], *keys: str) -> list[StoredClaim]:
     """With every memory of the facts that they are linked to, which a removal must see."""
     claims = read_claims(user, claim_rows)

@@ -12,13 +12,14 @@ from twotier.adapters.postgres.memory.claims import (
     read_claims,
     read_current,
     read_profile,
+    read_recent,
     read_topics_of,
     store_claims,
     update_current,
 )
 from twotier.adapters.postgres.memory.withdrawals import sources_of, withdraw_sources
 from twotier.adapters.postgres.users import LockedUser, lock_user
-from twotier.core.memory.changes import id_after_rewording, reword
+from twotier.core.memory.changes import id_after_rewording, in_doubt_after, reword
 from twotier.core.memory.items import items_of, list_fact, lists_all
 from twotier.core.memory.keys import stored_key
 from twotier.errors import TooLarge
@@ -75,13 +76,21 @@ class PostgresEdits:
 def store_fact(user: LockedUser, key: str, value: str | Sequence[str] | None) -> None:
     facts = read_profile(user.db, user.id).at(now())
     key, said = stored_key(key, facts), [Statement(now(), user.version)]
+    old = read_current(user.db, user.id, key).get(key) if key in facts else None
+    if old and old.items and value == old.text:  # a list is read as text, and may be sent back so
+        value = old.items
     if value is None or isinstance(value, str):
         fact = FactClaim(key, value, said)
     else:
         fact = list_fact(key, value, said)
     if fact.value is not None and key not in facts and len(facts) >= MAX_FACTS:
         raise TooLarge(f"A user can have {MAX_FACTS} facts. Delete one, or save a memory.")
-    old = read_current(user.db, user.id, key).get(key) if key in facts else None
+    if old and isinstance(value, str) and "," in value:
+        # Unlinked, they stay current until the check of the old value has found them untrue.
+        user.db.execute(
+            "UPDATE twotier.claims SET fact_id = NULL, items = '{}' WHERE id = ANY(%s)",
+            [in_doubt_after(read_recent(user, key), fact)],
+        )
     [new] = store_claims(user, [fact])
     # The value may be known in another spelling: "ada" for "Ada".
     user.db.execute("UPDATE twotier.claims SET text = %s WHERE id = %s", [fact.value, new.id])
