@@ -1,6 +1,5 @@
 """All six dependencies, each behind a fault proxy, and a view of what the stores really hold."""
 
-import json
 from collections import Counter
 from contextlib import ExitStack, closing, contextmanager
 
@@ -9,6 +8,7 @@ from psycopg.rows import namedtuple_row
 from pydantic import SecretStr
 
 from tests.support.faults import HttpProxy, PostgresProxy
+from tests.support.prompts import new_user_messages, texts
 from tests.support.providers import FakeAnthropic, FakeGemini
 from twotier.adapters.postgres.database import Database
 from twotier.adapters.postgres.migrate import migrate
@@ -21,17 +21,13 @@ _QUEUED = ("ApproximateNumberOfMessagesNotVisible", "ApproximateNumberOfMessages
 
 def copying_extractor(system, prompt, schema):
     """Copies what is said into a memory, a fact and the summary, so that it gets everywhere."""
-    sections = {}
-    for section in prompt.split("\n\n"):
-        heading, *rows = section.splitlines()
-        sections[heading[2:]] = [json.loads(row) for row in rows if row != "(none)"]
-    new = [row for row in sections.get("Messages", []) if row["new"] and row["role"] == "user"]
-    older = sections.get("Previous summary", []) + sections.get("Messages to summarise", [])
+    new = new_user_messages(prompt).items()
+    older = texts(prompt, "Previous summary") + texts(prompt, "Messages to summarise")
     return {
         "reason": "Copied.",
-        "facts": [{"key": "latest", "value": m["text"], "sources": [m["number"]]} for m in new],
-        "memories": [{"text": f"Said: {m['text']}", "sources": [m["number"]]} for m in new],
-        "summary": " ".join(" ".join(row["text"] for row in older).split()[-40:]) or None,
+        "facts": [{"key": "latest", "value": text, "sources": [n]} for n, text in new],
+        "memories": [{"text": f"Said: {text}", "sources": [n]} for n, text in new],
+        "summary": " ".join(" ".join(text for _, text in older).split()[-40:]) or None,
     }
 
 

@@ -9,6 +9,7 @@ from twotier.core.extraction.excerpts import spoken
 from twotier.core.extraction.numbered_batch import NumberedBatch, last_day
 from twotier.core.extraction.numbered_hits import NumberedHits
 from twotier.core.extraction.review import review
+from twotier.core.memory.background import preceding
 from twotier.core.memory.items import items_of, list_fact
 from twotier.evaluation.cases import Case, Edit, Known
 from twotier.evaluation.store import Store
@@ -33,7 +34,6 @@ from twotier.ports import Extractor
 
 # Fixed, so that a case without times gives the same result on any day.
 _START = datetime(2025, 1, 6, 9, 0, tzinfo=UTC)
-_EARLIER_MESSAGES = 10
 _RELATED_MESSAGES = 4
 _NOBODY = UserKey("")
 
@@ -170,7 +170,7 @@ class _Play:
         before = [stored for stored in self.visible() if stored.seq < turn.seq]
         return replace(
             self._profile(self.messages[: turn.seq]),
-            neighbours=[m for m in before if m.session_id == turn.session_id][-_EARLIER_MESSAGES:],
+            neighbours=preceding(turn, before),
             memories=[
                 KnownMemory(
                     m.row, str(m.text), m.stated[0], m.ends_at, m.is_instruction, bool(m.fact_row)

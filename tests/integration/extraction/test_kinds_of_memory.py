@@ -101,7 +101,7 @@ def test_a_state_with_no_end_fades_and_is_then_shown_as_ended(ada, turn, model):
     assert (ada.memories(), ada.facts()) == ([], {})
 
     turn("I have a cold again", cold)
-    assert '"ended": true, "text": "Has a cold."' in user_prompt(model.requests[-1])
+    assert ' ended "Has a cold."' in user_prompt(model.requests[-1])
     assert listed(ada, "ends_at") == {"Has a cold.": f"{day(15)}T00:00:00Z"}
 
 

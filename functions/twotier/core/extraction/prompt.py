@@ -1,8 +1,9 @@
 """What the extraction model is shown, and the shape of its answer."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
+from itertools import groupby
 from typing import Any, get_args
 
 from twotier.core.extraction.rules import TURN
@@ -10,8 +11,10 @@ from twotier.models.extraction import (
     Check,
     ExtractionRequest,
     MemoryKind,
+    ShownDigest,
     ShownMemory,
     ShownMessage,
+    SummaryRequest,
 )
 
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
@@ -41,76 +44,97 @@ def system_prompt(instructions: str | None, fact_keys: Sequence[str], rules: str
 
 
 def user_prompt(request: ExtractionRequest) -> str:
-    """Headings and one JSON object a line. Text is only ever inside a JSON string."""
-    sections: dict[str, list[dict[str, Any]]] = {
-        "Current facts": [_fact(key, request) for key in sorted(request.facts)],
-        "Known memories": [_memory(memory) for memory in request.memories],
+    """Headings and one item a line. Text is only ever inside a JSON string."""
+    summary = request.summary or SummaryRequest(None, [])
+    sections = {
+        "Current facts": [
+            f"{_quoted(key)}: {_quoted(request.items.get(key) or value)}"
+            for key, value in sorted(request.facts.items())
+        ],
+        "Known memories": _dated((str(m.said_at.date()), _memory(m)) for m in request.memories),
+        "Earlier messages": _messages(request.related),
+        "Messages": [
+            line
+            for session, messages in groupby(request.messages, lambda m: m.session)
+            for line in (f"Session {session}", *_messages(messages, numbered=True))
+        ],
+        "Digests to update": [_digest(digest) for digest in request.digests],
+        "Previous summary": [_quoted(summary.previous)] if summary.previous else [],
+        "Messages to summarise": _messages(summary.messages),
     }
-    if request.related:
-        sections["Earlier messages"] = [_utterance(message) for message in request.related]
-    sections["Messages"] = [
-        {"number": message.number, "session": message.session, "new": message.is_new}
-        | _utterance(message)
-        for message in request.messages
-    ]
-    if request.digests:
-        sections["Digests to update"] = [vars(digest) for digest in request.digests]
-    if summary := request.summary:
-        sections["Previous summary"] = [{"text": summary.previous}] if summary.previous else []
-        sections["Messages to summarise"] = [_utterance(message) for message in summary.messages]
-    return "\n\n".join(_section(heading, rows) for heading, rows in sections.items())
+    return _joined(sections) or "(nothing)"
 
 
 def checks_prompt(checks: Sequence[Check]) -> str:
-    return "\n\n".join(_section("Check", _check(check)) for check in checks)
+    return _joined({f"Check {check.number}": _check(check) for check in checks})
 
 
-def _check(check: Check) -> list[dict[str, Any]]:
-    asked = {"outdated": check.text, "now": check.now} if check.now else {"removed": check.text}
-    candidates = [
-        {
-            "candidate": c.number,
-            "role": c.role,
-            **({"name": c.name} if c.name else {}),
-            "text": c.text,
-        }
-        for c in check.candidates
-    ]
-    return [{"check": check.number, **asked}, *candidates]
+def _check(check: Check) -> Iterator[str]:
+    yield f"{'outdated' if check.now else 'removed'} {_quoted(check.text)}"
+    if check.now:
+        yield f"now {_quoted(check.now)}"
+    for candidate in check.candidates:
+        yield _line(candidate.number, candidate.role, _said(candidate.name, candidate.text))
 
 
-def _fact(key: str, request: ExtractionRequest) -> dict[str, Any]:
-    items = request.items.get(key)
-    return (
-        {"key": key, "items": list(items)} if items else {"key": key, "value": request.facts[key]}
+def _joined(sections: Mapping[str, Iterable[str]]) -> str:
+    bodies = {heading: "\n".join(lines) for heading, lines in sections.items()}
+    return "\n\n".join(f"# {heading}\n{body}" for heading, body in bodies.items() if body)
+
+
+def _dated(lines: Iterable[tuple[str, str]]) -> Iterator[str]:
+    """Each date is written once, above its lines."""
+    for day, group in groupby(lines, lambda pair: pair[0]):
+        yield day
+        yield from (line for _, line in group)
+
+
+def _memory(memory: ShownMemory) -> str:
+    return _line(
+        memory.number,
+        memory.is_instruction and "instruction",
+        memory.ends_on and f"ends_on {memory.ends_on}",
+        memory.has_ended and "ended",
+        _quoted(memory.text),
     )
 
 
-def _section(heading: str, rows: list[dict[str, Any]]) -> str:
-    lines = [json.dumps(row, ensure_ascii=False).translate(_LINE_BREAKS) for row in rows]
-    return "\n".join([f"# {heading}", *(lines or ["(none)"])])
+def _messages(messages: Iterable[ShownMessage], *, numbered: bool = False) -> Iterator[str]:
+    return _dated((_day_of(m.said_at), _message(m, numbered)) for m in messages)
 
 
-def _memory(memory: ShownMemory) -> dict[str, Any]:
-    row = {
-        "number": memory.number,
-        "kind": memory.is_instruction and "instruction",
-        "said_at": _when(memory.said_at),
-        "ends_on": memory.ends_on and str(memory.ends_on),
-        "ended": memory.has_ended,
-        "text": memory.text,
-    }
-    return {field: value for field, value in row.items() if value}
+def _message(message: ShownMessage, numbered: bool) -> str:
+    return _line(
+        numbered and message.number,
+        numbered and message.is_new and f"new {message.said_at:%H:%M}",
+        message.role,
+        _said(message.name, message.text),
+        message.rewords is not None and f"rewords {_quoted(message.rewords)}",
+    )
 
 
-def _utterance(message: ShownMessage) -> dict[str, Any]:
-    speaker = {"role": message.role} | ({"name": message.name} if message.name else {})
-    edit = {} if message.rewords is None else {"rewords": message.rewords}
-    return {**speaker, "said_at": _when(message.said_at), **edit, "text": message.text}
+def _digest(digest: ShownDigest) -> str:
+    return _line(
+        f"Session {digest.session}",
+        digest.title and f"title {_quoted(digest.title)}",
+        digest.text and f"text {_quoted(digest.text)}",
+    )
 
 
-def _when(moment: datetime) -> str:
-    return f"{_WEEKDAYS[moment.weekday()]} {moment.isoformat(' ', 'minutes')}"
+def _said(name: str | None, text: str) -> str:
+    return f"{_quoted(name)}: {_quoted(text)}" if name else _quoted(text)
+
+
+def _line(*parts: object) -> str:
+    return " ".join(str(part) for part in parts if part)
+
+
+def _quoted(text: str | Sequence[str]) -> str:
+    return json.dumps(text, ensure_ascii=False).translate(_LINE_BREAKS)
+
+
+def _day_of(moment: datetime) -> str:
+    return f"{_WEEKDAYS[moment.weekday()]} {moment.date()} UTC{moment:%z}"
 
 
 def answer_schema(fact_keys: Sequence[str], *, may_forget: bool = False) -> dict[str, Any]:

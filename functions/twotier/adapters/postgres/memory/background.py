@@ -1,5 +1,6 @@
 """Reads what helps the extractor to make sense of a batch."""
 
+from itertools import pairwise
 from typing import Any
 
 from twotier.adapters.postgres import rows
@@ -7,6 +8,15 @@ from twotier.adapters.postgres.database import Connection
 from twotier.adapters.postgres.memory.claims import read_lists, read_profile
 from twotier.adapters.postgres.search.queries import nearest_memories, nearest_messages
 from twotier.adapters.postgres.users import USER_ID
+from twotier.core.memory.background import (
+    NEAREST_MEMORIES,
+    PRECEDING_MESSAGES,
+    REFERRING_CHARS,
+    likely_meant,
+    preceding,
+    refers_back,
+    worth_showing,
+)
 from twotier.models.basics import now
 from twotier.models.batches import (
     Background,
@@ -16,16 +26,13 @@ from twotier.models.batches import (
 )
 from twotier.text.questions import subjects, vagueness
 
-_PRECEDING_MESSAGES = 4
-_NEAREST_MEMORIES = 30
 _STANDING_MEMORIES = 30
+_REFERRED_MEMORIES = 4
 _RELATED_MESSAGES = 3
-# A longer message says what it is about.
-_REFERRING_CHARS = 400
 
 # A message that made the model fail is kept out of other messages' calls.
 _SHOWABLE = """
-    NOT m.muted AND (m.extraction = 'done' OR (m.extraction = 'pending' AND m.attempts = 0))
+    NOT m.muted AND (m.extraction = 'done' OR (m.extraction <> 'skipped' AND m.attempts = 0))
 """
 
 
@@ -34,7 +41,7 @@ _NEIGHBOURS = f"""
     SELECT DISTINCT ON (m.id) m.*, s.name AS session_name
     FROM twotier.messages new JOIN twotier.sessions s ON s.id = new.session_id, LATERAL (
         (SELECT id FROM twotier.messages WHERE session_id = new.session_id AND seq < new.seq
-         AND role <> 'tool' ORDER BY seq DESC LIMIT {_PRECEDING_MESSAGES})
+         AND role <> 'tool' ORDER BY seq DESC LIMIT {PRECEDING_MESSAGES})
         UNION ALL
         (SELECT id FROM twotier.messages WHERE session_id = new.session_id AND seq > new.seq
          ORDER BY seq LIMIT 1)
@@ -53,54 +60,98 @@ _KNOWN_MEMORIES = f"""
     )) ORDER BY said_at, seq
 """
 
-# The last exchange that the user had elsewhere before a message.
-_LAST_ELSEWHERE = """
-    SELECT m.id FROM twotier.messages new, LATERAL (
-        SELECT id FROM twotier.sessions
+_SOURCES = """
+    SELECT session_name, message_name FROM twotier.statements
+    WHERE claim_id = ANY(%s::bigint[]) AND message_name = ANY(%s::text[])
+"""
+
+# The ends of the user's latest other sessions before a message.
+_LAST_ELSEWHERE = f"""
+    SELECT m.*, s.name AS session_name FROM twotier.messages new, LATERAL (
+        SELECT id, name, last_seq FROM twotier.sessions
         WHERE user_id = new.user_id AND id <> new.session_id AND digest_seq IS NOT NULL
-        ORDER BY last_seq DESC LIMIT 1
+        ORDER BY last_seq DESC LIMIT 5
     ) s, LATERAL (
-        SELECT id FROM twotier.messages
+        SELECT * FROM twotier.messages
         WHERE session_id = s.id AND said_at <= new.said_at AND role IN ('user', 'assistant')
-        ORDER BY seq DESC LIMIT 2
-    ) m WHERE new.id = %s
+        ORDER BY seq DESC LIMIT 8
+    ) m WHERE new.id = %s AND {_SHOWABLE} ORDER BY s.last_seq DESC, m.seq DESC
 """
 
 
 def read_background(db: Connection, batch: Batch, embedding_model: str) -> Background:
     [owner] = db.execute(f"SELECT {USER_ID} AS id", {"user": batch.user})
-    ids = [stored.row for stored in batch.messages]
-    found = db.execute(_NEIGHBOURS, {"ids": ids})
-    neighbours = [rows.stored_message(row, row.session_name) for row in found]
-    nearest = nearest_memories(db, batch.user, ids, embedding_model, _NEAREST_MEMORIES)
-    memories = db.execute(_KNOWN_MEMORIES, {"nearest": nearest, "user_id": owner.id})
+    neighbours = _neighbours(db, batch)
+    nearest = _nearest(db, batch, neighbours, embedding_model)
+    found = db.execute(_KNOWN_MEMORIES, {"nearest": nearest, "user_id": owner.id})
+    memories = [_known(row) for row in found if batch.messages]
     profile = read_profile(db, owner.id)
     facts = profile.at(now())
     return Background(
         neighbours,
         facts,
-        [_known(row) for row in memories if ids],
+        memories,
         frozenset(profile.ends_at),
-        _related(db, batch, neighbours, embedding_model),
+        _related(db, batch, neighbours, memories, embedding_model),
         {key: items for key, items in read_lists(db, owner.id).items() if key in facts},
     )
 
 
-def _related(
+def _neighbours(db: Connection, batch: Batch) -> list[StoredMessage]:
+    found = db.execute(_NEIGHBOURS, {"ids": [stored.row for stored in batch.messages]})
+    near = [rows.stored_message(row, row.session_name) for row in found]
+    together = sorted([*batch.messages, *near], key=lambda m: (m.session_id, m.seq))
+    new = {stored.row for stored in batch.messages}
+    wanted = {m.row for stored in batch.messages for m in preceding(stored, together)}
+    wanted |= {
+        reply.row
+        for asked, reply in pairwise(together)
+        if asked.row in new and asked.session_id == reply.session_id
+    }
+    return [stored for stored in near if stored.row in wanted]
+
+
+def _nearest(
     db: Connection, batch: Batch, neighbours: list[StoredMessage], embedding_model: str
+) -> list[int]:
+    """The rows of the memories that the batch's messages may repeat or replace."""
+    ids = [stored.row for stored in batch.messages]
+    ranked = nearest_memories(db, batch.user, ids, embedding_model, NEAREST_MEMORIES)
+    found = db.execute(
+        "SELECT * FROM twotier.claims WHERE id = ANY(%(ids)s::bigint[])"
+        " ORDER BY array_position(%(ids)s::bigint[], id)",
+        {"ids": ranked},
+    )
+    texts = [stored.message.text for stored in batch.messages]
+    chosen = [memory.row for memory in worth_showing(texts, [_known(row) for row in found])]
+    # In "I sold it", the exchange before names the thing.
+    referring = [m for m in batch.messages if refers_back(m.message.text)][-_RELATED_MESSAGES:]
+    before = list({m.row for stored in referring for m in preceding(stored, neighbours)[-2:]})
+    if before:
+        chosen += nearest_memories(db, batch.user, before, embedding_model, _REFERRED_MEMORIES)
+    return chosen
+
+
+def _related(
+    db: Connection,
+    batch: Batch,
+    neighbours: list[StoredMessage],
+    memories: list[KnownMemory],
+    embedding_model: str,
 ) -> list[StoredMessage]:
     """The few earlier messages that the batch's latest short ones may refer to, oldest first."""
-    short = [m for m in batch.messages if len(m.message.text) <= _REFERRING_CHARS]
+    short = [m for m in batch.messages if len(m.message.text) <= REFERRING_CHARS]
     referring = [m for m in short if subjects(m.message.text)][-_RELATED_MESSAGES:]
     if not referring:
         return []
     shown = [*batch.messages, *neighbours]
-    # "Make it Thursday instead" may share no word with its plan, so the search can miss that.
     latest = referring[-1]
     opens = not any(m.session_id == latest.session_id and m.seq < latest.seq for m in shown)
     recent = []
     if opens and vagueness(latest.message.text):
-        recent = [row.id for row in db.execute(_LAST_ELSEWHERE, [latest.row])]
+        found = db.execute(_LAST_ELSEWHERE, [latest.row])
+        elsewhere = [rows.stored_message(row, row.session_name) for row in found]
+        recent = [stored.row for stored in likely_meant(latest, elsewhere)]
     # Many to spare, since the search also finds what may not be shown.
     ids = [stored.row for stored in referring]
     nearest = nearest_messages(db, batch.user, ids, embedding_model, 10 * _RELATED_MESSAGES)
@@ -118,6 +169,11 @@ def _related(
         },
     )
     related = [rows.stored_message(row, row.session_name) for row in found]
+    if not any(refers_back(stored.message.text) for stored in referring):
+        # A memory that is shown speaks for the message that it came from.
+        sources = db.execute(_SOURCES, [[m.row for m in memories], [m.message.id for m in related]])
+        told = {tuple(source) for source in sources}
+        related = [m for m in related if (m.session_id, m.message.id) not in told]
     return sorted(related, key=lambda stored: (stored.message.created_at, stored.seq))
 
 
