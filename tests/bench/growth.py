@@ -148,19 +148,16 @@ def _compare(app, name, shape):
 
 
 def _seconds(app, path, body):
-    return _timed(_store_and_index, app, path, body)
-
-
-def _store_and_index(app, path, body):
+    """With what it leaves to the worker."""
     user = app.user()
-    user.ok("POST", path, body)
-    app.services.recorder.index_rest(user.key, lambda: True)
+    seconds = _timed(user.ok, "POST", path, body)
+    return seconds + _timed(app.services.recorder.index_rest, user.key, lambda: True)
 
 
 def _peak_megabytes(app, path, body):
     tracemalloc.start()
     try:
-        _store_and_index(app, path, body)
+        app.user().ok("POST", path, body)
         return tracemalloc.get_traced_memory()[1] / 1e6
     finally:
         tracemalloc.stop()

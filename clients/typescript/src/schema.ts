@@ -50,7 +50,7 @@ export interface components {
             /** @description What the model was given, if asked for. */
             context: components["schemas"]["Context"] | null;
             /** Degraded */
-            degraded: ("window" | "facts" | "embedding" | "recall" | "store" | "queue" | "archive")[];
+            degraded: ("window" | "facts" | "embedding" | "recall" | "store" | "queue" | "archive" | "index")[];
             /** Message Id */
             message_id: string;
             /**
@@ -150,7 +150,7 @@ export interface components {
         /** Context */
         Context: {
             /** Degraded */
-            degraded: ("window" | "facts" | "embedding" | "recall" | "store" | "queue" | "archive")[];
+            degraded: ("window" | "facts" | "embedding" | "recall" | "store" | "queue" | "archive" | "index")[];
             /** Digests */
             digests: components["schemas"]["Digest"][];
             /** Facts */
@@ -244,7 +244,7 @@ export interface components {
          */
         Deleted: {
             /** Degraded */
-            degraded: ("window" | "facts" | "embedding" | "recall" | "store" | "queue" | "archive")[];
+            degraded: ("window" | "facts" | "embedding" | "recall" | "store" | "queue" | "archive" | "index")[];
             /**
              * Facts
              * @default 0
@@ -324,7 +324,7 @@ export interface components {
         /** EditedMemory */
         EditedMemory: {
             /** Degraded */
-            degraded: ("window" | "facts" | "embedding" | "recall" | "store" | "queue" | "archive")[];
+            degraded: ("window" | "facts" | "embedding" | "recall" | "store" | "queue" | "archive" | "index")[];
             /** Ends At */
             ends_at: string | null;
             /** Id */
@@ -395,7 +395,7 @@ export interface components {
         /** Fact */
         Fact: {
             /** Degraded */
-            degraded: ("window" | "facts" | "embedding" | "recall" | "store" | "queue" | "archive")[];
+            degraded: ("window" | "facts" | "embedding" | "recall" | "store" | "queue" | "archive" | "index")[];
             /**
              * Items
              * @description Null unless it is a list.
@@ -472,7 +472,7 @@ export interface components {
         /** Facts */
         Facts: {
             /** Degraded */
-            degraded: ("window" | "facts" | "embedding" | "recall" | "store" | "queue" | "archive")[];
+            degraded: ("window" | "facts" | "embedding" | "recall" | "store" | "queue" | "archive" | "index")[];
             /** Facts */
             facts: {
                 [key: string]: string;
@@ -556,7 +556,7 @@ export interface components {
         /** Imported */
         Imported: {
             /** Degraded */
-            degraded: ("window" | "facts" | "embedding" | "recall" | "store" | "queue" | "archive")[];
+            degraded: ("window" | "facts" | "embedding" | "recall" | "store" | "queue" | "archive" | "index")[];
             /** Imported */
             imported: number;
             /**
@@ -942,7 +942,7 @@ export interface components {
         /** Recalled */
         Recalled: {
             /** Degraded */
-            degraded: ("window" | "facts" | "embedding" | "recall" | "store" | "queue" | "archive")[];
+            degraded: ("window" | "facts" | "embedding" | "recall" | "store" | "queue" | "archive" | "index")[];
             /** Results */
             results: components["schemas"]["Hit"][];
         };
@@ -1141,7 +1141,7 @@ export interface components {
         /** State */
         State: {
             /** Degraded */
-            degraded: ("window" | "facts" | "embedding" | "recall" | "store" | "queue" | "archive")[];
+            degraded: ("window" | "facts" | "embedding" | "recall" | "store" | "queue" | "archive" | "index")[];
             /** State */
             state: {
                 [key: string]: unknown;
@@ -1211,7 +1211,7 @@ export interface components {
         /** Stored */
         Stored: {
             /** Degraded */
-            degraded: ("window" | "facts" | "embedding" | "recall" | "store" | "queue" | "archive")[];
+            degraded: ("window" | "facts" | "embedding" | "recall" | "store" | "queue" | "archive" | "index")[];
             /**
              * Ids
              * @description One for each input, in order.
