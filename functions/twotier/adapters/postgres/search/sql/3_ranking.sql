@@ -29,6 +29,9 @@ BEGIN
                 WHEN role = 'assistant' THEN 1 - q.assistant
                 ELSE 1 + q.lasting * is_lasting::int
             END AS prior,
+            -- To hold all of the query's words is no chance, however long the passage.
+            search.scaled_keywords(keywords, terms,
+                q.length * greatest(1 - coverage * coverage, 0), q.usual_terms) AS word_match,
             -- The query itself, asked before or already stored, is no measure of its answers.
             NOT is_echo AND (p.session_id = q.session_id AND seq >= q.window_seq) IS NOT TRUE
                 AS sets_scale
@@ -49,9 +52,7 @@ BEGIN
         SELECT *, search.relevance(
                 search.scaled_similarity(similarity, q.mean_similarity,
                     max(similarity) FILTER (WHERE sets_scale) OVER (), keywords),
-                search.scaled_keywords(
-                    keywords, terms, q.length * (1 - least(coverage, 1) ^ 2), q.usual_terms),
-                date_match, q.meaning, q.date
+                word_match, date_match, q.meaning, q.date
             ) AS relevance,
             -- Relevance only orders the passages. Strength says whether one matches at all.
             ((similarity - baseline) / (1 - baseline) + q.floor_keywords * least(coverage, 1))
