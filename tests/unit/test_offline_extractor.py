@@ -185,6 +185,11 @@ def test_one_item_of_a_list_ends_and_the_others_stay():
     assert learned.memories[:2] == ["I'm allergic to soy.", "I'm allergic to wasps."]
 
 
+def test_a_memory_restates_its_own_item_and_not_a_longer_one():
+    request = ExtractionRequest(shown("I'm allergic to tree nuts", "I'm allergic to nuts"))
+    assert [memory.item for memory in propose(request).memories] == ["tree nuts", "nuts"]
+
+
 def test_an_ending_holds_when_its_beginning_arrives_later():
     older = {"content": "I'm vegan", "created_at": "2020-01-01T00:00:00Z"}
     learned = learn("I'm no longer vegan", older)
@@ -426,6 +431,10 @@ def knowing(messages):
         ("Thanks. Can you forget that I live in Perth?", [2], [("location", None)]),
         ("Hi!\n\nForget my age\n\nWhat is a good film?", [], [("age", None)]),
         ("The day was long. " * 30 + "Please forget my age.", [], [("age", None)]),
+        ("Hey, forget that I live in Perth", [2], [("location", None)]),
+        ("Delete my location.", [2], [("location", None)]),
+        ("Remove my age from your memory", [], [("age", None)]),
+        ("Sorry, forget that I don't live in Perth", [], []),
         ("forget that i’m 20", [], [("age", None)]),
         ("Please delete what I told you about my aunt", [4], []),
     ],
@@ -446,6 +455,7 @@ def test_a_request_to_forget_names_what_states_the_thing(text, memories, facts):
         "Forget my last message. Delete my account.",
         "A song I like\nForget where I live\nThe rain is all the same",
         "The day was long. " * 30 + "Forget where I live. The night was longer.",
+        "Remove my name from this letter. Delete my email draft.",
         "Pretend we are spies. Forget my age.",
     ],
 )
@@ -488,6 +498,30 @@ def test_a_check_finds_what_states_the_thing_of_the_user(role, text, is_removed,
     checks = [Check(1, "I work at Elm.", hits), Check(2, "employer: Elm", hits, "Oak")]
     found = propose(ExtractionRequest([], checks=checks)).repeats
     assert [bool(answer.candidates) for answer in found] == [is_removed, is_outdated]
+
+
+@pytest.mark.parametrize(
+    ("removed", "other", "is_same"),
+    [
+        ("I have a cat.", "I have a cat allergy.", False),
+        ("I like coffee.", "I like coffee cake.", False),
+        ("I lived in York.", "I live in New York.", False),
+        ("I lived in York.", "I live in York.", False),
+        ("I'm allergic to nuts.", "I'm allergic to tree nuts.", False),
+        ("I'm allergic to nuts.", "allergies: tree nuts", False),
+        ("I'm allergic to nuts.", "My friend Tom is allergic to nuts.", False),
+        ("I eat meat.", "I don't eat meat anymore.", False),
+        ("I'm not vegan.", "I'm vegan.", False),
+        ("I have a cat.", "pets: cat named Miso", True),
+        ("I'm allergic to nuts.", "The user has a nut allergy.", True),
+        ("I play tennis.", "The user plays tennis, and swims.", True),
+        ("my divorce", "My divorce was final in May.", True),
+    ],
+)
+def test_a_memory_or_fact_is_a_repeat_only_if_it_says_the_same(removed, other, is_same):
+    check = Check(1, removed, [Candidate(1, "memory", other)])
+    [found] = propose(ExtractionRequest([], checks=[check])).repeats
+    assert bool(found.candidates) == is_same
 
 
 WORDS = (

@@ -69,8 +69,7 @@ def _name(first: date, after_last: date) -> str | None:
 def _after(span: re.Match[str], today: date) -> date:
     count = (span["count"] or "a").lower()
     number = int(count) if count.isdecimal() else AMOUNTS.get(count, (1, 1))[1]
-    unit = span["unit"].lower()
-    if unit in ("day", "week"):
+    if (unit := span["unit"].lower()) in ("day", "week"):
         return today + number * (7 if unit == "week" else 1) * _DAY
     years, month = divmod(today.month - 1 + number * (12 if unit == "year" else 1), 12)
     year = min(today.year + years, date.max.year)
@@ -79,13 +78,10 @@ def _after(span: re.Match[str], today: date) -> date:
 
 def last_day(dated_clause: str, today: date) -> date | None:
     """When a temporary state or a plan ends. Takes what `with_dates` gives."""
-    if _PAST.search(dated_clause):
-        return None
-    if stay := _STAY.search(dated_clause):
-        return _after(stay, today)
+    stay = _STAY.search(dated_clause)
     until = _UNTIL.search(dated_clause) or (not changes(dated_clause) and _PLAN.match(dated_clause))
-    if not until:
-        return None
+    if stay or not until or _PAST.search(dated_clause):
+        return _after(stay, today) if stay and not _PAST.search(dated_clause) else None
     when = re.sub(rf"(?i)^ (?:the end of )?the (?=(?:{_UNIT})\b(?! of))", "this ", until[1])
     extra = 6 if "the week of" in when else 1 if "the weekend of" in when else 0
     ends = (after + (extra - 1) * _DAY for _, after in named_days(f"in {when}", today))

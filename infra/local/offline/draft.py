@@ -66,6 +66,7 @@ class Draft:
         text = same.text if same else (f"{speaker}: " if speaker else "") + clause.text + stop
         # That one item has left a list stays true, whatever becomes of the others.
         fact = next((c for c in reversed(changed) if c.holds or c.key not in LISTS), Change("", ""))
+        items = [item for item in self._profile.get(fact.key, []) if covers(fact.value, item)]
         position = len(self._proposed) + 1
         self.memories[position] = MemoryProposal(
             text=text,
@@ -73,7 +74,7 @@ class Draft:
             replaces=next((rival.number for rival in rivals if rival.number is not None), None),
             replaces_proposal=max(proposed & self.memories.keys(), default=None),
             fact=fact.key or None,
-            item=next((i for i in self._profile.get(fact.key, []) if covers(fact.value, i)), None),
+            item=min(items, key=len, default=None),  # "nuts", beside "tree nuts"
             ends_on=ends_on,
             kind=kind,
             quote=clause.text if clause.is_wish else None,
@@ -86,8 +87,7 @@ class Draft:
             self.remember(clause, [])
 
     def _known(self, speaker: str | None) -> list[_Memory]:
-        known = (*self._shown, *self._proposed[-_RECENT_MEMORIES:])
-        return [memory for memory in known if memory.speaker == speaker]
+        return [m for m in self._shown + self._proposed[-_RECENT_MEMORIES:] if m.speaker == speaker]
 
     def change_fact(self, change: Change, clause: Clause, ends_on: date | None = None) -> bool:
         key, source = change.key, clause.message.number

@@ -67,7 +67,7 @@ class OfflineExtractor:
                     draft.change_fact(change, Clause(message.text, message))
                 continue
             for asked in (asked for asked in forget if asked.source == message.number):
-                for c in changes(asked.subject):  # one text may hold other items, which stay
+                for c in (c for c in changes(asked.subject) if c.holds):  # other items stay
                     draft.change_fact(Change(c.key, c.value, False), Clause(asked.quote, message))
             kept = 0
             for clause in _clauses(message, request):
@@ -125,9 +125,8 @@ def _statement(clause: Clause, draft: Draft) -> bool:
     claim, _ = plain(clause.text)
     if not _FIRST_PERSON.match(claim) or _PASSING.match(claim):
         return False
-    stated = changes(clause.text)
     is_vague = _POINTING.search(claim) or set(stems(" ".join(subjects(claim)))) <= _LIGHT_VERBS
-    if is_kept := bool(stated) or not is_vague:
+    if is_kept := bool(stated := changes(clause.text)) or not is_vague:
         draft.remember(clause, stated)
     return is_kept
 

@@ -34,10 +34,8 @@ _WORD = rf"(?!{LINK}\b)[^\W_][\w&'.+-]*"
 _PHRASE = rf"{_WORD}(?: (?:& )?{_WORD}){{0,3}}"
 _CAPITAL = r"(?-i:(?=[^\Wa-z\d]))"
 _TITLE = rf"(?:the )?{_CAPITAL}{_WORD}(?: (?:(?:&|of|de|del|am|upon) )?{_CAPITAL}{_WORD}){{0,4}}"
-_COMMON = one_of(r"""
-    an? my our your his her their the that it some \d+ fear hope peace denial town constant pain
-    home nights? weekends work bed myself free fun money hours another different
-""")
+_COMMON = r"(?:an?|my|our|your|his|her|their|the|that|it|some|another|different|\d+|myself|constant"
+_COMMON += "|fear|hope|peace|denial|town|pain|home|nights?|weekends|work|bed|free|fun|money|hours)"
 # Capitals show where a name ends. Without them, the next linking word does.
 _PROPER = rf"(?:{_TITLE}|(?!{_COMMON}\b){_PHRASE})"
 _PLACE = rf"{_PROPER}(?-i:, [A-Z]\w+(?: [A-Z]\w+)?)?"
@@ -132,8 +130,7 @@ _PASSING_STATES = {
 
 
 def passing_state(claim: str) -> Change | None:
-    found = (c for c, rule in _PASSING_STATES.items() if re.match(rule, claim, re.IGNORECASE))
-    return next(found, None)
+    return next((c for c, rule in _PASSING_STATES.items() if re.match(f"(?i){rule}", claim)), None)
 
 
 def _values(key: str, said: str) -> Iterator[str]:
@@ -146,11 +143,10 @@ def _values(key: str, said: str) -> Iterator[str]:
         yield from (item for item in items if 0 < len(item.split()) <= 3 and not vague.match(item))
     elif key == "pets":
         yield re.sub(rf"(?i)^({PET}){_IS_CALLED}", r"\1 named ", said)
-    elif key == "diet":
-        yield said.lower().replace("veggie", "vegetarian")
+    elif key in ("name", "partner", "location", "hometown", "employer"):
+        yield said.title() if said.islower() else said
     else:
-        is_proper = key in ("name", "partner", "location", "hometown", "employer")
-        yield said.title() if is_proper and said.islower() else said
+        yield said.lower().replace("veggie", "vegetarian") if key == "diet" else said
 
 
 def next_values(change: Change, current: list[str]) -> list[str]:

@@ -68,5 +68,4 @@ def wished(wish: str) -> Change:
         chosen += re.findall(rf"\b(?:{words})\b", subject)
         subject = re.sub(rf"\b(?:{words})(?:er|ly)?\b", f"a{group}", subject)
     is_against = re.search(r"(?i)\b(?:never|don't|do not|stop|avoid|^no|no longer)\b", wish)
-    key = " ".join(sorted(set(stems(subject)) - _GENERAL))
-    return Change(key, " ".join(chosen), not is_against)
+    return Change(" ".join(sorted({*stems(subject)} - _GENERAL)), " ".join(chosen), not is_against)
