@@ -147,3 +147,10 @@ def test_without_a_digest_last_time_is_the_last_sessions_messages(app, ada):
     context = ada.context("new", "Where did we leave off?")
 
     assert [hit["text"] for hit in context["recalled"]] == ["Jo runs a bakery."]
+
+
+def test_what_ends_at_midnight_is_shown_until_the_day_before(ada):
+    memory = {"text": "Is on call", "ends_at": "2099-05-02T00:00:00Z"}
+    ada.post("/v1/memories", memories=[memory])
+
+    assert "until 2099-05-01) Is on call" in ada.context("new", "hi")["system"]

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from enum import StrEnum
 
 from twotier.models.recall import Digest, Hit, StandingHit
@@ -55,8 +55,13 @@ def _day(moment: datetime) -> str:
     return moment.date().isoformat()
 
 
+def _until(ends_at: datetime) -> str:
+    """Names the last day: what ends at midnight does not hold on the day that begins then."""
+    return f"until {_day(ends_at - timedelta(microseconds=1))}"
+
+
 def fact_line(key: str, value: str, ends_at: datetime | None = None) -> str:
-    return _item(f"{key}: {value}" + (f" (until {_day(ends_at)})" if ends_at else ""))
+    return _item(f"{key}: {value}" + (f" ({_until(ends_at)})" if ends_at else ""))
 
 
 def summary_line(summary: str) -> str:
@@ -80,7 +85,7 @@ def hit_line(hit: Hit) -> str:
         # What has ended was true in its time. What was replaced may never have been.
         labels.append("now past" if hit.ends_at else "outdated")
     elif hit.ends_at:
-        labels.append(f"until {_day(hit.ends_at)}")
+        labels.append(_until(hit.ends_at))
     return _item(hit.text, *labels)
 
 
