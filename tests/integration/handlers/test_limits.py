@@ -84,4 +84,4 @@ def test_the_worst_bodies_are_refused_within_200_megabytes(pytestconfig):
 def test_a_large_write_gets_more_time_but_never_more_than_a_request_has(database_url):
     with closing(Database(database_url, timeout_seconds=4)) as database:
         allowed = [database.time_to_store(["x" * size]) for size in (0, 1_000_000, 5_000_000)]
-    assert allowed == [4, 9, 24]
+    assert allowed == [4, 14, 24]

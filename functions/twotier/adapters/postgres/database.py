@@ -28,7 +28,7 @@ _SCHEMA_BEHIND = (
     psycopg.errors.UndefinedTable,
 )
 # Storing a request of several megabytes takes seconds, which must not look like an outage.
-_SECONDS_A_MEGABYTE = 5
+_SECONDS_A_MEGABYTE = 10
 _LONGEST_WRITE_SECONDS = 24
 # Any of these means "not now", as opposed to a fault in our SQL.
 _TRANSIENT = (
