@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from twotier.adapters.postgres.database import Database
 from twotier.adapters.postgres.lifecycle.erasures import PostgresErasures
 from twotier.adapters.postgres.lifecycle.exports import PostgresExports
+from twotier.adapters.postgres.lifecycle.forget import PostgresForget
 from twotier.adapters.postgres.lifecycle.imports import PostgresImports
 from twotier.adapters.postgres.lifecycle.retention import PostgresRetention
 from twotier.adapters.postgres.lifecycle.segments import PostgresSegments
@@ -28,6 +29,7 @@ from twotier.core.allowance import Allowance
 from twotier.core.chat.turn import Chat
 from twotier.core.lifecycle.archive import Archive
 from twotier.core.lifecycle.editor import Editor
+from twotier.core.lifecycle.eraser import Eraser
 from twotier.core.lifecycle.retention import Retention
 from twotier.core.lifecycle.sweep import Sweep
 from twotier.core.lifecycle.transfer import Transfer
@@ -111,7 +113,13 @@ class Services:
     @cached_property
     def editor(self) -> Editor:
         erasures = PostgresErasures(self.database, self._rules)
-        return Editor(PostgresEdits(self.database), erasures, self.mirror, self.archive, self.queue)
+        edits = PostgresEdits(self.database)
+        return Editor(edits, erasures, self.eraser, self.mirror, self.archive, self.queue)
+
+    @cached_property
+    def eraser(self) -> Eraser:
+        store = PostgresForget(self.database, self._rules)
+        return Eraser(store, self.mirror, self.archive, self.queue)
 
     @cached_property
     def mirror(self) -> Mirror:
@@ -143,7 +151,7 @@ class Services:
 
     @cached_property
     def sweep(self) -> Sweep:
-        return Sweep(self.backlog, self.retention, self.queue, self.embedder.name)
+        return Sweep(self.backlog, self.retention, self.eraser, self.queue, self.embedder.name)
 
     @cached_property
     def transfer(self) -> Transfer:

@@ -4,6 +4,7 @@ import uuid
 from datetime import UTC
 
 from twotier.adapters.postgres.lifecycle.erasures import PostgresErasures
+from twotier.adapters.postgres.lifecycle.forget import PostgresForget
 from twotier.adapters.postgres.memory.edits import PostgresEdits
 from twotier.adapters.postgres.transcript.sessions import WindowRules
 from twotier.bootstrap import Services
@@ -43,6 +44,7 @@ class Indexed:
         self.services = services
         self.key = user_key(str(uuid.uuid4()))
         self.erasures = PostgresErasures(services.database, WindowRules(20, 60))
+        self._forget = PostgresForget(services.database, WindowRules(20, 60))
 
     def say(self, *texts, session=None, at=None, role="user", name=None):
         """Gives their sources. Without a session, they get a new one."""
@@ -54,6 +56,14 @@ class Indexed:
         turn = Turn(user=self.key, session_id=session, messages=messages, received_at=now())
         self.services.transcripts.record(turn)
         return [Source(session_id=session, message_id=message.id) for message in messages]
+
+    def erase(self):
+        while self._forget.erase_batch(self.key):
+            pass
+
+    def forget(self):
+        self._forget.forget(self.key)
+        self.erase()
 
     def remember(self, text, **fields):
         memory = NewMemory(text=text, **fields)

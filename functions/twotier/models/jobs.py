@@ -1,6 +1,7 @@
 """The body of an SQS message."""
 
 from contextvars import ContextVar
+from datetime import datetime
 from typing import Literal
 
 from pydantic import Field
@@ -18,6 +19,8 @@ class Job(FrozenModel):
     version: Literal[1] = 1
     user: UserKey
     turn: Turn | None = None
+    forget_at: datetime | None = None
+    """When the user asked to be forgotten, if Postgres did not take that down."""
     flush: bool = False
     """Extract now, even if fewer turns are waiting than the operator asked for."""
     tidy: bool = False

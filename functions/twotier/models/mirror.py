@@ -46,6 +46,8 @@ class Change:
     session_ids: list[str]
     missed_earlier: bool
     """The user was stale already, so mirroring this change alone is not enough."""
+    raises_fence: bool = False
+    """Redis is to refuse what began before it, as it does after whatever erased something."""
 
 
 @dataclass(frozen=True)

@@ -63,7 +63,7 @@ def test_a_vector_is_not_saved_for_a_deleted_passage_or_for_another_users(ada, s
     ada.say("Hello.")
     vectors = {passage.id: [1, 0] for passage in services.vectors.missing(ada.key, "m", 10)}
     services.vectors.save(bo.key, "m", vectors)
-    ada.erasures.forget(ada.key)
+    ada.forget()
     ada.say("Hello again.")
     services.vectors.save(ada.key, "m", vectors)
     assert ada.run(index_rows)["spaces"] == bo.run(index_rows)["spaces"] == 0
@@ -77,12 +77,13 @@ def test_deletes_leave_the_index_as_if_the_text_had_never_been_said(ada, kept):
     ada.remember("Has a cat.", sources=ada.say("My cat is Miso. " * 100, "猫", session="s"))
     ada.embed(lambda text: [0, 1], "m")
     ada.erasures.apply(ada.key, ada.erasures.session("s"))
+    ada.erase()
     assert ada.run(index_rows) == before
     totals = """SELECT passages, vectors, total::text FROM twotier.collections
                 JOIN twotier.spaces USING (user_id) WHERE user_id = %s"""
     left = ada.run(lambda db, user_id: db.execute(totals, [user_id]).fetchone())
     assert left == (kept, kept, f"[{kept},0]")
-    ada.erasures.forget(ada.key)
+    ada.forget()
     assert set(ada.run(index_rows).values()) == {0}
 
 

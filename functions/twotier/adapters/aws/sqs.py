@@ -26,8 +26,8 @@ class SqsQueue:
         body = json.dumps(job.model_dump(mode="json"), separators=(",", ":"))
         if len(body) > _MAX_BODY_BYTES:
             raise QueueUnavailable("The turn is over the queue's 1 MiB. Send fewer messages.")
-        # A turn must not wait behind work that keeps failing because a model is down.
-        self._send(f"{job.user}-turns" if job.turn else job.user, body)
+        # A turn or a forget must not wait behind work that keeps failing because a model is down.
+        self._send(f"{job.user}-turns" if job.turn or job.forget_at else job.user, body)
 
     def retry_in(self, receipt: str, seconds: int) -> None:
         with _translated():

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from twotier.core.lifecycle.archive import Archive
+from twotier.core.lifecycle.eraser import Eraser, request_time
 from twotier.core.recording.jobs import wake_worker
 from twotier.core.recording.mirror import Mirror
 from twotier.errors import StoreUnavailable, Unavailable
@@ -27,12 +28,14 @@ class Editor:
         self,
         edits: PostgresEdits,
         erasures: PostgresErasures,
+        eraser: Eraser,
         mirror: Mirror,
         archive: Archive | None,
         queue: Queue,
     ) -> None:
         self._edits = edits
         self._erasures = erasures
+        self._eraser = eraser
         self._mirror = mirror
         self._archive = archive
         self._queue = queue
@@ -62,7 +65,13 @@ class Editor:
         return memory_id, self._follow(user, change) if change else wake_worker(self._queue, user)
 
     def delete_session(self, user: UserKey, session_id: str) -> tuple[Counts, list[Degraded]]:
-        return self._delete(user, self._erasures.session(session_id))
+        """It is out of reach at once. What there is no time to erase is left to the worker."""
+        has_time = request_time()
+        counts, missed = self._delete(user, self._erasures.session(session_id))
+        with suppress(StoreUnavailable):
+            if self._eraser.erase(user, has_time):
+                return counts, missed
+        return counts, list(dict.fromkeys([*missed, "store", *wake_worker(self._queue, user)]))
 
     def delete_message(
         self, caller: Caller, session_id: str, message_id: str, *, and_later: bool
@@ -92,16 +101,7 @@ class Editor:
         return self._erasures.preview(user, self._erasures.fact(key, erase=erase))
 
     def forget(self, user: UserKey) -> Counts:
-        """Returns only once nothing is left in any store."""
-        try:
-            counts = self._erasures.forget(user)
-            self._mirror.repair(user)
-            if self._archive:
-                self._archive.forget(user)
-        except Unavailable as error:
-            wake_worker(self._queue, user)
-            raise Unavailable(f"Forget is not finished, so send it again. {error}") from error
-        return counts
+        return self._eraser.forget(user)
 
     @contextmanager
     def _unconfirmed(self, user: UserKey) -> Iterator[None]:
@@ -119,10 +119,10 @@ class Editor:
 
     def _delete(self, user: UserKey, delete: Delete) -> tuple[Counts, list[Degraded]]:
         with self._unconfirmed(user):
-            counts, change = self._erasures.apply(user, delete)
-        return counts, self._follow(user, change)
+            deleted, change = self._erasures.apply(user, delete)
+        return deleted.counts, self._follow(user, change, found=deleted.found)
 
-    def _follow(self, user: UserKey, change: Change) -> list[Degraded]:
+    def _follow(self, user: UserKey, change: Change, *, found: bool = True) -> list[Degraded]:
         """Has the other stores follow a removal, and names those that could not."""
         missed: list[Degraded] = []
         if not self._mirror.apply(user, change):
@@ -133,4 +133,4 @@ class Editor:
         except Unavailable:
             missed.append("archive")
         # The worker makes good what was missed, rewrites summaries, and looks for repeats.
-        return missed + wake_worker(self._queue, user, flush=True)
+        return missed + wake_worker(self._queue, user, flush=found) if found or missed else []

@@ -1,6 +1,7 @@
 """Hands work to the worker."""
 
 from contextvars import ContextVar
+from datetime import datetime
 
 from twotier.errors import QueueUnavailable
 from twotier.models.basics import Degraded, UserKey
@@ -13,11 +14,18 @@ request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
 
 def wake_worker(
-    queue: Queue, user: UserKey, *, flush: bool = False, turn: Turn | None = None
+    queue: Queue,
+    user: UserKey,
+    *,
+    flush: bool = False,
+    turn: Turn | None = None,
+    forget_at: datetime | None = None,
 ) -> list[Degraded]:
     """The work is in Postgres already. If this job is lost, the next one or the sweep finds it."""
     try:
-        queue.send(Job(user=user, turn=turn, flush=flush, request_id=request_id.get()))
+        queue.send(
+            Job(user=user, turn=turn, flush=flush, forget_at=forget_at, request_id=request_id.get())
+        )
     except QueueUnavailable:
         return ["queue"]
     return []

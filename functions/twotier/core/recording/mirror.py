@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from twotier.errors import CacheUnavailable, StoreUnavailable, Unavailable
@@ -64,7 +65,8 @@ class Mirror:
             if change.missed_earlier:
                 self.repair(user)
             else:
-                self._rebuild(user, change.session_ids)
+                fence = change.version if change.raises_fence else 0
+                self._rebuild(user, change.session_ids, fence)
                 self._snapshots.mark_fresh(user, change.version)
         except Unavailable:
             return False
@@ -84,8 +86,9 @@ class Mirror:
             return self._missed(user)
         return True
 
-    def _rebuild(self, user: UserKey, session_ids: Sequence[str] | None) -> None:
-        self._cache.write(user, self._snapshots.read(user, session_ids))
+    def _rebuild(self, user: UserKey, session_ids: Sequence[str] | None, fence: int = 0) -> None:
+        read = self._snapshots.read(user, session_ids)
+        self._cache.write(user, replace(read, erased_version=max(read.erased_version, fence)))
 
     def _missed(self, user: UserKey) -> bool:
         with suppress(StoreUnavailable):  # the next read compares versions anyway

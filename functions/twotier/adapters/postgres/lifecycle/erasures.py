@@ -1,12 +1,13 @@
-"""Deletes messages, sessions, memories, facts and whole users."""
+"""Deletes messages, sessions, memories and facts."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 from twotier.adapters.postgres.database import Connection, Database
-from twotier.adapters.postgres.lifecycle.previews import Delete, preview
-from twotier.adapters.postgres.lifecycle.segments import unlist_archived
-from twotier.adapters.postgres.listings import count_all, find_memory
+from twotier.adapters.postgres.lifecycle.detached import detach_sessions
+from twotier.adapters.postgres.lifecycle.previews import Delete, Deleted, preview
+from twotier.adapters.postgres.listings import find_memory
 from twotier.adapters.postgres.memory.checks import queue_repeat_search
 from twotier.adapters.postgres.memory.claims import (
     key_in_use,
@@ -27,7 +28,6 @@ from twotier.adapters.postgres.memory.withdrawals import (
     withdraw_sources,
 )
 from twotier.adapters.postgres.transcript.cuts import Cut, delete_one, remove_from, seq_of
-from twotier.adapters.postgres.transcript.messages import delete_messages
 from twotier.adapters.postgres.transcript.sessions import WindowRules, find_session
 from twotier.adapters.postgres.users import LockedUser, lock_user
 from twotier.core.memory.changes import taken_with
@@ -42,8 +42,6 @@ from twotier.models.previews import DeletePreview
 _TIMEOUT_SECONDS = 20
 # Each of a memory's wordings or a fact's values costs the worker a search and a model call.
 _MAX_REPEAT_SEARCHES = 20
-
-_Deleted = tuple[Counts, set[str]]
 
 
 class PostgresErasures:
@@ -70,11 +68,13 @@ class PostgresErasures:
     def fact(self, key: str, *, erase: bool) -> Delete:
         return partial(_erase_fact if erase else _unset_fact, key)
 
-    def apply(self, user: UserKey, delete: Delete) -> tuple[Counts, Change]:
-        def write(db: Connection) -> tuple[Counts, Change]:
+    def apply(self, user: UserKey, delete: Delete) -> tuple[Deleted, Change]:
+        def write(db: Connection) -> tuple[Deleted, Change]:
             locked = lock_user(db, user)
-            counts, sessions = delete(locked)
-            return counts, locked.changed(sessions, facts=True, erased=True)
+            deleted = delete(locked)
+            change = locked.changed(deleted.sessions, facts=deleted.found, erased=deleted.found)
+            # Even if Postgres had nothing, Redis may be showing a turn that rides in the queue.
+            return deleted, replace(change, raises_fence=True)
 
         return self._database.transact(write, _TIMEOUT_SECONDS)
 
@@ -83,71 +83,61 @@ class PostgresErasures:
             lambda db: preview(db, user, delete, with_system=with_system), _TIMEOUT_SECONDS
         )
 
-    def forget(self, user: UserKey) -> Counts:
-        def write(db: Connection) -> Counts:
-            locked = lock_user(db, user)
-            counts = count_all(db, locked.id)
-            for table in ("sessions", "claims", "tombstones"):
-                db.execute(f"DELETE FROM twotier.{table} WHERE user_id = %s", [locked.id])
-            db.execute(
-                "UPDATE twotier.segments SET deletes = deletes + 1 WHERE user_id = %s", [locked.id]
-            )
-            # The row stays, a hash and some times, to turn away whatever is still in flight.
-            db.execute(
-                """
-                UPDATE twotier.users SET facts_version = 0,
-                    erased_version = version, forgotten_version = version, stale_version = version
-                WHERE id = %s
-                """,
-                [locked.id],
-            )
-            return counts
-
-        return self._database.transact(write, _TIMEOUT_SECONDS)
-
     def _delete_message(
         self, session_id: str, message_id: str, and_later: bool, with_system: bool, user: LockedUser
-    ) -> _Deleted:
-        user.add_tombstones([(user.subject("message", session_id, message_id), b"")])
+    ) -> Deleted:
         session = find_session(user, session_id)
         seq = seq_of(user, session, message_id) if session and and_later else None
+        marks = [(user.subject("message", session_id, message_id), b"")]
         if seq is not None:
             cut = Cut(seq, with_system)
-            user.add_tombstones([(user.subject("cut", session_id), bytes(cut))])
-            deleted = remove_from(user, session, cut, self._rules)
-            learned = delete_learned_from(user, session_id, {message_id, *deleted})
-            return learned.model_copy(update={"messages": len(deleted)}), {session_id}
-        if and_later:
-            # It may be waiting in the queue. Then the cut is made when it arrives.
-            subject = user.subject("and_later", session_id, message_id)
-            user.add_tombstones([(subject, bytes(Cut(0, with_system)))])
-        return delete_one(user, session_id, message_id, with_system, self._rules), {session_id}
+            marks.append((user.subject("cut", session_id), bytes(cut)))
+            names = remove_from(user, session, cut, self._rules)
+            learned = delete_learned_from(user, session_id, names)
+            counts = learned.model_copy(update={"messages": len(names)}) if names else None
+        else:
+            if and_later:
+                # It may be waiting in the queue. Then the cut is made when it arrives.
+                subject = user.subject("and_later", session_id, message_id)
+                marks.append((subject, bytes(Cut(0, with_system))))
+            counts = delete_one(user, session_id, message_id, with_system, self._rules)
+        user.add_tombstones(marks)
+        return Deleted(counts or Counts(), {session_id}, found=counts is not None)
 
 
-def _delete_session(session_id: str, user: LockedUser) -> _Deleted:
+def _delete_session(session_id: str, user: LockedUser) -> Deleted:
     # A tombstone even if unknown: its first turn may still be waiting in the queue.
     user.add_tombstones([(user.subject("session", session_id), b"")])
+    session = find_session(user, session_id)
+    [held] = user.db.execute(
+        """
+        SELECT count(*) AS messages, EXISTS (
+            SELECT FROM twotier.statements WHERE user_id = %(user_id)s AND session_name = %(name)s
+        ) AS taught FROM (
+            SELECT name FROM twotier.messages WHERE session_id = %(id)s
+            UNION SELECT name FROM twotier.archived WHERE session_id = %(id)s
+        ) m
+        """,
+        {"user_id": user.id, "name": session_id, "id": session and session.id},
+    )
     learned = delete_statements(user, "session_name = %s", [session_id])
-    deleted: set[str] = set()
-    if session := find_session(user, session_id):
-        archived = unlist_archived(user, "session_id = %(id)s", {"id": session.id})
-        deleted = {*delete_messages(user, session, "true", {}), *archived}
-        user.db.execute("DELETE FROM twotier.sessions WHERE id = %s", [session.id])
-    counts = {"sessions": int(session is not None), "messages": len(deleted)}
-    return learned.model_copy(update=counts), {session_id}
+    if session:
+        detach_sessions(user, [session.id], user.version)
+    counts = {"sessions": int(session is not None), "messages": held.messages}
+    return Deleted(learned.model_copy(update=counts), {session_id}, bool(session or held.taught))
 
 
-def _delete_memory(memory_id: str, user: LockedUser) -> _Deleted:
+def _delete_memory(memory_id: str, user: LockedUser) -> Deleted:
     memory = find_memory(user.db, user.key, memory_id)
     wordings = user.db.execute(
         "SELECT text FROM twotier.claims WHERE user_id = %s AND wording_of = %s ORDER BY seq DESC",
         [user.id, memory.name],
     )
     _search_for_repeats(user, [memory.text, *(row.text for row in wordings)])
-    return erase_claims(user, [memory.id])
+    return Deleted(*erase_claims(user, [memory.id]))
 
 
-def _unset_fact(key: str, user: LockedUser) -> _Deleted:
+def _unset_fact(key: str, user: LockedUser) -> Deleted:
     """The value becomes history, as do the memories that restate it."""
     key = key_in_use(user.db, user.id, key)
     values = read_values(user.db, user.id, key)
@@ -158,12 +148,23 @@ def _unset_fact(key: str, user: LockedUser) -> _Deleted:
     stating = taken_with(read_topics(user, [key]), rows).stating
     withdrawn = withdraw_sources(user, sources_of(user, stating))
     echoes = erase_statements(user, withdrawn.reply_statements)
+    found = bool(withdrawn.sessions or (last and not _was_deleted(user, values[0])))
+    # Even with nothing to unset, this outranks a statement that the worker has yet to read.
     store_fact(user, key, None)
-    _search_for_repeats(user, _stated([value for value in values if value.row in rows]))
-    return Counts(memories=echoes.memories, facts=int(held)), withdrawn.sessions
+    if found:
+        _search_for_repeats(user, _stated([value for value in values if value.row in rows]))
+    return Deleted(Counts(memories=echoes.memories, facts=int(held)), withdrawn.sessions, found)
 
 
-def _erase_fact(key: str, user: LockedUser) -> _Deleted:
+def _was_deleted(user: LockedUser, newest: StoredClaim) -> bool:
+    """Whether a request unset the fact, and not something that the user said."""
+    query = "SELECT FROM twotier.statements WHERE claim_id = %s AND seq = %s AND message_name = ''"
+    return newest.text is None and bool(
+        user.db.execute(query, [newest.row, newest.stated[1]]).rowcount
+    )
+
+
+def _erase_fact(key: str, user: LockedUser) -> Deleted:
     key = key_in_use(user.db, user.id, key)
     values = read_values(user.db, user.id, key)
     _search_for_repeats(user, _stated(values))
@@ -176,10 +177,10 @@ def _erase_fact(key: str, user: LockedUser) -> _Deleted:
         """,
         [rows],
     )
-    deleted = erase_claims(user, rows + [row.id for row in replaced])
+    counts, sessions = erase_claims(user, rows + [row.id for row in replaced])
     # A list that has lost all its items is left as unset.
     delete_claims(user, [value.row for value in read_values(user.db, user.id, key)], [])
-    return deleted
+    return Deleted(counts, sessions, bool(sessions or any(value.text for value in values)))
 
 
 def _stated(values: Sequence[StoredClaim]) -> list[str]:

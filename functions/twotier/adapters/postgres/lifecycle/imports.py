@@ -51,6 +51,7 @@ class PostgresImports:
 
         def write(db: Connection) -> tuple[int, Change]:
             locked = lock_user(db, user)
+            db.execute("UPDATE twotier.users SET imported_version = version WHERE key = %s", [user])
             added = sum(_add_session(locked, session) for session in sessions)
             added += sum(self._add_messages(locked, *session) for session in messages.items())
             added += _add_claims(locked, records)

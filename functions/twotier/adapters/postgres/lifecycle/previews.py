@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from twotier.adapters.postgres.database import Connection
 from twotier.adapters.postgres.memory.claims import read_profile
@@ -19,8 +19,16 @@ from twotier.models.previews import (
     PreviewedMessage,
 )
 
-Delete = Callable[[LockedUser], tuple[Counts, Collection[str]]]
-"""Gives what it removed, and the sessions that it touched."""
+
+class Deleted(NamedTuple):
+    counts: Counts
+    sessions: Collection[str]
+    """Those that it touched or named."""
+    found: bool = True
+    """False if there was nothing to remove."""
+
+
+Delete = Callable[[LockedUser], Deleted]
 
 _MESSAGES = """
     SELECT s.name AS session_name, m.name, m.muted FROM twotier.sessions s, LATERAL (
@@ -46,7 +54,7 @@ def preview(db: Connection, key: UserKey, delete: Delete, *, with_system: bool) 
     db.execute("SAVEPOINT unlocked")
     user = lock_user(db, key)
     db.execute("SAVEPOINT locked")
-    counts, sessions = delete(user)
+    counts, sessions, _ = delete(user)
     after = _read(user, sessions, with_system)
     db.execute("ROLLBACK TO locked")
     before = _read(user, sessions, with_system)

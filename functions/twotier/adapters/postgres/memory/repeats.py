@@ -69,6 +69,7 @@ _CLOSEST = f"""
         JOIN twotier.passages p ON p.claim_id = c.id
         WHERE 'memory ' || c.id = ANY(k.judged) OR twotier.is_hidden(c)
             OR c.replaced_by IS NOT NULL AND k.message_name IS NULL OR {_CLAIM_OUT_OF_REACH}
+        UNION ALL SELECT unnest(twotier.detached_passages(user_id)) FROM k
     )
     SELECT coalesce(m.role, 'memory') AS role, coalesce(m.id, c.id) AS row, m.speaker,
         coalesce(c.text, p.redacted, substr(m.text, p.start + 1, p.chars)) AS text

@@ -25,6 +25,7 @@ Named = tuple[str, str]
 @dataclass(frozen=True)
 class Withdrawn:
     sessions: set[str]
+    """Those in which something was withdrawn for the first time."""
     reply_statements: list[Any]
     """What was learned from the replies. It may echo what was removed, as they may."""
 
@@ -32,7 +33,7 @@ class Withdrawn:
 # A message that retention has removed may have left its reply behind, and a summary may hold it.
 _WITHDRAW = """
     WITH source AS MATERIALIZED (
-        SELECT s.id AS session_id, given.name, given.reply, m.id, m.seq, CASE
+        SELECT s.id AS session_id, given.name, given.reply, given.expired, m.id, CASE
             WHEN twotier.part_in_turn(m.role, m.parts) IN ('question', 'tool') THEN m.seq
             WHEN m.id IS NULL THEN (
                 SELECT min(seq) FROM twotier.statements
@@ -40,8 +41,9 @@ _WITHDRAW = """
                     AND seq < (SELECT min(seq) FROM twotier.messages WHERE session_id = s.id)
             )
         END AS asked
-        FROM unnest(%(sessions)s::text[], %(names)s::text[], %(replies)s::text[])
-            AS given (session_name, name, reply)
+        FROM unnest(
+            %(sessions)s::text[], %(names)s::text[], %(replies)s::text[], %(expired)s::boolean[]
+        ) AS given (session_name, name, reply, expired)
         JOIN twotier.sessions s ON s.user_id = %(user_id)s AND s.name = given.session_name
         LEFT JOIN twotier.messages m ON m.session_id = s.id AND m.name = given.name
     ), archived AS (
@@ -54,26 +56,44 @@ _WITHDRAW = """
                 SELECT id FROM twotier.messages
                 WHERE session_id = source.session_id AND name = source.reply
             )) FROM source
-        )) RETURNING id, session_id, name, seq
+        )) RETURNING id, session_id, name, seq, extraction,
+            (SELECT muted FROM twotier.messages old WHERE old.id = messages.id) AS was_muted
+    ), touched AS (
+        -- A summary never held a message that was withdrawn already, or kept as transcript.
+        SELECT session_id, NOT was_muted AS is_new,
+            CASE WHEN NOT was_muted AND extraction <> 'skipped' THEN seq END AS summary_seq,
+            CASE WHEN id NOT IN (SELECT id FROM source WHERE id IS NOT NULL)
+                THEN json_build_array(name, seq) END AS reply
+        FROM muted
+        UNION ALL SELECT session_id, true, 0, NULL FROM source WHERE id IS NULL AND expired
     )
-    SELECT s.name, min(coalesce(source.seq, 0)) AS first_seq, (
-        SELECT json_agg(json_build_array(m.name, m.seq)) FROM muted m
-        WHERE m.session_id = s.id AND NOT EXISTS (SELECT FROM source WHERE id = m.id)
-    ) AS replies
-    FROM source JOIN twotier.sessions s ON s.id = source.session_id GROUP BY s.id
+    SELECT (SELECT name FROM twotier.sessions WHERE id = session_id), bool_or(is_new) AS is_new,
+        min(summary_seq) AS first_seq, json_agg(reply) FILTER (WHERE reply IS NOT NULL) AS replies
+    FROM touched GROUP BY session_id
 """
 
 
 def withdraw_sources(user: LockedUser, sources: Iterable[Named]) -> Withdrawn:
     """With the replies to them. A source need not be stored yet, or any more."""
     named = list(set(sources))
+    marks = {source: user.subject("withdrawn", *source) for source in named}
+    messages = {source: user.subject("message", *source) for source in named}
+    known = user.tombstones([*marks.values(), *messages.values()])
+    latest = {subject: at for (subject, _), at in sorted(known.items(), key=lambda item: item[1])}
+    # Of those that are not stored, a summary may hold the ones not withdrawn since they left.
+    expired = {s for s in named if latest.get(marks[s], 0) <= latest.get(messages[s], 0)}
     # For a turn that is still in the queue, and a reply that is still being written.
-    user.add_tombstones((user.subject("withdrawn", *source), b"") for source in named)
-    return withdraw_stored(user, named)
+    user.add_tombstones((mark, b"") for mark in marks.values())
+    return withdraw_stored(user, named, expired)
 
 
-def withdraw_stored(user: LockedUser, named: Sequence[Named]) -> Withdrawn:
-    """Leaves alone a message that is stored later under the same id."""
+def withdraw_stored(
+    user: LockedUser, named: Sequence[Named], expired: Collection[Named]
+) -> Withdrawn:
+    """Leaves alone a message that is stored later under the same id.
+
+    One that is not stored costs its session's notes only if it is among the `expired`.
+    """
     sessions = user.db.execute(
         _WITHDRAW,
         {
@@ -81,9 +101,11 @@ def withdraw_stored(user: LockedUser, named: Sequence[Named]) -> Withdrawn:
             "sessions": [session for session, _ in named],
             "names": [name for _, name in named],
             "replies": [reply_id(name) for _, name in named],
+            "expired": [source in expired for source in named],
         },
     ).fetchall()
-    _drop_notes(user, {session.name: session.first_seq for session in sessions})
+    first_seqs = {session.name: session.first_seq for session in sessions if session.is_new}
+    _drop_notes(user, first_seqs)
     replies = [(s.name, name, seq) for s in sessions for name, seq in s.replies or []]
     # A direct write that cites a reply has a `seq` of its own, and stays.
     learned = user.db.execute(
@@ -94,7 +116,7 @@ def withdraw_stored(user: LockedUser, named: Sequence[Named]) -> Withdrawn:
         """,
         [user.id, *_columns(replies)],
     )
-    return Withdrawn({session.name for session in sessions}, learned.fetchall())
+    return Withdrawn(set(first_seqs), learned.fetchall())
 
 
 def withdraw_messages(user: LockedUser, rows: Collection[int]) -> set[str]:
@@ -173,14 +195,14 @@ def _statements(user: LockedUser, claim_rows: Iterable[int]) -> list[Any]:
     return user.db.execute(query, [list(claim_rows)]).fetchall()
 
 
-def _drop_notes(user: LockedUser, first_seqs: dict[str, int]) -> None:
+def _drop_notes(user: LockedUser, first_seqs: Mapping[str, int | None]) -> None:
     """A summary that reaches that far goes. The new version marks the session as touched."""
     user.db.execute(
         """
         UPDATE twotier.sessions s SET version = %s,
-            summary = CASE WHEN summary_seq < given.seq THEN summary END,
-            summary_attempts = CASE WHEN summary_seq < given.seq THEN summary_attempts ELSE 0 END,
-            summary_seq = CASE WHEN summary_seq < given.seq THEN summary_seq ELSE 0 END
+            summary = CASE WHEN summary_seq >= given.seq THEN NULL ELSE summary END,
+            summary_attempts = CASE WHEN summary_seq >= given.seq THEN 0 ELSE summary_attempts END,
+            summary_seq = CASE WHEN summary_seq >= given.seq THEN 0 ELSE summary_seq END
         FROM unnest(%s::text[], %s::bigint[]) AS given (name, seq)
         WHERE s.user_id = %s AND s.name = given.name
         """,

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from twotier.adapters.postgres import rows
+from twotier.adapters.postgres.lifecycle.detached import deleted_contents
 from twotier.adapters.postgres.search import index
 from twotier.adapters.postgres.users import LockedUser
 from twotier.errors import Conflict
@@ -26,7 +27,7 @@ class MessageRow:
 def unseen(user: LockedUser, session: Any, turn: Turn) -> list[Message]:
     """The turn's messages that are neither stored nor deleted."""
     subjects = {m.id: user.subject("message", turn.session_id, m.id) for m in turn.messages}
-    deleted = user.tombstones(subjects.values())
+    deleted = deleted_contents(user, turn.session_id, subjects)
     stored = _digests(user, session, turn)
     new = []
     for message in turn.messages:

@@ -92,7 +92,8 @@ class PostgresTranscripts:
             locked = lock_user(db, user)
             session = open_session(locked, session_id, self._rules)
             db.execute(
-                "UPDATE twotier.sessions SET state = %s WHERE id = %s", [Json(state), session.id]
+                "UPDATE twotier.sessions SET state = %s, state_version = %s WHERE id = %s",
+                [Json(state), locked.version, session.id],
             )
             return move_window(locked, session, self._rules)
 

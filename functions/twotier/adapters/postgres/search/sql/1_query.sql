@@ -40,7 +40,8 @@ BEGIN
     q.terms := twotier.terms(q.words);
     q.needs := CASE WHEN q.need_words <> '' THEN twotier.terms(q.need_words) END;
     q.embedding := l2_normalize(embedding);
-    q.excluded := ARRAY(SELECT id FROM twotier.passages WHERE user_id = q.user_id AND replaced);
+    q.excluded := ARRAY(SELECT id FROM twotier.passages WHERE user_id = q.user_id AND replaced)
+        || twotier.detached_passages(q.user_id);
     RETURN q;
 END $$;
 

@@ -70,6 +70,7 @@ BEGIN
     RETURN (
         SELECT session_id FROM twotier.passages p
         WHERE user_id = q.user_id AND claim_id IS NULL AND session_id IS DISTINCT FROM q.session_id
+            AND id NOT IN (SELECT unnest(q.excluded))
             AND ((SELECT digest FROM twotier.sessions WHERE id = p.session_id) IS NOT NULL
                 OR cardinality(terms) > 2
                     AND (SELECT role FROM twotier.messages WHERE id = p.message_id) = 'user')
