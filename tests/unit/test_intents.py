@@ -8,7 +8,15 @@ from twotier.text.intents import is_pleasantry, read_intent
 
 @pytest.mark.parametrize(
     "text",
-    ["Thanks a lot!", "ok cool", "Good morning :)", "see you later", "ありがとう", "Спасибо"],
+    [
+        "Thanks a lot!",
+        "ok cool",
+        "Cheers, it works!",
+        "Good morning :)",
+        "see you later",
+        "ありがとう",
+        "Спасибо",
+    ],
 )
 def test_a_pleasantry(text):
     assert is_pleasantry(text)
@@ -32,6 +40,8 @@ def test_no_pleasantry(text):
         ("Which hotel did you recommend?", {"assistant"}),
         ("Can you recommend a film?", set()),
         ("and the other one?", {"points_back"}),
+        ("So what did you propose?", {"assistant", "points_back"}),
+        ("Can we carry on from where we stopped?", {"last_session"}),
     ],
 )
 def test_what_a_query_is_after(query, intents):

@@ -54,7 +54,8 @@ PLEASANTRIES = _words(
 COURTESIES = _words(
     """
     much lot many really oh ah well sounds looks helps helped helpful help later soon tomorrow day
-    today everything muchas beaucoup vielen dank schon mille muito большое 谢 好 再 见 りが
+    today everything mate buddy guys
+    muchas beaucoup vielen dank schon mille muito большое 谢 好 再 见 りが
     がと とう んに にち ちは 사합 합니 니다 마워 녕하 하세 세요
     """
 )
@@ -65,7 +66,16 @@ ABOUT_TALK = _words(
     talk talked talking discuss discussed discussing spoke speak chat chats conversation
     conversations sessions covered remind remember recall pick left work working decide decided
     summarise summarize summary recap overview timeline give far catch up order raise raised
-    mention mentioned bring brought ask asked topics everything past across
+    mention mentioned bring brought ask asked topics everything past across project projects
+    stopped
+    """
+)
+
+# In "what did you suggest?", they say who spoke, and not of what.
+ADVICE = _words(
+    """
+    suggest suggested suggestion suggestions recommend recommended recommendation recommendations
+    advise advised advice propose proposed promise promised option options remind
     """
 )
 

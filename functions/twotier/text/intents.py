@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from twotier.text.common_words import (
     ABOUT_TALK,
+    ADVICE,
     COURTESIES,
     PLEASANTRIES,
     POINTERS,
@@ -17,15 +18,20 @@ from twotier.text.terms import fold, words
 _LONGEST_PLEASANTRY_CHARS = 100
 _HOW_ARE_YOU = re.compile(
     r"\b(?:how(?:['’]s| is| are) (?:it going|you(?: doing)?|things)|what['’]?s up"
-    r"|(?:see|talk to) (?:you|ya)|got it|makes sense|will do|take care|no problem)\b[^\w.!]*"
+    r"|(?:see|talk to) (?:you|ya)|got it|makes sense|will do|take care|no problem"
+    r"|have an? (?:good|nice|great|lovely) \w+)\b[^\w.!]*"
+)
+_PRAISE = re.compile(
+    r"\b(?:(?:that|it|this) (?:work(?:ed|s)|fixed it|did it)|love (?:it|that|this))\b"
 )
 _CHAT = r"(?:chat|conversation|session|discussion)"
 _TALKED = r"(?:talk|discuss|speak|spoke|chat|cover|decid|work)\w*"
 _LAST_SESSION = re.compile(
     # "When was the last time I swam?" is about something else.
     rf"(?<!the )\blast time\b|\blast time (?:we|you)\b|\b(?:last|previous|earlier) {_CHAT}\b"
-    r"|\b(?:leave|left) off\b|\bwhere were we\b"
-    rf"|\bwhat (?:did|were) we (?:last |just )?{_TALKED}(?: about| on)?(?: before| earlier)?\W*$"
+    r"|\b(?:leave|left) off\b|\bwhere (?:were we|we (?:were|stopped)|did we stop)\b"
+    rf"|\bwhat (?:did |were )?we (?:were )?(?:last |just )?{_TALKED}"
+    r"(?: about| on)?(?: before| earlier)?\W*$"
     r"|ultima vez|derniere fois|letzte[sn] mal|ultima volta|прошлыи раз|上次|前回|지난번"
 )
 _OVERVIEW = re.compile(
@@ -39,6 +45,7 @@ _ASSISTANT = re.compile(
     r"(?:said|told|gave|given|wrote|written|sent|(?:suggest|recommend|mention|list|offer|show"
     r"|explain|outlin|propos|promis|advis|cit|describ)ed)\b|\bdid you\b"
     r"|\byour (?:\w+ )?(?:suggestion|recommendation|advice|answer|idea|option|plan|list)s?\b"
+    r"|\b(?:show|give|send) me (?:the|that|those)\b.*\bagain\b"
 )
 _PAST = re.compile(r"\b(?:did|was|were|had|ha(?:ve|s) (?:i|we|you)|happened|earlier|so far)\b")
 # To miss one of these does harm, and an embedding does not link a wheelchair with a hotel.
@@ -81,13 +88,15 @@ class Intent:
 
 def read_intent(query: str) -> Intent:
     text = fold(query[-500:])
+    assistant = bool(_ASSISTANT.search(text))
+    points = assistant or not (POINTERS | {"option", "options"}).isdisjoint(words(text))
     return Intent(
         last_session=bool(_LAST_SESSION.search(text)),
         overview=bool(_OVERVIEW.search(text)),
-        assistant=bool(_ASSISTANT.search(text)),
+        assistant=assistant,
         looks_back=bool(_PAST.search(text)) or subjects(text) <= TIME_WORDS | ABOUT_TALK,
-        points_back=not POINTERS.isdisjoint(words(text)) and not subjects(text),
-        has_subject=bool(subjects(_LAST_SESSION.sub("", text)) - ABOUT_TALK),
+        points_back=points and subjects(text) <= ADVICE,
+        has_subject=bool(subjects(_LAST_SESSION.sub("", text)) - ABOUT_TALK - ADVICE),
         needs=[word for topic, needs in _NEEDS if topic.search(text) for word in needs.split()],
     )
 
@@ -96,7 +105,7 @@ def is_pleasantry(text: str) -> bool:
     """ "Thanks, that helps" is one. "Yes" is not: it answers something."""
     if len(text) > _LONGEST_PLEASANTRY_CHARS:
         return False
-    plain = _HOW_ARE_YOU.sub("hi ", fold(text))
+    plain = _PRAISE.sub("", _HOW_ARE_YOU.sub("hi ", fold(text)))
     said = set(words(plain))
     polite = said & PLEASANTRIES
     return bool(polite) and said - polite <= STOP_WORDS | COURTESIES and not {*"?？؟"} & {*plain}

@@ -3,7 +3,7 @@
 import re
 import zlib
 
-from twotier.text.common_words import FILLERS, POINTERS, QUESTION_WORDS, STOP_WORDS
+from twotier.text.common_words import ADVICE, FILLERS, POINTERS, QUESTION_WORDS, STOP_WORDS
 from twotier.text.terms import words
 
 _SENTENCE = re.compile(r"(?:[^.!?。！？؟\n]|[.!?](?=\w))+[.!?。！？؟]*")
@@ -40,7 +40,7 @@ def fingerprint(text: str) -> int:
 
 def vagueness(query: str) -> float:
     """How far the conversation so far should speak for this query, from 0 to 1."""
-    if not (named := subjects(query)):
+    if not (named := subjects(query) - ADVICE):
         return 0.75  # "what about that one?"
     if POINTERS.isdisjoint(words(query)):
         return 0

@@ -13,6 +13,7 @@ from twotier.adapters.postgres.search.index import multirange
 from twotier.adapters.postgres.search.ranking import CLOSEST, Ranking
 from twotier.models.basics import UserKey, now
 from twotier.models.recall import Found, PastSession, Query, SearchResult
+from twotier.text.common_words import ADVICE
 from twotier.text.dates import named_days
 from twotier.text.intents import read_intent
 from twotier.text.questions import fingerprint, vagueness
@@ -107,6 +108,8 @@ def _request(user: UserKey, query: Query, ranking: Ranking) -> dict[str, Any]:
     # In "where did we leave off?", the words and their meaning would only mislead.
     only_last_session = query.for_context and intent.last_session and not intent.has_subject
     words = [] if only_last_session else keywords(text)
+    if intent.assistant:
+        words = [word for word in words if word not in ADVICE] or words
     del words[_END_KEYWORDS:-_END_KEYWORDS]
     today = query.asked_at.date()
     days = named_days(text, today)[:_MAX_DATES]

@@ -29,9 +29,7 @@ BEGIN
                 WHEN role = 'assistant' THEN 1 - q.assistant
                 ELSE 1 + q.lasting * is_lasting::int
             END AS prior,
-            -- To hold all of the query's words is no chance, however long the passage.
-            search.scaled_keywords(keywords, terms,
-                q.length * greatest(1 - coverage * coverage, 0), q.usual_terms) AS word_match,
+            search.scaled_keywords(keywords, terms, length, q.usual_terms) AS word_match,
             -- The query itself, asked before or already stored, is no measure of its answers.
             NOT is_echo AND (p.session_id = q.session_id AND seq >= q.window_seq) IS NOT TRUE
                 AS sets_scale
@@ -39,7 +37,9 @@ BEGIN
             SELECT message_id, claim_id, start, chars, session_id, turn, asks, is_tool,
                 cardinality(terms) AS terms, (question = q.question) IS TRUE AS is_echo,
                 speaker && q.terms AS is_named, terms && q.lasting_terms AS is_lasting,
-                terms && q.needs AS is_need
+                terms && q.needs AS is_need,
+                -- To hold all of the query's words is no chance, however long the passage.
+                q.length * greatest(1 - c.coverage * c.coverage, 0) AS length
             FROM twotier.passages WHERE id = c.id LIMIT 1
         ) p LEFT JOIN LATERAL (
             SELECT role, seq, extraction = 'done' AS is_read,
@@ -56,7 +56,7 @@ BEGIN
             ) AS relevance,
             -- Relevance only orders the passages. Strength says whether one matches at all.
             ((similarity - baseline) / (1 - baseline) + q.floor_keywords * least(coverage, 1))
-                * prior / (1 + q.length * least(greatest(terms::float8 / q.usual_terms - 1, 0), 1))
+                * prior / (1 + length * least(greatest(terms::float8 / q.usual_terms - 1, 0), 1))
                 AS strength
         FROM found
     ), judged AS MATERIALIZED (
