@@ -58,6 +58,9 @@ _WITHDRAW = """
             )) FROM source
         )) RETURNING id, session_id, name, seq, extraction,
             (SELECT muted FROM twotier.messages old WHERE old.id = messages.id) AS was_muted
+    ), unindexed AS (
+        -- The trigger would do it a message at a time, updating the user's totals for each.
+        DELETE FROM twotier.passages WHERE message_id = ANY(ARRAY(SELECT id FROM muted))
     ), touched AS (
         -- A summary never held a message that was withdrawn already, or kept as transcript.
         SELECT session_id, NOT was_muted AS is_new,
