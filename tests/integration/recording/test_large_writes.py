@@ -94,11 +94,22 @@ def test_what_is_removed_during_a_step_is_not_indexed(ada, removal):
 
 def test_a_memory_that_is_replaced_meanwhile_stays_out_of_recall(ada):
     memories = [{"text": f"{FILLER} {ending}"} for ending in ("熊猫", "企鹅")]
-    first, _ = ada.post("/v1/memories", memories=memories)["ids"]
-    assert not finds(ada, "企鹅")
+    stored = ada.post("/v1/memories", memories=memories)
+    first, _ = stored["ids"]
+    assert (stored["degraded"], finds(ada, "企鹅")) == (["index"], False)
     ada.ok("PATCH", f"/v1/memories/{first}", {"text": "Likes zoos."})
     index_rest(ada)
     assert (finds(ada, "熊猫"), finds(ada, "企鹅")) == (False, True)
+
+
+def test_an_import_is_large_by_all_its_sessions_together(ada):
+    ada.record("a", long_message("one", "熊猫"))
+    ada.record("b", long_message("two", "企鹅"))
+    bo = ada.app.user()
+    assert bo.ok("POST", "/v1/import", ada.get("/v1/export"))["degraded"] == ["index"]
+    assert not finds(bo, "企鹅")
+    index_rest(bo)
+    assert finds(bo, "企鹅")
 
 
 def test_a_turn_from_the_queue_is_stored_before_it_is_indexed(ada):

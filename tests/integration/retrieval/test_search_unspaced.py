@@ -47,7 +47,7 @@ def test_the_salt_of_a_users_keys_goes_when_they_are_forgotten(services):
     for text in ("Hello.", "我有一只猫", "Hello again.", "猫很可爱"):
         ada.say(text)
     [before] = rows(ada, salts)
-    ada.erasures.forget(ada.key)
+    ada.forget()
     ada.say("我有一只狗", "Hello.")
     assert rows(ada, salts) != [before]
     assert ada.found("狗", vector=None)[0] == "我有一只狗"

@@ -13,6 +13,7 @@ from twotier.core.recording.mirror import Mirror
 from twotier.errors import StoreUnavailable, Unavailable
 from twotier.models.basics import Caller, Degraded, UserKey
 from twotier.models.memories import Counts, EditRequest, NewMemory
+from twotier.models.messages import indexed_later
 from twotier.models.mirror import Change
 from twotier.models.previews import DeletePreview
 from twotier.ports import Queue
@@ -54,7 +55,8 @@ class Editor:
     def add_memories(
         self, user: UserKey, memories: Sequence[NewMemory]
     ) -> tuple[list[str], list[Degraded]]:
-        return self._edits.add_memories(user, memories), wake_worker(self._queue, user)
+        ids = self._edits.add_memories(user, memories)
+        return ids, indexed_later(m.text for m in memories) + wake_worker(self._queue, user)
 
     def edit_memory(
         self, user: UserKey, memory_id: str, edit: EditRequest

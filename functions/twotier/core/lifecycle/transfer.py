@@ -12,7 +12,8 @@ from twotier.core.recording.mirror import Mirror
 from twotier.core.recording.recorder import check_state
 from twotier.errors import Forbidden, InvalidInput
 from twotier.models.basics import PAGE_BYTES, Caller, Degraded, Page, UserKey
-from twotier.models.transfer import ExportPage, MessageRecord, Record, SessionRecord
+from twotier.models.messages import indexed_later
+from twotier.models.transfer import ExportPage, MemoryRecord, MessageRecord, Record, SessionRecord
 from twotier.ports import Queue
 
 if TYPE_CHECKING:
@@ -52,7 +53,12 @@ class Transfer:
         added, change = self._imports.add(caller.user, records)
         mirrored = self._mirror.apply(caller.user, change)
         missed: list[Degraded] = [] if mirrored else ["window", "facts"]
-        return added, missed + wake_worker(self._queue, caller.user)
+        later = indexed_later(
+            record.content if isinstance(record, MessageRecord) else record.text
+            for record in records
+            if isinstance(record, MessageRecord | MemoryRecord)
+        )
+        return added, later + missed + wake_worker(self._queue, caller.user)
 
     def _readers(self, user: UserKey) -> dict[str, Reader]:
         """In the order that an import needs: a summary before its messages, facts before memories.

@@ -1,6 +1,7 @@
 -- Keeps a memory's passages in step with it. The trigger runs the functions installed last.
 
 -- What a memory's passages copy from its claim and from its newest source that is stored.
+-- Only the last 200 are looked at, since a memory may have been stated thousands of times.
 CREATE FUNCTION search.memory_columns(claim bigint)
 RETURNS TABLE (
     said_at timestamptz, utc_offset smallint, replaced boolean,
@@ -11,12 +12,15 @@ BEGIN
     SELECT c.said_at, c.utc_offset, c.replaced_by IS NOT NULL,
         source.session_id, source.turn, coalesce(source.speaker, '{}')
     FROM twotier.claims c LEFT JOIN LATERAL (
-        SELECT p.session_id, p.turn, p.speaker FROM twotier.statements t, LATERAL (
+        SELECT p.session_id, p.turn, p.speaker FROM (
+            SELECT * FROM twotier.statements s WHERE claim_id = c.id
+            ORDER BY s.said_at DESC, s.seq DESC LIMIT 200
+        ) t, LATERAL (
             SELECT id FROM twotier.messages WHERE name = t.message_name AND messages.session_id = (
                 SELECT id FROM twotier.sessions WHERE user_id = t.user_id AND name = t.session_name
             ) LIMIT 1
         ) m, LATERAL (SELECT * FROM twotier.passages WHERE message_id = m.id LIMIT 1) p
-        WHERE t.claim_id = c.id ORDER BY t.said_at DESC, t.seq DESC, p.turn DESC LIMIT 1
+        ORDER BY t.said_at DESC, t.seq DESC, p.turn DESC LIMIT 1
     ) source ON true
     WHERE c.id = claim;
 END $$;
