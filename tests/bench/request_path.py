@@ -137,7 +137,7 @@ def _warm(bench, variables, user):
         ]
     context, floor = (1000 * median(seconds) for seconds in zip(*pairs, strict=True))
     name = f"`/v1/context` / its floor ({context:.1f} ms / {floor:.1f} ms)"
-    yield [name, *at_most(context / floor, 1.3)]
+    yield [name, *at_most(context / floor, 1.2)]
 
 
 def _cold(bench, variables, user):
@@ -149,7 +149,7 @@ def _cold(bench, variables, user):
         ]
     ours, our_mb, anthropic, theirs, their_mb = zip(*runs, strict=True)
     name = f"Cold start / mem0's ({median(ours):.2f} s / {median(theirs):.2f} s)"
-    yield [name, *at_most(median(ours) / median(theirs), 0.65)]
+    yield [name, *at_most(median(ours) / median(theirs), 0.5)]
     yield [f"Its peak memory, MB (mem0: {max(their_mb):.0f})", *at_most(max(our_mb), 160, "{:.0f}")]
     yield ["Cold starts that imported the Anthropic SDK", *at_most(sum(anthropic), 0, "{}")]
 

@@ -118,8 +118,8 @@ def _ratios(p50, fresh):
 
     yield ["twotier / cosine, 10,000 rows", *at_most(ratio(p50[10_000], "cosine"), 0.6)]
     yield ["The same, straight after the load", f"{ratio(fresh, 'cosine'):.2f}", ""]
-    for size in _SIZES:
-        yield [f"twotier / mem0, {size:,} rows", *at_most(ratio(p50[size], "mem0"), 0.7)]
+    for size, target in zip(_SIZES, (0.7, 0.6, 0.3), strict=True):
+        yield [f"twotier / mem0, {size:,} rows", *at_most(ratio(p50[size], "mem0"), target)]
     growth = p50[10_000]["twotier"] / p50[1_000]["twotier"]
     yield ["10 × the user's rows, from 1,000", *at_most(growth, 3)]
 

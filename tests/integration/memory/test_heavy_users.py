@@ -159,3 +159,13 @@ def test_one_memory_and_what_it_replaced_share_the_size_of_a_page(ada):
         assert size(memory) < PAGE_LIMIT
         assert memory["replaced"]
         assert memory["sources"] == [s["source"] for s in said[:200]]
+
+
+def test_recall_of_a_very_old_value_brings_the_current_one(ada):
+    source = {"session_id": "s", "message_id": ada.say("I am settling in Timbuktu.")}
+    heavy.load(ada, [heavy.fact("home", "Timbuktu", [heavy.statement(0, source)])])
+    for n in range(25):
+        write(ada, lambda locked, n=n: learn(locked, f"town {n}", f"Dwells at number {n}."))
+    ada.record("other", *(f"Timbuktu has {n} libraries and many old books." for n in range(3)))
+    [best] = ada.recall("settling in Timbuktu", top_k=1)
+    assert best["text"] == "Dwells at number 24."

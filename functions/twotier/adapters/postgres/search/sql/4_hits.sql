@@ -75,7 +75,9 @@ LANGUAGE sql STABLE AS $$
             json_build_object('session_id', session_name, 'message_id', message_name)
             ORDER BY said_at, seq, session_name, message_name
         ) AS sources FROM (
-            SELECT *, count(*) OVER () AS total FROM twotier.statements
+            SELECT *, (
+                SELECT count(*) FROM twotier.statements WHERE claim_id = c.id AND message_name <> ''
+            ) AS total FROM twotier.statements
             WHERE claim_id = c.id AND message_name <> '' ORDER BY said_at DESC, seq DESC LIMIT 10
         ) t
     ) newest
@@ -107,19 +109,36 @@ LANGUAGE sql STABLE AS $$
         ) c, LATERAL (SELECT * FROM twotier.passages WHERE claim_id = c.id OFFSET 0) p
         WHERE 'memory' = ANY (q.kinds)
         UNION ALL
-        SELECT p.* FROM twotier.statements t, LATERAL (
+        SELECT p.* FROM (
+            SELECT * FROM twotier.statements
+            WHERE claim_id = claim AND said_at <= q.until ORDER BY said_at DESC, seq DESC LIMIT 200
+        ) t, LATERAL (
             SELECT id FROM twotier.sessions WHERE user_id = q.user_id AND name = t.session_name
             LIMIT 1
         ) s, LATERAL (
             SELECT id FROM twotier.messages WHERE session_id = s.id AND name = t.message_name
             LIMIT 1
         ) m, LATERAL (SELECT * FROM twotier.passages WHERE message_id = m.id OFFSET 0) p
-        WHERE t.claim_id = claim AND 'message' = ANY (q.kinds)
+        WHERE 'message' = ANY (q.kinds)
     ) p
     WHERE id % 1024 = 0 AND said_at BETWEEN q.since AND q.until AND id <> ALL (q.excluded)
         AND is_tool IS NOT TRUE AND NOT replaced
     ORDER BY claim_id IS NULL, said_at DESC LIMIT 1
 $$;
+
+-- Old history is not decided again, so what replaced a claim may have been replaced in its turn.
+CREATE FUNCTION search.successor(claim bigint) RETURNS bigint LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN (
+        SELECT CASE WHEN s.replaced_by IS NULL THEN s.id ELSE (
+            SELECT CASE WHEN NOT twotier.is_hidden(n) THEN n.id END FROM twotier.claims n
+            WHERE twotier.of_user(n.user_id, n.topic) = twotier.of_user(s.user_id, s.topic)
+                AND n.kind = s.kind
+            ORDER BY n.said_at DESC, n.seq DESC, n.id DESC LIMIT 1
+        ) END
+        FROM twotier.claims s WHERE s.id = (SELECT replaced_by FROM twotier.claims WHERE id = claim)
+    );
+END $$;
 
 -- "I moved to Bergen" is the answer wherever "I live in Oslo" matches, so it inherits that score.
 CREATE FUNCTION search.with_successors(q search.query, best search.ranked[])
@@ -136,7 +155,7 @@ BEGIN
                 LATERAL (SELECT * FROM twotier.messages WHERE id = r.message_id LIMIT 1) m,
                 LATERAL (SELECT name FROM twotier.sessions WHERE id = m.session_id LIMIT 1) s,
                 LATERAL (
-                    SELECT (SELECT replaced_by FROM twotier.claims WHERE id = claim_id) AS successor
+                    SELECT search.successor(claim_id) AS successor
                     FROM twotier.statements
                     WHERE user_id = q.user_id AND session_name = s.name AND message_name = m.name
                     OFFSET 0
