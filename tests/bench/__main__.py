@@ -10,7 +10,17 @@ from pathlib import Path
 
 import click
 
-from tests.bench import answers, chats, growth, heavy, quality, request_path, speed, throughput
+from tests.bench import (
+    answers,
+    chats,
+    deletes,
+    growth,
+    heavy,
+    quality,
+    request_path,
+    speed,
+    throughput,
+)
 from tests.bench.assistant_chats import Chat, sample
 from tests.bench.baselines import peer_python
 from tests.bench.data import CHATS, LOCOMO, read_data
@@ -29,7 +39,8 @@ _SECTIONS = {
     "speed": (speed, LOCOMO),
     "path": (request_path, LOCOMO),
     "growth": (growth, LOCOMO),
-    "heavy": (heavy, None),
+    "heavy": (heavy, LOCOMO),
+    "deletes": (deletes, LOCOMO),
     "throughput": (throughput, LOCOMO),
 }
 _KEPT = Path(__file__).parents[2] / "build" / "bench"
@@ -122,9 +133,9 @@ def _measure_sections(data, only, quick, no_peers, signal, update_docs):
 
 def _sections(only, data):
     """Those that were asked for, or else all that the data allows."""
-    names = only or [name for name, (_, needed) in _SECTIONS.items() if needed in (None, *data)]
+    names = only or [name for name, (_, needed) in _SECTIONS.items() if needed in data]
     for name in names:
-        if (needed := _SECTIONS[name][1]) not in (None, *data):
+        if (needed := _SECTIONS[name][1]) not in data:
             raise click.UsageError(f"The section {name} needs {needed}. Add that file to DATA.")
     return {name: _SECTIONS[name][0] for name in names}
 
