@@ -12,9 +12,16 @@ RETURN CASE
 END;
 
 -- The messages that follow `asked` up to the user's next turn, tool calls and results included.
+-- One reply answers several questions in a row, so up to 20 of those are passed over.
 CREATE FUNCTION twotier.replies(session bigint, asked bigint) RETURNS bigint[]
 LANGUAGE plpgsql STABLE SET enable_seqscan = off SET jit = off AS $$
 BEGIN
+    asked := coalesce((
+        SELECT min(seq) FILTER (WHERE part <> 'question') - 1 FROM (
+            SELECT seq, twotier.part_in_turn(role, parts) AS part FROM twotier.messages
+            WHERE session_id = session AND seq >= asked AND role <> 'system' ORDER BY seq LIMIT 21
+        ) next HAVING bool_or(seq = asked AND part = 'question')
+    ), asked);
     RETURN ARRAY(
         SELECT id FROM twotier.messages
         WHERE session_id = session AND role <> 'system' AND seq > asked AND seq < coalesce((
@@ -80,14 +87,18 @@ SET enable_seqscan = off SET jit = off AS $$
 DECLARE
     earlier record;
     answered boolean := false;
+    in_questions boolean := false;
 BEGIN
     FOR earlier IN
-        SELECT muted, CASE WHEN muted THEN twotier.part_in_turn(role, parts) END AS part
+        SELECT muted,
+            CASE WHEN muted OR role = 'user' THEN twotier.part_in_turn(role, parts) END AS part
         FROM twotier.messages
         WHERE session_id = NEW.session_id AND seq < NEW.seq AND role <> 'system'
         ORDER BY seq DESC LIMIT 20
     LOOP
-        EXIT WHEN NOT earlier.muted;
+        EXIT WHEN earlier.part IS DISTINCT FROM 'question' AND (in_questions OR NOT earlier.muted);
+        in_questions := earlier.part = 'question';
+        CONTINUE WHEN NOT earlier.muted;
         answered := answered OR earlier.part = 'assistant';
         -- A tool's result speaks for a question that was deleted, until it has had its answer.
         NEW.muted := earlier.part = 'question' OR NOT answered;

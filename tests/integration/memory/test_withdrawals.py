@@ -239,3 +239,23 @@ def test_without_redis_the_reply_says_so_and_the_worker_repairs_the_window(
 
     assert reply["degraded"] == ["facts", "window"]
     assert rig.app.services.cache.read(eve.key, "s").window.version > version
+
+
+@pytest.mark.parametrize("reply_is_late", [False, True])
+def test_one_reply_to_two_messages_in_a_row_goes_with_the_first(app, ada, reply_is_late):
+    rest = [assistant("No shellfish. Soup?"), "I row a kayak", assistant("Mind the weir")]
+    ada.record("s", SAID, "Can you plan dinner?", *([] if reply_is_late else rest))
+    app.work()
+    delete_memory(ada)
+    if reply_is_late:
+        ada.record("s", *rest)
+    withdrawn = {m["content"] for m in exported(ada, "message") if m["muted"]}
+    assert withdrawn == {SAID, "No shellfish. Soup?"}
+
+
+def test_so_it_does_in_a_turn_that_rides_in_the_queue(app, ada):
+    asked = [{"id": name, "role": "user", "content": name} for name in ("first", "second")]
+    turn = queued(ada, *asked, assistant("Both"))
+    ada.delete("/v1/sessions/s/messages/first")
+    app.services.recorder.store_queued(turn)
+    assert [m["content"] for m in exported(ada, "message") if m["muted"]] == ["Both"]

@@ -12,10 +12,10 @@ def stored_key(key: str, *known: Collection[str]) -> str:
     for keys in known:
         if key in keys:
             return key
-        if alike := [other for other in keys if _folded(other) == _folded(key)]:
+        if alike := [other for other in keys if folded(other) == folded(key)]:
             return max(alike)  # the one in lower case
     return key
 
 
-def _folded(key: str) -> str:
+def folded(key: str) -> str:
     return re.sub(r"(?<=[a-z])[_-](?=[a-z])", "", key.lower())

@@ -21,6 +21,7 @@ from twotier.adapters.postgres.memory.deletes import (
     delete_statements,
 )
 from twotier.adapters.postgres.memory.edits import store_fact
+from twotier.adapters.postgres.memory.late_facts import note_fact_delete
 from twotier.adapters.postgres.memory.withdrawals import (
     erase_claims,
     erase_statements,
@@ -140,6 +141,7 @@ def _delete_memory(memory_id: str, user: LockedUser) -> Deleted:
 def _unset_fact(key: str, user: LockedUser) -> Deleted:
     """The value becomes history, as do the memories that restate it."""
     key = key_in_use(user.db, user.id, key)
+    note_fact_delete(user, key, erase=False)
     values = read_values(user.db, user.id, key)
     # If it is unset already, the last value that it had is meant.
     last = [value for value in values if value.text is not None][:1]
@@ -166,6 +168,7 @@ def _was_deleted(user: LockedUser, newest: StoredClaim) -> bool:
 
 def _erase_fact(key: str, user: LockedUser) -> Deleted:
     key = key_in_use(user.db, user.id, key)
+    note_fact_delete(user, key, erase=True)
     values = read_values(user.db, user.id, key)
     _search_for_repeats(user, _stated(values))
     rows = [value.row for value in values]

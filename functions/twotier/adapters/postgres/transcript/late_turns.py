@@ -27,17 +27,21 @@ def after_deletes(user: LockedUser, turn: Turn, rules: WindowRules) -> Remains:
     deletes.complete_cuts(rules)
     kept, muted = [], set()
     in_reply = bool(turn.reply_to and deletes.removed(turn.reply_to))
+    is_question = False
     for position, message in enumerate(turn.messages):
+        # One reply answers several questions in a row.
+        follows_question = is_question
         is_tool = _is_tool_traffic(message)
         is_question = message.role == "user" and not is_tool
-        if is_question:
+        if is_question and not follows_question:
             in_reply = False
         if version := deletes.version_that_took(position, message):
             # The delete could not know the content, by which a resend is recognised.
             user.add_tombstones([(deletes.subject("message", message.id), message.digest)], version)
         else:
             kept.append(message)
-            if deletes.removed(message.id) or (in_reply and message.role != "system"):
+            is_reply = in_reply and not is_question and message.role != "system"
+            if is_reply or deletes.removed(message.id):
                 muted.add(message.id)
         if (is_question or is_tool) and (version or message.id in muted):
             in_reply = True
