@@ -1,16 +1,18 @@
 """A value that is learned after its fact was deleted, from a message said before, goes as well."""
 
 from dataclasses import dataclass, replace
+from datetime import timedelta
 
 from twotier.adapters.postgres.memory.checks import queue_repeat_search
-from twotier.adapters.postgres.memory.claims import key_in_use
+from twotier.adapters.postgres.memory.claims import key_in_use, store_claims
 from twotier.adapters.postgres.memory.deletes import delete_statements
 from twotier.adapters.postgres.memory.withdrawals import erase_statements, withdraw_sources
 from twotier.adapters.postgres.users import LockedUser
 from twotier.core.memory.items import own_items
 from twotier.core.memory.keys import folded
+from twotier.models.basics import EPOCH
 from twotier.models.batches import ExtractionResult
-from twotier.models.claims import FactClaim
+from twotier.models.claims import FactClaim, Statement
 
 _UNSET, _ERASED = b"", b"erased"
 
@@ -51,13 +53,17 @@ def remove_late_facts(user: LockedUser, result: ExtractionResult) -> set[str]:
         withdrawn = withdraw_sources(user, [(s.session_id, s.message_id) for s in sources])
         erase_statements(user, withdrawn.reply_statements)
         sessions |= withdrawn.sessions
+        stored = replace(fact, key=key_in_use(user.db, user.id, fact.key))
         if late.erased:
             restating = [
                 m.digest for m in result.memories if m.restates and m.restates.key == fact.key
             ]
-            stored = replace(fact, key=key_in_use(user.db, user.id, fact.key))
             for kind, digests in (("memory", restating), ("fact", [stored.digest])):
                 delete_statements(user, _SAID_BEFORE, [late.version, user.id, kind, digests])
+        else:
+            # The delete could not know how the key would be spelt.
+            deleted = Statement(EPOCH + timedelta(microseconds=late.version), late.version)
+            store_claims(user, [FactClaim(stored.key, None, [deleted])])
         for item in own_items(fact):
             queue_repeat_search(replace(user, version=late.version), f"{fact.key}: {item}")
     return sessions
