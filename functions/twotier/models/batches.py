@@ -99,25 +99,6 @@ class Rewording:
 
 
 @dataclass(frozen=True)
-class Batch:
-    """The work of one model call. Its result is dropped if anything was deleted meanwhile."""
-
-    user: UserKey
-    erased_version: int
-    messages: list[StoredMessage]
-    summary: DueSummary | None
-    digests: list[DueDigest] = field(default_factory=list)
-    check: RepeatSearch | Rewording | None = None
-    """It has a call to itself."""
-    has_checks: bool = False
-    """Also those that wait for these messages."""
-
-    @property
-    def has_work(self) -> bool:
-        return bool(self.messages or self.summary or self.digests or self.check)
-
-
-@dataclass(frozen=True)
 class Background:
     """What helps a model to make sense of a batch."""
 
@@ -130,6 +111,46 @@ class Background:
     """Earlier messages, of any session, that the new ones may refer to."""
     items: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """Of the facts that are lists, by key."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The work of one model call."""
+
+    user: UserKey
+    erased_version: int
+    """Of the user's last delete, when it was read."""
+    messages: list[StoredMessage]
+    summary: DueSummary | None
+    digests: list[DueDigest] = field(default_factory=list)
+    check: RepeatSearch | Rewording | None = None
+    """It has a call to itself."""
+    has_checks: bool = False
+    """Also those that wait for these messages."""
+    background: Background = field(default_factory=lambda: Background([], {}, []))
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self.messages or self.summary or self.digests or self.check)
+
+    @property
+    def shown_messages(self) -> list[StoredMessage]:
+        return [
+            *self.messages,
+            *(self.summary.messages if self.summary else []),
+            *(stored for digest in self.digests for stored in digest.messages),
+            *self.background.neighbours,
+            *self.background.related,
+        ]
+
+
+@dataclass(frozen=True)
+class Failure:
+    """What a failed call leaves on its batch."""
+
+    cause: str | None
+    attempts: int
+    give_up: bool = False
 
 
 @dataclass(frozen=True)
@@ -161,3 +182,5 @@ class ExtractionResult:
     """By session id. One that is left out stays as it is."""
     forget: list[ForgetRequest] = field(default_factory=list)
     repeats: list[Hit] = field(default_factory=list)
+    flaw: str | None = None
+    """Why a part of the answer was left out."""

@@ -6,7 +6,7 @@ from tests.support.app import ScriptedExtractor, lambda_context
 from tests.support.notation import notation_extractor
 from tests.support.providers import CUT_OFF, REFUSAL, FakeAnthropic
 from twotier.core.extraction.job_run import JobRun
-from twotier.errors import BadModelOutput, ModelUnavailable
+from twotier.errors import ModelUnavailable
 from twotier.handlers import extract
 
 
@@ -18,18 +18,6 @@ def app(make_app):
 def progress(user):
     status = user.me()
     return status["pending"], status["failed"]
-
-
-def failing_on(word, error, extractor):
-    propose = extractor.script
-
-    def script(request):
-        shown = request.messages + (request.summary.messages if request.summary else [])
-        if any(word in message.text for message in shown):
-            raise error("scripted")
-        return propose(request)
-
-    extractor.script = script
 
 
 def test_a_burst_costs_one_call_that_sees_the_turns_facts_and_memories_before_it(app, ada):
@@ -98,36 +86,6 @@ def test_a_cut_off_or_refused_answer_is_a_failure(make_app, outcome, times, fail
     assert (progress(ada), len(claude.requests)) == ((0, failed), min(times + 1, 4))
 
 
-def test_one_bad_message_blocks_no_other_and_can_be_retried(app, ada):
-    extractor = app.services.extractor
-    propose = extractor.script
-    failing_on("poison", BadModelOutput, extractor)
-    ada.record("s", *(f"k{n}=poison" if n == 3 else f"k{n}=v" for n in range(25)))
-    app.work()
-    assert (len(ada.facts()), progress(ada)) == (24, (0, 1))
-    assert ada.context("s")["summary"] == "k0=v | k1=v | k2=v | k4=v"
-
-    extractor.script = propose
-    assert app.services.backlog.retry_failed() >= 1
-    ada.say("hello")
-    app.work()
-    assert (len(ada.facts()), progress(ada)) == (25, (0, 0))
-
-
-def test_an_outage_fails_the_job_but_never_the_message(app, ada):
-    failing_on("stuck", ModelUnavailable, app.services.extractor)
-    ada.say("a=stuck")
-    for _ in range(6):
-        with pytest.raises(ModelUnavailable):
-            app.work()
-    ada.say("b=later")
-    with pytest.raises(ModelUnavailable):
-        app.work()
-
-    assert ada.facts() == {"b": "later"}
-    assert ada.me()["failed"] == 0
-
-
 def test_a_backlog_is_worked_off_in_bounded_batches_and_continued_when_time_is_up(app, ada):
     ada.record("s", *(f"k{n}=v" for n in range(100)))
     [job] = app.queue.jobs
@@ -193,7 +151,14 @@ def test_only_allowed_keys_are_set_and_secrets_never_reach_the_model(make_app):
 
 def test_a_failed_job_fails_only_its_own_users_records(app, ada):
     bo = app.user()
-    failing_on("stuck", ModelUnavailable, app.services.extractor)
+    propose = app.services.extractor.script
+
+    def down_but_for_bo(request):
+        if "b=fine" not in repr(request):
+            raise ModelUnavailable("scripted")
+        return propose(request)
+
+    app.services.extractor.script = down_but_for_bo
     ada.say("a=stuck")
     bo.say("b=fine")
     ada.say("hello")

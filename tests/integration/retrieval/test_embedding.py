@@ -57,10 +57,10 @@ def baselines(app, model):
 
 
 def test_a_model_is_measured_once_for_all_users(app, model, embedder):
-    for text in ("Hello.", "Good morning."):
+    for text in ("It rains.", "It snows."):
         app.user().say(text)
         app.work()
-    assert model.calls == [list(UNRELATED_SENTENCES), ["Hello."], ["Good morning."]]
+    assert model.calls == [list(UNRELATED_SENTENCES), ["It rains."], ["It snows."]]
     vectors = np.array(embedder.embed_documents(UNRELATED_SENTENCES, 1))
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     [(mean, similarity)] = baselines(app, model)
@@ -183,7 +183,7 @@ def test_a_secret_that_spans_passages_is_gone_from_each(app, ada, model):
         ("/v1/sessions/s/messages", {"messages": [{"role": "user", "content": "SAID"}]}),
         (
             "/v1/sessions/s/messages",
-            {"messages": [{"role": "user", "name": "SAID", "content": "Hello."}]},
+            {"messages": [{"role": "user", "name": "SAID", "content": "It rains."}]},
         ),
     ],
 )

@@ -1,41 +1,40 @@
 """Works off a user's pending messages, one bounded batch and one model call at a time.
 
-When a call fails, its messages are tried again in smaller batches and finally alone, so that one
-bad message is found and set aside. Their order does not matter: message time decides what holds.
-A session's digest is updated in the call that reads its messages. It gets a call of its own only
-when it has fallen behind, as after a delete. So does each check, whose hits are tried again in
-smaller pages, like messages.
+A batch is messages, a summary, digests or a check, and all fail in the same way. They are tried
+again in smaller batches and finally alone, so that the one bad text is found and set aside. Order
+does not matter: message time decides what holds. A summary and digests share the messages' call if
+they can, and get one of their own only when they have fallen behind, as after a delete.
 """
 
 from __future__ import annotations
 
 import logging
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
-from twotier.core.allowance import Meter, is_unpaid
-from twotier.core.extraction import prompt
+from twotier.core.extraction.asking import Asking
 from twotier.core.extraction.embedding import Embedding
+from twotier.core.extraction.excerpts import spoken
 from twotier.core.extraction.job_run import JobRun
 from twotier.core.extraction.numbered_batch import BACKGROUND_CHARS, NumberedBatch
 from twotier.core.extraction.numbered_hits import NumberedHits
-from twotier.core.extraction.review import review
 from twotier.core.recording.mirror import Mirror
-from twotier.errors import BadModelOutput, ModelFailed, TwotierError
+from twotier.errors import BadModelOutput, ModelUnavailable, TwotierError
 from twotier.models.basics import UserKey, microseconds, now
 from twotier.models.batches import (
-    Background,
     Batch,
     DueDigest,
+    DueSummary,
     ExtractionResult,
+    Failure,
     RepeatSearch,
     StoredMessage,
 )
-from twotier.models.extraction import Extraction, ExtractionRequest
+from twotier.models.extraction import ExtractionRequest
 from twotier.ports import Extractor
 from twotier.settings import Settings
+from twotier.text.small_talk import holds_nothing, may_answer
 
 if TYPE_CHECKING:
     from twotier.adapters.postgres.memory.backlog import PostgresBacklog
@@ -46,9 +45,17 @@ logger = logging.getLogger("twotier")
 # By the number of failed attempts so far. The last attempt also goes without any neighbours.
 _BATCH_MESSAGES = (40, 8, 1, 1)
 _LAST_ATTEMPT = len(_BATCH_MESSAGES) - 1
+# An error that looks like an outage may be one that comes and goes, so it takes more to give up.
+_LAST_DOUBTFUL_ATTEMPT = 5
+_PROBES_BEFORE_GIVING_UP = 3
+# A summary or digest that has stepped over this many messages in a row steps over whole batches.
+_MAX_STEPS = 3
 _BATCH_CHARS = 30_000
 # Each adds a digest to the answer.
 _BATCH_SESSIONS = 10
+
+_NOTHING = ExtractionResult([], [], None)
+_Due = TypeVar("_Due", DueSummary, DueDigest)
 
 
 class BatchExtraction:
@@ -62,7 +69,7 @@ class BatchExtraction:
     ) -> None:
         self._backlog = backlog
         self._mirror = mirror
-        self._extractor = extractor
+        self._asking = Asking(extractor, settings.extraction_timeout_seconds, settings.fact_keys)
         self._embedding = embedding
         self._settings = settings
 
@@ -78,7 +85,11 @@ class BatchExtraction:
                 waiting = self._backlog.waiting_removal(user)
                 if not waiting.has_work:
                     return
-            self._learn(self._with_hits(self._with_digests(_bounded(waiting)), job_run), job_run)
+            batch = self._with_hits(self._with_digests(_bounded(waiting)), job_run)
+            if small_talk := self._small_talk(batch):
+                self._store(small_talk, _NOTHING, job_run)
+            else:
+                self._learn(self._with_background(batch), waiting, job_run)
             waiting = self._backlog.waiting(user, limit)
 
     def _with_hits(self, batch: Batch, job_run: JobRun) -> Batch:
@@ -87,31 +98,87 @@ class BatchExtraction:
         vector = self._embedding.query(batch.user, search.text, job_run) if search.text else None
         hits = self._backlog.hits(batch.user, search, self._embedding.model, vector)
         if search.attempts:
-            hits = hits[: _BATCH_MESSAGES[search.attempts]]
+            hits = hits[: _size(search.attempts)]
         return replace(batch, check=replace(search, hits=hits))
 
     def _with_digests(self, batch: Batch) -> Batch:
         digests, attempts = batch.digests, _attempts(batch)
         if batch.messages and attempts < _LAST_ATTEMPT:
             digests = self._backlog.digests_beside(batch, with_others=not attempts)
+        elif attempts:
+            digests = [_shortened(digest) for digest in digests]
         return replace(batch, digests=_fitting(digests, batch.messages))
 
-    def _learn(self, batch: Batch, job_run: JobRun) -> None:
+    def _with_background(self, batch: Batch) -> Batch:
+        if isinstance(batch.check, RepeatSearch) or not (batch.messages or batch.check):
+            return batch
+        background = self._backlog.background(batch, self._embedding.model)
+        if _attempts(batch) >= _LAST_ATTEMPT:
+            background = replace(background, neighbours=[], related=[])
+        return replace(batch, background=background)
+
+    def _small_talk(self, batch: Batch) -> Batch | None:
+        """The batch's turns, if they need no call. Whatever came along with them stays due."""
+        sessions = {stored.session_id for stored in batch.messages}
+        digests = [digest for digest in batch.digests if digest.session_id in sessions]
+        turns = replace(batch, summary=None, digests=digests) if sessions else batch
+        # Only a summary is shown what tools said.
+        shown = [m for m in turns.shown_messages if turns.summary or spoken(m.message)]
+        if batch.check or not all(holds_nothing(m.message.role, m.message.text) for m in shown):
+            return None
+        if any(digest.text and not digest.covered_seq for digest in turns.digests):
+            return None  # it has yet to be written from the summary
+        said = {m.row: m.message.text for m in shown if m.message.role == "user"}
+        before = self._backlog.said_before(list(said))
+        return None if any(may_answer(said[row], text) for row, text in before.items()) else turns
+
+    def _learn(self, batch: Batch, waiting: Batch, job_run: JobRun) -> None:
+        numbered = (
+            NumberedHits(batch.check)
+            if isinstance(batch.check, RepeatSearch)
+            else NumberedBatch(batch, batch.background, may_forget=self._settings.forget_in_chat)
+        )
+        request = numbered.request
+        is_new = any(message.is_new for message in request.messages)
+        if not (is_new or request.summary or request.digests or request.checks):
+            return self._store(batch, _NOTHING, job_run)
         try:
-            result = self._ask(batch, job_run)
-        except BadModelOutput as error:
-            give_up = _attempts(batch) >= _LAST_ATTEMPT
-            logger.warning("extraction_rejected", extra={"cause": str(error), "gave_up": give_up})
-            job_run.failed += self._backlog.note_failure(
-                batch, str(error), max_attempts=_LAST_ATTEMPT, give_up=give_up
-            )
-            return
-        except ModelFailed as error:
-            # An outage is no message's fault. It shrinks the batch, but never uses up the attempts.
-            self._backlog.note_failure(
-                batch, str(error), max_attempts=_LAST_ATTEMPT - 1, give_up=False
-            )
+            reviewed, flaw = self._asking.ask(request, job_run)
+        except Exception as error:  # noqa: BLE001 - what fails on any text is raised by the probe
+            is_ours = isinstance(error, TwotierError)
+            cause = str(error) if is_ours else f"The extractor crashed ({type(error).__name__})."
+            is_doubtful = not isinstance(error, BadModelOutput)
+        else:
+            if flaw:
+                logger.warning("extraction_rejected", extra={"cause": flaw, "gave_up": True})
+                job_run.failed += 1
+            return self._store(batch, replace(numbered.result(reviewed), flaw=flaw), job_run)
+        attempts = _attempts(batch)
+        last = _LAST_DOUBTFUL_ATTEMPT if is_doubtful else _LAST_ATTEMPT
+        failure = Failure(cause, min(attempts + 1, last + _MAX_STEPS), give_up=attempts >= last)
+        if is_doubtful:
+            if not job_run.has_time():  # nor was there enough for the call, perhaps
+                raise ModelUnavailable(cause)
+            self._rule_out_outage(batch, request, failure, job_run)
+        logger.warning("extraction_rejected", extra={"cause": cause, "gave_up": failure.give_up})
+        if attempts + 1 >= last + _MAX_STEPS and not batch.messages:
+            batch = replace(batch, summary=waiting.summary, digests=waiting.digests)
+        job_run.failed += self._backlog.note_failure(batch, failure)
+        return None
+
+    def _rule_out_outage(
+        self, batch: Batch, request: ExtractionRequest, failure: Failure, job_run: JobRun
+    ) -> None:
+        """Raises in an outage. That is no text's fault, so the batch starts afresh after it."""
+        try:
+            for _ in range(_PROBES_BEFORE_GIVING_UP if failure.give_up else 1):
+                self._asking.probe(request, job_run)
+        except Exception:
+            # A check keeps one attempt, which lets the messages pass it.
+            self._backlog.note_failure(batch, Failure(failure.cause, int(bool(batch.check))))
             raise
+
+    def _store(self, batch: Batch, result: ExtractionResult, job_run: JobRun) -> None:
         change, append = self._backlog.finish(batch, result)
         # If Redis misses any of this, the stale mark stays, and the job ends with a repair.
         if change and (append is None or self._mirror.append(batch.user, append)):
@@ -122,56 +189,9 @@ class BatchExtraction:
             lag_seconds = (microseconds(now()) - batch.messages[0].seq) / 1e6
             job_run.lag_seconds = max(job_run.lag_seconds, lag_seconds)
 
-    def _ask(self, batch: Batch, job_run: JobRun) -> ExtractionResult:
-        numbered = self._numbered(batch)
-        request = numbered.request
-        is_new = any(message.is_new for message in request.messages)
-        if not (is_new or request.summary or request.digests or request.checks):
-            return ExtractionResult([], [], None)
-        extraction = self._extract(request, job_run, is_check=batch.check is not None)
-        job_run.usage += extraction.usage
-        reviewed = review(request, extraction.proposals, fact_keys=self._settings.fact_keys)
-        return numbered.result(reviewed)
 
-    def _numbered(self, batch: Batch) -> NumberedBatch | NumberedHits:
-        if isinstance(batch.check, RepeatSearch):
-            return NumberedHits(batch.check)
-        background = Background([], {}, [])
-        if batch.messages or batch.check:
-            background = self._backlog.background(batch, self._embedding.model)
-        if _attempts(batch) >= _LAST_ATTEMPT:
-            background = replace(background, neighbours=[], related=[])
-        return NumberedBatch(batch, background, may_forget=self._settings.forget_in_chat)
-
-    def _extract(
-        self, request: ExtractionRequest, job_run: JobRun, *, is_check: bool
-    ) -> Extraction:
-        seconds = job_run.allow(self._settings.extraction_timeout_seconds)
-        try:
-            return self._metered(request, seconds, job_run.meter)
-        except Exception as error:
-            if isinstance(error, TwotierError) or not is_check:
-                raise
-            # One that was written before there were checks may trip over a call with no messages.
-            name = type(error).__name__
-        # Raised out here because the error may quote the removed text.
-        raise BadModelOutput(f"The extractor cannot answer a check ({name}).")
-
-    def _metered(self, request: ExtractionRequest, seconds: float, meter: Meter) -> Extraction:
-        started = time.monotonic()
-        try:
-            extraction = self._extractor.extract(request, seconds)
-        except ModelFailed as error:
-            if not is_unpaid(error, time.monotonic() - started):
-                meter.count_call(None, _texts(request))
-            raise
-        meter.count_call(extraction.usage, _texts(request))
-        return extraction
-
-
-def _texts(request: ExtractionRequest) -> Iterator[str]:
-    """Made only if the call's tokens have to be estimated."""
-    yield prompt.checks_prompt(request.checks) if request.checks else prompt.user_prompt(request)
+def _size(attempts: int) -> int:
+    return _BATCH_MESSAGES[min(attempts, _LAST_ATTEMPT)]
 
 
 def _attempts(batch: Batch) -> int:
@@ -193,10 +213,14 @@ def _bounded(waiting: Batch) -> Batch:
     # A summary rides along for free, but not where it could take or share the blame for a failure.
     if summary is None or (messages and (attempts or summary.attempts)):
         return replace(waiting, messages=messages, summary=None)
-    covered = _first(summary.messages, summary.attempts, BACKGROUND_CHARS)
-    if len(covered) < len(summary.messages):
-        summary = replace(summary, messages=covered, through_seq=covered[-1].seq)
-    return replace(waiting, messages=messages, summary=summary)
+    return replace(waiting, messages=messages, summary=_shortened(summary))
+
+
+def _shortened(due: _Due) -> _Due:
+    covered = _first(due.messages, due.attempts, BACKGROUND_CHARS)
+    if len(covered) == len(due.messages):
+        return due
+    return replace(due, messages=covered, through_seq=covered[-1].seq)
 
 
 def _first(
@@ -205,7 +229,7 @@ def _first(
     """As many as one call may hold, and at least one."""
     taken: list[StoredMessage] = []
     chars, sessions = 0, set()
-    for stored in messages[: _BATCH_MESSAGES[min(attempts, _LAST_ATTEMPT)]]:
+    for stored in messages[: _size(attempts)]:
         chars += min(len(stored.message.text), each_chars)
         sessions.add(stored.session_id)
         if taken and (chars > _BATCH_CHARS or len(sessions) > _BATCH_SESSIONS):

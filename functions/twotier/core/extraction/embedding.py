@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import logging
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from twotier.core.extraction.job_run import JobRun
 from twotier.errors import EmbedderUnavailable, TwotierError
 from twotier.models.basics import UserKey
-from twotier.models.recall import Vector
+from twotier.models.recall import Unembedded, Vector
 from twotier.ports import Embedder
 from twotier.text.secrets import redact
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 _BATCH = 100
+_TRIES_ALONE = 3
 _TIMEOUT_SECONDS = 15
 _BASELINE_TIMEOUT_SECONDS = 5
 _QUERY_TIMEOUT_SECONDS = 5
@@ -60,10 +62,12 @@ class Embedding:
         if self._has_baseline or job_run.allow(_BASELINE_TIMEOUT_SECONDS) <= 0:
             return
         try:
-            if not self._vectors.has_baseline(self._embedder.name):
+            self._dimensions = self._vectors.baseline_dimensions(self.model)
+            if not self._dimensions:
                 timeout_seconds = job_run.allow(_BASELINE_TIMEOUT_SECONDS)
                 embedded = self._embedder.embed_documents(UNRELATED_SENTENCES, timeout_seconds)
-                self._vectors.save_baseline(self._embedder.name, embedded)
+                self._vectors.save_baseline(self.model, embedded)
+                self._dimensions = len(embedded[0])
             self._has_baseline = True
         except TwotierError as error:
             logger.warning("baseline_failed", extra={"error": type(error).__name__})
@@ -75,9 +79,36 @@ class Embedding:
         ) and job_run.has_time():
             if not job_run.meter.has_room("embedding"):
                 return
-            vector_of = self._embed([passage.text for passage in missing], job_run)
-            self._vectors.save(user, model, {p.id: vector_of[p.text] for p in missing})
-            job_run.embedded += sum(bool(passage.text) for passage in missing)
+            self._save(user, missing, job_run)
+
+    def _save(
+        self, user: UserKey, passages: list[Unembedded], job_run: JobRun, failures: int = 0
+    ) -> None:
+        """A call that fails is halved, until the passage at fault is alone. That is set aside."""
+        if not job_run.has_time():
+            return
+        vector_of = None
+        with suppress(Exception):  # what fails on any text is raised by the probe
+            vector_of = self._embed([passage.text for passage in passages], job_run)
+        if vector_of is not None:
+            self._vectors.save(user, self.model, {p.id: vector_of[p.text] for p in passages})
+            job_run.embedded += sum(bool(passage.text) for passage in passages)
+            return
+        # More of them each time, since an outage may come and go.
+        for _ in range(failures + 1):
+            if not job_run.has_time():
+                return
+            self._embed([UNRELATED_SENTENCES[0]], job_run)
+        if half := len(passages) // 2:
+            self._save(user, passages[half:], job_run)
+            self._save(user, passages[:half], job_run)
+        elif failures + 1 < _TRIES_ALONE:
+            self._save(user, passages, job_run, failures + 1)
+        else:
+            logger.warning("embedding_refused")
+            blank = {passages[0].id: [0.0] * self._dimensions}
+            self._vectors.save(user, self.model, blank, refused=True)
+            job_run.failed += 1
 
     def query(self, user: UserKey, text: str, job_run: JobRun) -> Vector | None:
         """Also embeds what was just learned, so that it can be found. None if that fails."""

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from twotier.core.extraction.citations import well_cited
 from twotier.core.extraction.forget_requests import allowed_requests, is_forgotten
 from twotier.core.extraction.own_words import is_in_own_words
 from twotier.core.extraction.temporary import with_ends
@@ -35,10 +36,11 @@ def review(
 ) -> Proposals:
     """The proposals that may be stored, each citing only the new messages that it came from.
 
-    An answer that refers to something it was not shown cannot be trusted in any part, and raises
-    BadModelOutput. A well-formed proposal that we do not want is dropped.
+    An answer that refers to something it was not shown raises BadModelOutput. A well-formed
+    proposal that we do not want is dropped.
     """
-    _check_citations(request, proposals)
+    if flaw := well_cited(request, proposals)[1]:
+        raise BadModelOutput(flaw)
     keys = _Keys(request, fact_keys)
     forget = allowed_requests(request, proposals.forget)
     checked = (_fact(fact, request, keys) for fact in proposals.facts)
@@ -59,22 +61,6 @@ def review(
         forget=forget,
         repeats=_repeats(request, proposals.repeats),
     )
-
-
-def _check_citations(request: ExtractionRequest, proposals: Proposals) -> None:
-    messages = {message.number for message in request.messages}
-    memories = {None, *(memory.number for memory in request.memories)}
-    cited = [p.sources for p in proposals.facts] + [p.sources for p in proposals.memories]
-    cited += [[asked.source] for asked in proposals.forget]
-    if not all(sources and messages.issuperset(sources) for sources in cited):
-        raise BadModelOutput("A proposal cites no message, or one that the model was not shown.")
-    if not memories.issuperset(memory.replaces for memory in proposals.memories):
-        raise BadModelOutput("A proposal replaces a memory that the model was not shown.")
-    if not all(memories.issuperset(asked.memories) for asked in proposals.forget):
-        raise BadModelOutput("A request to forget names a memory that the model was not shown.")
-    positions = {None, *range(1, len(proposals.memories) + 1)}
-    if not positions.issuperset(memory.replaces_proposal for memory in proposals.memories):
-        raise BadModelOutput("A proposal replaces another that the answer does not hold.")
 
 
 class _Keys:

@@ -1,8 +1,10 @@
 """Reads what the worker has yet to do."""
 
+from functools import partial
+
 from twotier.adapters.postgres import rows
 from twotier.adapters.postgres.database import Connection, Database
-from twotier.adapters.postgres.memory import checks, digests, repeats, results
+from twotier.adapters.postgres.memory import checks, digests, failures, repeats, results
 from twotier.adapters.postgres.memory.background import read_background
 from twotier.adapters.postgres.search.vectors import users_with_unembedded
 from twotier.adapters.postgres.transcript.sessions import WindowRules
@@ -14,6 +16,7 @@ from twotier.models.batches import (
     DueDigest,
     DueSummary,
     ExtractionResult,
+    Failure,
     Hit,
     RepeatSearch,
 )
@@ -86,6 +89,18 @@ class PostgresBacklog:
             lambda db: digests.beside(db, batch, with_others=with_others), _TIMEOUT_SECONDS
         )
 
+    def said_before(self, ids: list[int]) -> dict[int, str]:
+        """By each message's row, the text that it follows in its session."""
+        query = """
+            SELECT new.id, m.text FROM twotier.messages new, LATERAL (
+                SELECT text FROM twotier.messages
+                WHERE session_id = new.session_id AND seq < new.seq
+                    AND role IN ('user', 'assistant')
+                ORDER BY seq DESC LIMIT 1
+            ) m WHERE new.id = ANY(%s)
+        """
+        return self._database.run(lambda db: dict(db.execute(query, [ids]).fetchall()))
+
     def background(self, batch: Batch, embedding_model: str) -> Background:
         return self._database.run(
             lambda db: read_background(db, batch, embedding_model), _TIMEOUT_SECONDS
@@ -100,32 +115,28 @@ class PostgresBacklog:
         )
 
     def finish(self, batch: Batch, result: ExtractionResult) -> tuple[Change | None, Append | None]:
-        """Applies the result and marks the batch done, unless the batch is out of date."""
+        """Applies the result and marks the batch done, as far as deletes have left it."""
         return self._database.transact(
             lambda db: results.apply(lock_user(db, batch.user), batch, result, self._rules),
             _TIMEOUT_SECONDS,
         )
 
-    def note_failure(self, batch: Batch, cause: str, *, max_attempts: int, give_up: bool) -> int:
-        """Counts an attempt, up to `max_attempts`. Gives how many things were given up on."""
+    def note_failure(self, batch: Batch, failure: Failure) -> int:
+        """Gives how many things were set aside."""
         return self._database.transact(
-            lambda db: results.fail(lock_user(db, batch.user), batch, cause, max_attempts, give_up)
+            lambda db: failures.note(lock_user(db, batch.user), batch, failure)
         )
 
     def retry_failed(self) -> int:
-        # The search that would catch what a withdrawn message teaches again is over by now.
-        update = """
-            UPDATE twotier.messages SET attempts = 0,
-                extraction = CASE WHEN muted THEN 'done' ELSE 'pending' END,
-                failure = CASE WHEN muted THEN 'It was withdrawn before it could be read.' END
-            WHERE extraction = 'failed'
-        """
+        """Makes all that was set aside due again, and counts the messages among it."""
 
-        def write(db: Connection) -> int:
-            checks.retry_failed(db)
-            return db.execute(update).rowcount
+        def retry(user: UserKey, db: Connection) -> None:
+            failures.retry_notes_and_vectors(lock_user(db, user))
 
-        return self._database.run(write, _SWEEP_TIMEOUT_SECONDS)
+        find = failures.users_with_failed_notes_or_vectors
+        for user in self._database.run(find, _SWEEP_TIMEOUT_SECONDS):
+            self._database.transact(partial(retry, user), _TIMEOUT_SECONDS)
+        return self._database.run(failures.retry_messages_and_checks, _SWEEP_TIMEOUT_SECONDS)
 
     def users_with_work(self, embedding_model: str) -> list[UserKey]:
         def read(db: Connection) -> list[UserKey]:
@@ -169,10 +180,9 @@ def _due_summary(db: Connection, user_id: int, limit: int) -> DueSummary | None:
     if session is None:
         return None
     found = db.execute(
-        """
+        f"""
         SELECT * FROM twotier.messages
-        WHERE session_id = %s AND seq > %s AND seq <= %s
-            AND NOT muted AND extraction IN ('done', 'pending')
+        WHERE session_id = %s AND seq > %s AND seq <= %s AND {digests.MAY_BE_NOTED}
         ORDER BY seq LIMIT %s
         """,
         [session.id, session.summary_seq, session.summary_due_seq, limit],

@@ -12,7 +12,14 @@ from twotier.adapters.postgres.memory.withdrawals import (
     withdraw_notes,
 )
 from twotier.adapters.postgres.users import LockedUser
-from twotier.models.batches import ExtractionResult, ForgetRequest, Hit, RepeatSearch, Rewording
+from twotier.models.batches import (
+    ExtractionResult,
+    Failure,
+    ForgetRequest,
+    Hit,
+    RepeatSearch,
+    Rewording,
+)
 from twotier.models.memories import Source
 from twotier.models.mirror import Change
 
@@ -28,7 +35,7 @@ def apply(
     if (check := _row(user, due)) is None:
         return None
     if isinstance(due, Rewording):
-        checks.close(user.db, check.id, failed=False)
+        checks.close(user.db, check.id, failed=bool(result.flaw))
         stored = follow_rewording(user, check.claim_id, result.facts)
         return user.changed(facts=True) if stored else None
     room = _MAX_REPEATS_OF_REQUEST - check.repeats if check.message_name else None
@@ -53,15 +60,13 @@ def apply(
     return change
 
 
-def fail(user: LockedUser, due: RepeatSearch | Rewording, max_attempts: int, give_up: bool) -> int:
+def fail(user: LockedUser, due: RepeatSearch | Rewording, failure: Failure) -> int:
     """Giving up steps over the one hit that was shown, so that the search goes on without it."""
     if (check := _row(user, due)) is None:
         return 0
-    if not give_up:
-        attempts = max(check.attempts, min(check.attempts + 1, max_attempts))
-        user.db.execute(
-            "UPDATE twotier.checks SET attempts = %s WHERE id = %s", [attempts, check.id]
-        )
+    if not failure.give_up:
+        update = "UPDATE twotier.checks SET attempts = %s WHERE id = %s"
+        user.db.execute(update, [failure.attempts, check.id])
         return 0
     if isinstance(due, Rewording) or check.skipped + 1 >= _MAX_SKIPPED:
         checks.close(user.db, check.id, failed=True)

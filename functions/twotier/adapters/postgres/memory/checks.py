@@ -94,11 +94,21 @@ def due(db: Connection, user_id: int) -> tuple[RepeatSearch | Rewording | None, 
     ).fetchone()
     if check is None or check.waits:
         return None, check is not None
+    return _asked(db, check), True
+
+
+def read(user: LockedUser, row: int) -> RepeatSearch | Rewording | None:
+    query = "SELECT * FROM twotier.checks WHERE id = %s AND user_id = %s"
+    check = user.db.execute(query, [row, user.id]).fetchone()
+    return _asked(user.db, check) if check else None
+
+
+def _asked(db: Connection, check: Any) -> RepeatSearch | Rewording:
     if check.kind == "repeats":
-        return RepeatSearch(check.id, check.attempts, check.text), True
-    read = _rewording if check.kind == "rewording" else _old_value
+        return RepeatSearch(check.id, check.attempts, check.text)
+    asked = _rewording if check.kind == "rewording" else _old_value
     # A search for nothing ends at once.
-    return read(db, check) or RepeatSearch(check.id, 0, ""), True
+    return asked(db, check) or RepeatSearch(check.id, 0, "")
 
 
 def _rewording(db: Connection, check: Any) -> Rewording | None:

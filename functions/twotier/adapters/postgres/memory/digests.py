@@ -1,6 +1,6 @@
 """Reads the messages that a session's digest has yet to cover, and writes the next digest."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from twotier.adapters.postgres import rows
@@ -11,6 +11,9 @@ from twotier.models.batches import Batch, DueDigest, SessionDigest
 _MESSAGES = 200
 _SESSIONS_ALONE = 5
 _OTHER_SESSIONS = 2
+
+# Of a message: it may go into a summary or a digest. One that made the model fail may not.
+MAY_BE_NOTED = "NOT muted AND extraction <> 'skipped' AND (extraction <> 'failed' OR attempts = 0)"
 
 # Of a session `s`. A last reply is not worth a call: it waits for the user's next message.
 IS_DUE = """(s.digest_seq < s.last_seq AND (s.digest_seq = 0 OR EXISTS (
@@ -72,7 +75,7 @@ def _read(db: Connection, session: Any) -> DueDigest:
     found = db.execute(
         f"""
         SELECT * FROM twotier.messages WHERE session_id = %s AND seq > %s AND seq <= %s
-            AND role <> 'tool' AND NOT muted AND extraction IN ('done', 'pending')
+            AND role <> 'tool' AND {MAY_BE_NOTED}
         ORDER BY seq LIMIT {_MESSAGES}
         """,
         [session.id, after_seq, session.through_seq],
@@ -114,19 +117,4 @@ def save(user: LockedUser, batch: Batch, written: Mapping[str, SessionDigest]) -
             "UPDATE twotier.sessions SET digest_seq = 0"
             " WHERE user_id = %s AND name = ANY(%s) AND digest_seq IS NULL",
             [user.id, list(left_out)],
-        )
-
-
-def fail(user: LockedUser, digests: Sequence[DueDigest], max_attempts: int, give_up: bool) -> None:
-    """Giving up steps over the messages, so that the digest goes on without them."""
-    for digest in digests:
-        user.db.execute(
-            f"""
-            UPDATE twotier.sessions SET
-                digest_seq = CASE WHEN %(give_up)s THEN %(through_seq)s ELSE digest_seq END,
-                digest_attempts = CASE WHEN %(give_up)s THEN 0
-                    ELSE greatest(digest_attempts, least(digest_attempts + 1, %(max)s)) END
-            WHERE {_UNCHANGED}
-            """,
-            vars(digest) | {"user_id": user.id, "max": max_attempts, "give_up": give_up},
         )

@@ -9,6 +9,7 @@ from twotier.adapters.postgres.memory.claims import (
     still_wanted,
     store_claims,
 )
+from twotier.adapters.postgres.memory.overtaken import after_deletes
 from twotier.adapters.postgres.transcript.sessions import WindowRules, move_window
 from twotier.adapters.postgres.users import LockedUser
 from twotier.core.memory.current import facts_to_store
@@ -21,17 +22,26 @@ from twotier.models.mirror import Append, Change
 def apply(
     user: LockedUser, batch: Batch, result: ExtractionResult, rules: WindowRules
 ) -> tuple[Change | None, Append | None]:
+    if (standing := after_deletes(user, batch, result)) is None:
+        return None, None
+    batch, result = standing
     ids = [stored.row for stored in batch.messages]
     still_pending = user.db.execute(
         "SELECT FROM twotier.messages WHERE id = ANY(%s) AND extraction = 'pending'", [ids]
     )
-    # The model may have drawn on something deleted since, or another worker was quicker.
-    if user.erased_version != batch.erased_version or still_pending.rowcount != len(ids):
+    if still_pending.rowcount != len(ids):  # another worker was quicker
         return None, None
     if batch.check:
         return check_results.apply(user, batch.check, result), None
+    # With no attempts, a failed message may still be shown: it did not make the call fail.
     user.db.execute(
-        "UPDATE twotier.messages SET extraction = 'done', failure = NULL WHERE id = ANY(%s)", [ids]
+        """
+        UPDATE twotier.messages SET attempts = 0,
+            extraction = CASE WHEN id = ANY(%(failed)s) THEN 'failed' ELSE 'done' END,
+            failure = CASE WHEN id = ANY(%(failed)s) THEN %(flaw)s END
+        WHERE id = ANY(%(ids)s)
+        """,
+        {"ids": ids, "failed": _perhaps_missed(batch, result), "flaw": result.flaw},
     )
     if result.forget:
         return _apply_with_requests(user, batch, result), None
@@ -39,6 +49,16 @@ def apply(
     digests.save(user, batch, result.digests)
     append = _summarise(user, batch.summary, result.summary, rules) if batch.summary else None
     return user.changed(facts=has_facts) if has_facts or append else None, append
+
+
+def _perhaps_missed(batch: Batch, result: ExtractionResult) -> list[int]:
+    """What was left out of an answer is taken to concern the messages that the rest passes over."""
+    if not result.flaw:
+        return []
+    claims: list[FactClaim | MemoryClaim] = [*result.facts, *result.memories]
+    cited = {statement.seq for claim in claims for statement in claim.statements}
+    cited |= {request.message.seq for request in result.forget}
+    return [m.row for m in [m for m in batch.messages if m.seq not in cited] or batch.messages]
 
 
 def _apply_with_requests(user: LockedUser, batch: Batch, result: ExtractionResult) -> Change:
@@ -66,44 +86,6 @@ def _store(user: LockedUser, facts: list[FactClaim], memories: list[MemoryClaim]
         facts = facts_to_store(facts, lists, read_profile(user.db, user.id).at(now()))
     store_claims(user, facts, still_wanted(user, memories))
     return bool(facts)
-
-
-def fail(user: LockedUser, batch: Batch, cause: str, max_attempts: int, give_up: bool) -> int:
-    if user.erased_version != batch.erased_version:
-        return 0
-    if batch.check:
-        return check_results.fail(user, batch.check, max_attempts, give_up)
-    values = {"max": max_attempts, "give_up": give_up, "user_id": user.id}
-    counted = user.db.execute(
-        """
-        UPDATE twotier.messages SET
-            attempts = greatest(attempts, least(attempts + 1, %(max)s)),
-            extraction = CASE WHEN %(give_up)s THEN 'failed' ELSE extraction END,
-            failure = %(cause)s
-        WHERE id = ANY(%(ids)s) AND extraction = 'pending'
-        """,
-        {**values, "cause": cause, "ids": [stored.row for stored in batch.messages]},
-    )
-    if summary := batch.summary:
-        # Giving up steps over the message, so that the summary goes on without it.
-        user.db.execute(
-            """
-            UPDATE twotier.sessions SET
-                summary_seq = CASE WHEN %(give_up)s THEN %(through)s ELSE summary_seq END,
-                summary_attempts = CASE WHEN %(give_up)s THEN 0
-                    ELSE greatest(summary_attempts, least(summary_attempts + 1, %(max)s)) END
-            WHERE user_id = %(user_id)s AND name = %(name)s AND summary_seq = %(covered)s
-            """,
-            {
-                **values,
-                "name": summary.session_id,
-                "covered": summary.covered_seq,
-                "through": summary.through_seq,
-            },
-        )
-    if not batch.messages:
-        digests.fail(user, batch.digests, max_attempts, give_up)
-    return counted.rowcount if give_up else 0
 
 
 def _summarise(

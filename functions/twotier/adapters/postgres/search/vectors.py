@@ -1,6 +1,7 @@
 """The passages' vectors. A passage can hold one from each model; they are never compared.
 
-A passage that may not be embedded gets a blank, a vector of zeros, so that it counts as done.
+A passage that may not be embedded, holds nothing or was refused gets a blank, a vector of zeros, so
+that it counts as done.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -16,6 +17,7 @@ from twotier.models.basics import UserKey
 from twotier.models.messages import Parts, stretches_of
 from twotier.models.recall import Unembedded, Vector
 from twotier.text.secrets import find_secrets, redact, redacted_slice
+from twotier.text.small_talk import holds_nothing
 
 _REINDEX_TIMEOUT_SECONDS = 60
 _PARTS = TypeAdapter(Parts, config={"defer_build": True})
@@ -35,7 +37,7 @@ _UNEMBEDDED = """
 
 # A row for each message or memory, with its passages that lack a vector.
 _MISSING = f"""
-    SELECT passages, whole.* FROM (
+    SELECT passages, message_id, whole.* FROM (
         SELECT message_id, claim_id, array_agg(ARRAY[p.id, start, start + chars]) AS passages
         FROM ({_UNEMBEDDED.format(user_id=USER_ID)}) u,
             LATERAL (SELECT * FROM twotier.passages WHERE id = u.id LIMIT 1) p
@@ -67,8 +69,8 @@ _SAVE = """
                 total = s.total + excluded.total
         RETURNING id
     )
-    INSERT INTO twotier.vectors (passage_id, space_id, embedding)
-    SELECT new.id, space.id, embedding FROM new, space
+    INSERT INTO twotier.vectors (passage_id, space_id, embedding, refused)
+    SELECT new.id, space.id, embedding, nullif(%(refused)s, false) FROM new, space
 """
 
 _SAVE_BASELINE = """
@@ -96,7 +98,9 @@ class PostgresVectors:
         rows = self._database.run(lambda db: db.execute(_MISSING, values).fetchall())
         return sorted((p for row in rows for p in _sendable(row, with_tools)), key=lambda p: p.id)
 
-    def save(self, user: UserKey, model: str, vectors: Mapping[int, Vector]) -> None:
+    def save(
+        self, user: UserKey, model: str, vectors: Mapping[int, Vector], *, refused: bool = False
+    ) -> None:
         """Safe to repeat. A passage that was deleted meanwhile is passed over."""
         if not vectors:
             return
@@ -110,13 +114,15 @@ class PostgresVectors:
             # Deletes hold the same lock, so a passage that is found stays until the commit.
             lock = "SELECT id FROM twotier.users WHERE key = %s FOR NO KEY UPDATE"
             if owner := db.execute(lock, [user]).fetchone():
-                db.execute(sql, {"user_id": owner.id, "model": model, **values})
+                db.execute(sql, {"user_id": owner.id, "model": model, "refused": refused, **values})
 
         self._database.transact(write)
 
-    def has_baseline(self, model: str) -> bool:
-        query = "SELECT model FROM twotier.baselines WHERE model = %s"
-        return self._database.run(lambda db: db.execute(query, [model]).fetchone()) is not None
+    def baseline_dimensions(self, model: str) -> int:
+        """0 if the model has no baseline yet."""
+        query = "SELECT vector_dims(mean) AS dimensions FROM twotier.baselines WHERE model = %s"
+        row = self._database.run(lambda db: db.execute(query, [model]).fetchone())
+        return int(row.dimensions) if row else 0
 
     def save_baseline(self, model: str, unrelated: Sequence[Vector]) -> None:
         """Takes the vectors of texts that have nothing in common. A model keeps its first."""
@@ -168,6 +174,8 @@ def _sendable(row: Any, with_tools: bool) -> Iterator[Unembedded]:
     content = row.text if row.parts is None else _PARTS.validate_python(row.parts)
     stretches = stretches_of(row.role, content)
     allowed = [(first, last) for first, last, is_tool in stretches if with_tools or not is_tool]
+    if row.message_id and holds_nothing(row.role, row.text):
+        allowed = []
     speaker = f"{redact(row.speaker)}: " if row.speaker else ""
     for id_, start, end in row.passages:
         text = "\n".join(
