@@ -4,7 +4,8 @@ from typing import Any
 
 from twotier.adapters.postgres import paging, rows
 from twotier.adapters.postgres.database import Connection, Database
-from twotier.adapters.postgres.memory.checks import FAILED_CHECKS, PENDING_CHECKS
+from twotier.adapters.postgres.memory.checks import PENDING_CHECKS
+from twotier.adapters.postgres.memory.failures import SET_ASIDE
 from twotier.adapters.postgres.memory.claims import read_profile
 from twotier.adapters.postgres.memory.digests import IS_DUE
 from twotier.adapters.postgres.memory.fact_history import read_fact
@@ -128,7 +129,7 @@ class PostgresListings:
 
 _UNFINISHED = f"""
     SELECT count(*) FILTER (WHERE extraction = 'pending') AS unextracted,
-        count(*) FILTER (WHERE extraction = 'failed') + {FAILED_CHECKS} AS failed,
+        count(*) FILTER (WHERE extraction = 'failed') + {SET_ASIDE} AS failed,
         {PENDING_CHECKS} AS checks,
         (SELECT count(*) FROM twotier.sessions s
          WHERE user_id = %(id)s AND (summary_seq < summary_due_seq OR {IS_DUE})) AS sessions
