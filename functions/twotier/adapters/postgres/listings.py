@@ -5,10 +5,10 @@ from typing import Any
 from twotier.adapters.postgres import paging, rows
 from twotier.adapters.postgres.database import Connection, Database
 from twotier.adapters.postgres.memory.checks import PENDING_CHECKS
-from twotier.adapters.postgres.memory.failures import SET_ASIDE
 from twotier.adapters.postgres.memory.claims import read_profile
 from twotier.adapters.postgres.memory.digests import IS_DUE
 from twotier.adapters.postgres.memory.fact_history import read_fact
+from twotier.adapters.postgres.memory.failures import SET_ASIDE
 from twotier.adapters.postgres.search.vectors import count_unembedded
 from twotier.adapters.postgres.transcript.listing import MESSAGES, listed_message
 from twotier.adapters.postgres.users import USER_ID

@@ -53,6 +53,7 @@ class Worker:
         def embed() -> None:
             self._embedding.embed_missing(job.user, job_run)
 
+        attempt(lambda: self._recorder.index_rest(job.user, job_run.has_time))
         self._embedding.ensure_baseline(job_run)
         attempt(embed)
         embedder_is_up = not failures

@@ -147,6 +147,7 @@ class PostgresBacklog:
                     UNION SELECT user_id FROM twotier.sessions WHERE summary_seq < summary_due_seq
                     UNION SELECT user_id FROM twotier.sessions s WHERE {digests.IS_DUE}
                     UNION SELECT user_id FROM twotier.checks WHERE NOT failed
+                    UNION SELECT user_id FROM twotier.passages WHERE unfinished
                     UNION SELECT id FROM twotier.users WHERE stale_version IS NOT NULL
                     UNION SELECT unnest(%s::bigint[])
                 ) ORDER BY version

@@ -88,7 +88,7 @@ def retry_notes_and_vectors(user: LockedUser) -> None:
     user.db.execute(
         """
         UPDATE twotier.sessions SET summary_failed = false, digest_failed = false,
-            digest_seq = CASE WHEN digest_failed THEN 0 ELSE digest_seq END, digest_attempts = 0
+            digest_seq = CASE WHEN digest_seq IS NOT NULL THEN 0 END, digest_attempts = 0
         WHERE user_id = %s AND (summary_failed OR digest_failed)
         """,
         [user.id],

@@ -194,8 +194,13 @@ def _drop_blanks(db: Connection, space: Any) -> None:
 
 
 def count_unembedded(db: Connection, user_id: int, model: str) -> int:
-    """How many of the user's messages and memories still lack a vector from `model`."""
-    sql = f"SELECT count(DISTINCT id / 1024) FROM ({_UNEMBEDDED.format(user_id='%(user_id)s')}) u"
+    """How many of the user's texts still lack a vector from `model`, or are not fully indexed."""
+    sql = f"""
+        SELECT count(DISTINCT id / 1024) FROM (
+            {_UNEMBEDDED.format(user_id="%(user_id)s")}
+            UNION ALL SELECT id FROM twotier.passages WHERE user_id = %(user_id)s AND unfinished
+        ) u
+    """
     [[count]] = db.execute(sql, {"user_id": user_id, "model": model, "limit": None})
     return int(count)
 
