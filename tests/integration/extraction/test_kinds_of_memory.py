@@ -173,7 +173,7 @@ def test_the_extractor_sees_the_earlier_message_that_a_new_one_refers_to(ada, tu
     assert "Book the dentist for Tuesday at nine" in related
     assert len(related) <= 3
     assert "# Earlier messages" in user_prompt(model.requests[-1])
-    turn("thanks!", session="d")
+    turn("yes", session="d")
     assert model.requests[-1].related == []
 
 

@@ -4,9 +4,8 @@ from typing import Any
 
 from twotier.adapters.postgres import rows
 from twotier.adapters.postgres.database import Connection
-from twotier.adapters.postgres.memory.claims import read_values
+from twotier.adapters.postgres.memory.claims import read_current, read_value
 from twotier.adapters.postgres.users import LockedUser
-from twotier.core.memory.current import current_values
 from twotier.core.memory.items import items_of, without
 from twotier.models.batches import ForgetRequest, RepeatSearch, Rewording, StoredMessage
 from twotier.models.messages import Message
@@ -131,11 +130,10 @@ def _rewording(db: Connection, check: Any) -> Rewording | None:
 
 def _old_value(db: Connection, check: Any) -> RepeatSearch | None:
     """None if the value holds again, or has been hidden since."""
-    values = read_values(db, check.user_id)
-    old = next((v for v in values if v.row == check.claim_id and not v.is_hidden), None)
-    if old is None:
+    old = read_value(db, check.user_id, check.claim_id)
+    if old is None or old.is_hidden:
         return None
-    new = current_values(values).get(old.topic)
+    new = read_current(db, check.user_id, old.topic).get(old.topic)
     if not (dropped := without(items_of(old), items_of(new) if new else ())):
         return None
     text = f"{old.topic}: {', '.join(dropped)}"

@@ -3,17 +3,10 @@
 from dataclasses import replace
 
 from twotier.adapters.postgres.memory import check_results, digests
-from twotier.adapters.postgres.memory.claims import (
-    read_profile,
-    read_topics,
-    still_wanted,
-    store_claims,
-)
+from twotier.adapters.postgres.memory.claims import still_wanted, store_claims, with_room
 from twotier.adapters.postgres.memory.overtaken import after_deletes
 from twotier.adapters.postgres.transcript.sessions import WindowRules, move_window
 from twotier.adapters.postgres.users import LockedUser
-from twotier.core.memory.current import facts_to_store
-from twotier.models.basics import now
 from twotier.models.batches import Batch, DueSummary, ExtractionResult
 from twotier.models.claims import AnyClaim, FactClaim, MemoryClaim
 from twotier.models.mirror import Append, Change
@@ -82,8 +75,7 @@ def _split(claims: list[AnyClaim], seq: int) -> tuple[list[AnyClaim], list[AnyCl
 def _store(user: LockedUser, facts: list[FactClaim], memories: list[MemoryClaim]) -> bool:
     """Gives whether any fact was stored."""
     if facts := still_wanted(user, facts):
-        lists = read_topics(user, [fact.key for fact in facts if fact.extends])
-        facts = facts_to_store(facts, lists, read_profile(user.db, user.id).at(now()))
+        facts = with_room(user, facts)
     store_claims(user, facts, still_wanted(user, memories))
     return bool(facts)
 
