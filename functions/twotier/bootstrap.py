@@ -141,6 +141,7 @@ class Services:
             self.embedding,
             self.queue,
             self.allowance,
+            self.eraser,
         )
 
     @cached_property

@@ -8,6 +8,7 @@ from tests.support.digests import give_digests
 from tests.support.given import assistant, given
 from tests.support.notation import notation_extractor
 from tests.support.transfer import export_pages, import_pages
+from twotier.core.extraction.job_run import JobRun
 
 WORD = "okapi"
 SAID = [{"id": f"m{n}", "role": "user", "content": f"+saw {WORD} number {n}"} for n in range(12)]
@@ -93,3 +94,16 @@ def test_forget_waits_for_a_session_that_is_still_being_erased(app, ada):
 
 def test_nothing_refers_to_a_user_by_a_foreign_key_since_forget_changes_their_id(app):
     assert not app.sql("SELECT 1 FROM pg_constraint WHERE confrelid = 'twotier.users'::regclass")
+
+
+@pytest.mark.parametrize("path", ["/v1/me", "/v1/sessions/big"])
+@pytest.mark.parametrize("job_is_lost", [False, True])
+def test_the_worker_erases_the_rest_and_shows_it_to_no_model(app, ada, path, job_is_lost):
+    ada.call("DELETE", path)
+    assert app.services.vectors.missing(ada.key, "another model", 50) == []
+    if job_is_lost:
+        app.queue.jobs.clear()
+        app.services.sweep.run(JobRun.lasting(120))
+    app.work()
+    assert app.services.extractor.requests == []
+    assert rows_left(app) == (set() if path == "/v1/me" else {"tombstones"})

@@ -5,6 +5,7 @@ from itertools import chain, repeat
 
 import pytest
 
+from twotier.core.extraction.job_run import JobRun
 from twotier.core.recording.recorder import new_turn
 from twotier.models.basics import Caller
 from twotier.models.messages import NewMessage
@@ -129,3 +130,13 @@ def test_the_end_of_a_message_of_thousands_of_parts_is_found(app):
     body = json.dumps({"messages": [{"role": "assistant", "content": parts}]})
     assert ada.ok("POST", "/v1/sessions/s/messages", body)["degraded"] == []
     assert finds(ada, "kayak")
+
+
+def test_the_worker_finishes_the_index_and_pending_counts_it_until_then(ada):
+    ada.record("s", long_message("one", "熊猫"), long_message("two", "企鹅"), keep="transcript")
+    services, model = ada.app.services, ada.app.services.embedder.name
+    services.embedding.embed_missing(ada.key, JobRun.lasting(120))
+    assert ada.me()["pending"] == 2
+    assert ada.key in services.backlog.users_with_work(model)
+    ada.app.work()
+    assert (ada.me()["pending"], finds(ada, "企鹅")) == (0, True)

@@ -6,6 +6,7 @@ from twotier.core.allowance import Allowance
 from twotier.core.extraction.batches import BatchExtraction
 from twotier.core.extraction.embedding import Embedding
 from twotier.core.extraction.job_run import JobRun
+from twotier.core.lifecycle.eraser import Eraser
 from twotier.core.lifecycle.retention import Retention
 from twotier.core.recording.mirror import Mirror
 from twotier.core.recording.recorder import Recorder
@@ -24,6 +25,7 @@ class Worker:
         embedding: Embedding,
         queue: Queue,
         allowance: Allowance,
+        eraser: Eraser,
     ) -> None:
         self._recorder = recorder
         self._extraction = extraction
@@ -32,6 +34,7 @@ class Worker:
         self._embedding = embedding
         self._queue = queue
         self._allowance = allowance
+        self._eraser = eraser
 
     def work(self, job: Job, job_run: JobRun) -> None:
         """Does all that the user has waiting. Raises if the job should be delivered again."""
@@ -40,11 +43,15 @@ class Worker:
             # The rest is another job, so that no failure of a model keeps text in the queue.
             self._queue.send(job.model_copy(update={"turn": None}))
             return
+        if job.forget_at:
+            self._eraser.forget_late(job.user, job.forget_at)
+            self._queue.send(job.model_copy(update={"forget_at": None}))
+            return
         job_run.meter = self._allowance.for_job(job)
         failures: list[TwotierError] = []
 
         # One dependency being down does not hold up the steps that can do without it.
-        def attempt(step: Callable[[], None]) -> None:
+        def attempt(step: Callable[[], object]) -> None:
             try:
                 step()
             except TwotierError as error:
@@ -53,6 +60,7 @@ class Worker:
         def embed() -> None:
             self._embedding.embed_missing(job.user, job_run)
 
+        attempt(lambda: self._eraser.erase(job.user, job_run.has_time))
         attempt(lambda: self._recorder.index_rest(job.user, job_run.has_time))
         self._embedding.ensure_baseline(job_run)
         attempt(embed)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from twotier.adapters.postgres.memory import check_results, digests
 from twotier.adapters.postgres.memory.claims import still_wanted, store_claims, with_room
+from twotier.adapters.postgres.memory.late_facts import late_facts, remove_late_facts
 from twotier.adapters.postgres.memory.overtaken import after_deletes
 from twotier.adapters.postgres.transcript.sessions import WindowRules, move_window
 from twotier.adapters.postgres.users import LockedUser
@@ -36,7 +37,7 @@ def apply(
         """,
         {"ids": ids, "failed": _perhaps_missed(batch, result), "flaw": result.flaw},
     )
-    if result.forget:
+    if result.forget or late_facts(user, result):
         return _apply_with_requests(user, batch, result), None
     has_facts = _store(user, result.facts, result.memories)
     digests.save(user, batch, result.digests)
@@ -62,6 +63,7 @@ def _apply_with_requests(user: LockedUser, batch: Batch, result: ExtractionResul
         _store(user, early_facts, early_memories)
         sessions |= check_results.forget(user, [r for r in result.forget if r.message.seq == seq])
     _store(user, facts, memories)
+    sessions |= remove_late_facts(user, result)
     # Whatever this call wrote may carry the thing, so its digests and summary stay due.
     digests.save(user, replace(batch, digests=[]), {})
     return user.changed(sessions, facts=True, erased=True)

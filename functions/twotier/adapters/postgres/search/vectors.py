@@ -44,6 +44,7 @@ _MISSING = f"""
         GROUP BY message_id, claim_id
     ) missing, LATERAL (
         SELECT role, speaker, text, parts FROM twotier.messages WHERE id = message_id
+            AND session_id NOT IN (SELECT session_id FROM twotier.detached_sessions)
         UNION ALL SELECT 'user', NULL, text, NULL FROM twotier.claims WHERE id = claim_id
         OFFSET 0
     ) whole
