@@ -106,6 +106,12 @@ export interface components {
          * @description What the worker had yet to do after a delete, a request to forget or an edit.
          */
         CheckRecord: {
+            /**
+             * Erases
+             * @description What it finds is erased, not hidden.
+             * @default false
+             */
+            erases?: boolean;
             /** @description The value that was replaced. */
             fact?: components["schemas"]["FactValueRecord"] | null;
             /**
@@ -442,7 +448,7 @@ export interface components {
              * @description Items taken over from the value before it.
              */
             carried?: string[] | null;
-            /** @description The request to forget it. It is hidden unless it was stated after that. */
+            /** @description What hid it. It is hidden unless it was stated after that. */
             hidden_by?: components["schemas"]["RequestRecord"] | null;
             /**
              * Items
@@ -667,7 +673,7 @@ export interface components {
         };
         /** MemoryRecord */
         MemoryRecord: {
-            /** @description The request to forget it. It is hidden unless it was stated after that. */
+            /** @description What hid it. It is hidden unless it was stated after that. */
             hidden_by?: components["schemas"]["RequestRecord"] | null;
             /** Id */
             id: string;
@@ -989,7 +995,7 @@ export interface components {
         };
         /**
          * RequestRecord
-         * @description A message that asked to forget something.
+         * @description A message that asked to forget something. With no source, a delete or an edit.
          */
         RequestRecord: {
             /**
@@ -1002,7 +1008,7 @@ export interface components {
              * @description The order of arrival.
              */
             seq: number;
-            source: components["schemas"]["Source"];
+            source?: components["schemas"]["Source"] | null;
         };
         /** Session */
         Session: {

@@ -3,7 +3,7 @@ ALTER TABLE twotier.claims
     -- written by a release that knew no items.
     ADD items text[],
     ADD carried text[] NOT NULL DEFAULT '{}',       -- the items that it only took over
-    -- The message that asked to forget it:
+    -- When it was hidden, and the message that asked to forget it, if one did:
     ADD hidden_at timestamptz,
     ADD hidden_seq bigint,
     ADD hidden_session text,

@@ -15,7 +15,7 @@ Seq = Annotated[int, Field(ge=0, lt=2**53, strict=True, description="The order o
 FactValue = Annotated[str, Field(min_length=1, max_length=MAX_FACT_CHARS)]
 Items = Annotated[list[FactValue], Field(max_length=MAX_FACT_CHARS, fail_fast=True)]
 
-_HIDDEN_BY = "The request to forget it. It is hidden unless it was stated after that."
+_HIDDEN_BY = "What hid it. It is hidden unless it was stated after that."
 
 
 class SessionRecord(Input):
@@ -54,11 +54,11 @@ class StatementRecord(Input):
 
 
 class RequestRecord(Input):
-    """A message that asked to forget something."""
+    """A message that asked to forget something. With no source, a delete or an edit."""
 
     said_at: Time
     seq: Seq
-    source: Source
+    source: Source | None = None
 
 
 class FactValueRecord(Input):
@@ -115,6 +115,7 @@ class CheckRecord(Input):
     said_at: Time | None = None
     speaker: str | None = Field(None, max_length=1_000)
     in_group: bool = Field(False, strict=True)
+    erases: bool = Field(False, strict=True, description="What it finds is erased, not hidden.")
 
     @model_validator(mode="after")
     def _has_its_subject(self) -> Self:

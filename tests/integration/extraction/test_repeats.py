@@ -130,7 +130,7 @@ def test_a_message_that_was_pending_does_not_teach_it_again(make_app):
     delete(ada)
     ada.app.work()
 
-    assert (ada.memories(history=True), ada.facts()) == (["has a kayak"], {})
+    assert (ada.memories(), ada.facts()) == (["has a kayak"], {})
     assert "shellfish" not in given(ada, "shellfish")
 
 

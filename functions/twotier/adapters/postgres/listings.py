@@ -180,7 +180,5 @@ def _memory(row: Any) -> Memory:
         ends_at=rows.in_utc(row.ends_at),
         outdated=row.outdated,
         sources=[Source(**source) for source in row.sources or []],
-        withdrawn_by=Source(session_id=row.hidden_session, message_id=row.hidden_message)
-        if row.is_hidden
-        else None,
+        withdrawn_by=rows.hiding_message(row) if row.is_hidden else None,
     )

@@ -36,21 +36,26 @@ def source(row: Any) -> Source | None:
 
 
 def hidden_by(row: Any) -> Statement | None:
-    """The last request to forget a claim. It is hidden unless it was stated after that."""
+    """What last hid a claim, unless it was stated after that. Only a request has a source."""
     if row.hidden_at is None:
         return None
-    request = Source(session_id=row.hidden_session, message_id=row.hidden_message)
-    return Statement(row.hidden_at.astimezone(UTC), row.hidden_seq, request)
+    return Statement(row.hidden_at.astimezone(UTC), row.hidden_seq, hiding_message(row))
+
+
+def hiding_message(row: Any) -> Source | None:
+    if not row.hidden_message:
+        return None
+    return Source(session_id=row.hidden_session, message_id=row.hidden_message)
 
 
 def hidden_columns(request: Statement | None) -> dict[str, Any]:
-    if request is None or request.source is None:
+    if request is None:
         return {}
     return {
         "hidden_at": in_utc(request.said_at),
         "hidden_seq": request.seq,
-        "hidden_session": request.source.session_id,
-        "hidden_message": request.source.message_id,
+        "hidden_session": request.source and request.source.session_id,
+        "hidden_message": request.source and request.source.message_id,
     }
 
 

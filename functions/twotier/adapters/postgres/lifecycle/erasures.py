@@ -170,7 +170,7 @@ def _erase_fact(key: str, user: LockedUser) -> Deleted:
     key = key_in_use(user.db, user.id, key)
     note_fact_delete(user, key, erase=True)
     values = read_values(user.db, user.id, key)
-    _search_for_repeats(user, _stated(values))
+    _search_for_repeats(user, _stated(values), erases=True)
     rows = [value.row for value in values]
     # Or else a memory that gave way to one of these would be current again.
     replaced = user.db.execute(
@@ -190,6 +190,6 @@ def _stated(values: Sequence[StoredClaim]) -> list[str]:
     return [f"{value.topic}: {item}" for value in values for item in items_of(value)]
 
 
-def _search_for_repeats(user: LockedUser, texts: Sequence[str]) -> None:
+def _search_for_repeats(user: LockedUser, texts: Sequence[str], *, erases: bool = False) -> None:
     for text in list(dict.fromkeys(texts))[:_MAX_REPEAT_SEARCHES]:
-        queue_repeat_search(user, text)
+        queue_repeat_search(user, text, erases=erases)

@@ -29,6 +29,7 @@ def check_record(row: Any) -> CheckRecord:
         said_at=rows.in_utc(row.said_at),
         speaker=row.speaker,
         in_group=row.in_group,
+        erases=row.erases,
     )
 
 
@@ -48,12 +49,12 @@ def _add(user: LockedUser, record: CheckRecord) -> int:
         """
         INSERT INTO twotier.checks (
             user_id, kind, seq, text, claim_id, wording_id,
-            session_name, message_name, said_at, speaker, in_group
+            session_name, message_name, said_at, speaker, in_group, erases
         )
         SELECT %(user_id)s, %(kind)s, %(seq)s, %(text)s, c.id, (
             SELECT id FROM twotier.claims
             WHERE user_id = %(user_id)s AND kind = 'memory' AND name = %(old_wording_id)s
-        ), %(session)s, %(message)s, %(said_at)s, %(speaker)s, %(in_group)s
+        ), %(session)s, %(message)s, %(said_at)s, %(speaker)s, %(in_group)s, %(erases)s
         FROM (SELECT) one LEFT JOIN twotier.claims c ON c.user_id = %(user_id)s AND (
             c.kind = 'memory' AND c.name = %(memory_id)s
             OR c.kind = 'fact' AND c.digest = %(digest)s

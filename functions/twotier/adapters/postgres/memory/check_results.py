@@ -4,9 +4,12 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from twotier.adapters.postgres.memory import checks
+from twotier.adapters.postgres.memory.claims import read_values
 from twotier.adapters.postgres.memory.corrections import follow_rewording, retire_memories
+from twotier.adapters.postgres.memory.removals import hiding_as_of, request_in
 from twotier.adapters.postgres.memory.repeats import claims_in_reach, facts_in_reach
 from twotier.adapters.postgres.memory.withdrawals import (
+    erase_claims,
     withdraw_claims,
     withdraw_messages,
     withdraw_notes,
@@ -138,7 +141,10 @@ def _withdraw_claims(
     memories: Collection[int],
     facts: Collection[tuple[str, str | None]],
 ) -> set[str]:
-    """Only those that are within the check's reach now, under the lock."""
+    """Only those that are within the check's reach now, under the lock.
+
+    The extractor can misjudge, so they are only hidden unless the user asked to erase.
+    """
     items: dict[str, list[str]] = {}
     for key, item in facts_in_reach(user.db, check) if facts else ():
         if (key, item) in facts or (key, None) in facts:
@@ -146,5 +152,11 @@ def _withdraw_claims(
     rows = claims_in_reach(user.db, check.id, memories)
     if not rows and not items:
         return set()
-    by = check.message_name and Source(session_id=check.session_name, message_id=check.message_name)
-    return withdraw_claims(user, rows, by, items=items, as_of=check.seq)
+    if check.erases:
+        return erase_claims(user, rows, items, check.seq)[1]
+    if check.message_name:
+        by = request_in(user, Source(session_id=check.session_name, message_id=check.message_name))
+    else:
+        values = [value.row for key in items for value in read_values(user.db, user.id, key)]
+        by = hiding_as_of(user, check.seq, rows + claims_in_reach(user.db, check.id, values))
+    return withdraw_claims(user, rows, by, items)

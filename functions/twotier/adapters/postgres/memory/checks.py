@@ -17,16 +17,17 @@ FAILED_CHECKS = "(SELECT count(*) FROM twotier.checks WHERE user_id = %(id)s AND
 _GIVE_UP = "UPDATE twotier.checks SET failed = true, text = NULL, speaker = NULL, judged = '{}'"
 
 
-def queue_repeat_search(user: LockedUser, text: str) -> None:
+def queue_repeat_search(user: LockedUser, text: str, *, erases: bool) -> None:
     """Has whatever else states this deleted text withdrawn. A fact is given as `key: value`."""
     user.db.execute(
-        "INSERT INTO twotier.checks (user_id, kind, seq, text) VALUES (%s, 'repeats', %s, %s)",
-        [user.id, user.version, text],
+        "INSERT INTO twotier.checks (user_id, kind, seq, text, erases)"
+        " VALUES (%s, 'repeats', %s, %s, %s)",
+        [user.id, user.version, text, erases],
     )
 
 
 def queue_request(user: LockedUser, request: ForgetRequest) -> Any:
-    """Likewise for the subject of a request in a chat, which only hides. Gives the check's row."""
+    """Likewise for the subject of a request in a chat. Gives the check's row."""
     return user.db.execute(
         """
         INSERT INTO twotier.checks

@@ -64,6 +64,7 @@ def remove_late_facts(user: LockedUser, result: ExtractionResult) -> set[str]:
             # The delete could not know how the key would be spelt.
             deleted = Statement(EPOCH + timedelta(microseconds=late.version), late.version)
             store_claims(user, [FactClaim(stored.key, None, [deleted])])
+        at_delete = replace(user, version=late.version)
         for item in own_items(fact):
-            queue_repeat_search(replace(user, version=late.version), f"{fact.key}: {item}")
+            queue_repeat_search(at_delete, f"{fact.key}: {item}", erases=late.erased)
     return sessions

@@ -2,9 +2,11 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from datetime import timedelta
 
 from twotier.adapters.postgres import rows
 from twotier.adapters.postgres.memory.claims import (
+    read_claims,
     read_topics_of,
     store_items,
     update_current,
@@ -13,7 +15,7 @@ from twotier.adapters.postgres.memory.inserts import insert_claims
 from twotier.adapters.postgres.users import LockedUser
 from twotier.core.memory.changes import carried_from, hidden_with
 from twotier.core.memory.items import lists_all
-from twotier.models.basics import now
+from twotier.models.basics import EPOCH, now
 from twotier.models.claims import FactClaim, Statement, StoredClaim
 from twotier.models.memories import Source
 
@@ -63,14 +65,13 @@ def drop_carried_items(user: LockedUser, gone_rows: Collection[int]) -> list[int
 def hide_claims(
     user: LockedUser,
     claim_rows: Collection[int],
-    by: Source,
+    request: Statement,
     items: Mapping[str, Sequence[str]] | None = None,
 ) -> list[Source]:
     """Hides claims, and `items` of lists, with what goes with them, until they are said again.
 
     Gives the messages that stated them. Follow with `user.changed(facts=True)`.
     """
-    request = _request(user, by)
     claims = read_topics_of(user, claim_rows, *(items or {}))
     removal = hidden_with(claims, claim_rows, items, request)
     new_rows = shorten_lists(user, claims, removal.shortened, keep=removal.stating)
@@ -87,7 +88,13 @@ def hide_claims(
     return list(dict.fromkeys(s.source for r in hidden for s in _statements(user, r) if s.source))
 
 
-def _request(user: LockedUser, by: Source) -> Statement:
+def hiding_as_of(user: LockedUser, version: int, claim_rows: Collection[int]) -> Statement:
+    """Stands for a delete or an edit. It covers these claims even if a later reply stated them."""
+    then = (EPOCH + timedelta(microseconds=version), version)
+    return Statement(*max([then, *(claim.stated for claim in read_claims(user, claim_rows))]))
+
+
+def request_in(user: LockedUser, by: Source) -> Statement:
     found = user.db.execute(
         """
         SELECT said_at, m.seq

@@ -57,6 +57,7 @@ _CLAIM_OUT_OF_REACH = f"""EXISTS (
 )"""
 
 # A delete leaves history alone. A request hides that too, so that it cannot become current again.
+# An erase also takes the memories that are hidden.
 _CLOSEST = f"""
     WITH {_CHECK}, excluded AS MATERIALIZED (
         SELECT p.id FROM k JOIN twotier.sessions s USING (user_id)
@@ -67,8 +68,8 @@ _CLOSEST = f"""
         UNION ALL
         SELECT p.id FROM k JOIN twotier.claims c USING (user_id)
         JOIN twotier.passages p ON p.claim_id = c.id
-        WHERE 'memory ' || c.id = ANY(k.judged) OR twotier.is_hidden(c)
-            OR c.replaced_by IS NOT NULL AND k.message_name IS NULL OR {_CLAIM_OUT_OF_REACH}
+        WHERE 'memory ' || c.id = ANY(k.judged) OR CASE WHEN twotier.is_hidden(c) THEN NOT k.erases
+            ELSE c.replaced_by IS NOT NULL AND k.message_name IS NULL END OR {_CLAIM_OUT_OF_REACH}
         UNION ALL SELECT unnest(twotier.detached_passages(user_id)) FROM k
     )
     SELECT coalesce(m.role, 'memory') AS role, coalesce(m.id, c.id) AS row, m.speaker,

@@ -15,7 +15,8 @@ from twotier.adapters.postgres.memory.deletes import delete_claims, delete_state
 from twotier.adapters.postgres.memory.removals import hide_claims, shorten_lists
 from twotier.adapters.postgres.users import LockedUser
 from twotier.core.memory.changes import taken_with
-from twotier.models.memories import Counts, Source
+from twotier.models.claims import Statement
+from twotier.models.memories import Counts
 from twotier.models.messages import reply_id
 
 Named = tuple[str, str]
@@ -144,17 +145,10 @@ def withdraw_notes(user: LockedUser, session_ids: Collection[str]) -> set[str]:
 def withdraw_claims(
     user: LockedUser,
     rows: Collection[int],
-    by: Source | None = None,
-    *,
+    by: Statement,
     items: Mapping[str, Sequence[str]] | None = None,
-    as_of: int | None = None,
 ) -> set[str]:
-    """Removes memories, values of facts and `items` of lists, and withdraws their sources.
-
-    They are erased, as a delete does it. The request in a message, `by`, only hides them.
-    """
-    if by is None:
-        return erase_claims(user, rows, items, as_of)[1]
+    """Hides memories, values of facts and `items` of lists, and withdraws their sources."""
     sources = hide_claims(user, rows, by, items)
     withdrawn = withdraw_sources(user, [(s.session_id, s.message_id) for s in sources])
     from_replies = Counter(statement.claim_id for statement in withdrawn.reply_statements)
