@@ -123,10 +123,10 @@ export interface components {
              * Kind
              * @enum {string}
              */
-            kind: "repeats" | "rewording" | "old_value";
+            kind: "repeats" | "rewording" | "old_value" | "old_wording";
             /**
              * Memory Id
-             * @description The memory that was reworded.
+             * @description The memory's new or old wording.
              */
             memory_id?: string | null;
             /** Old Wording Id */

@@ -2,12 +2,12 @@
 CREATE TABLE twotier.checks (
     id           bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     user_id      bigint NOT NULL REFERENCES twotier.users,
-    kind         text NOT NULL CHECK (kind IN ('repeats', 'rewording', 'old_value')),
+    kind         text NOT NULL CHECK (kind IN ('repeats', 'rewording', 'old_value', 'old_wording')),
     seq          bigint NOT NULL,                   -- of the write or the message that caused it
     queued_at    timestamptz NOT NULL DEFAULT now(),
     text         text,                              -- what was removed, until the search is over
     erases       boolean NOT NULL DEFAULT false,    -- the facts and memories found are not just hidden
-    -- A memory's new wording, or a fact's old value. Deleting it takes the check along.
+    -- A memory's new or old wording, or a fact's old value. Deleting it takes the check along.
     claim_id     bigint REFERENCES twotier.claims ON DELETE CASCADE,
     wording_id   bigint REFERENCES twotier.claims ON DELETE SET NULL,  -- the old wording
     -- The request to forget, if that was the cause:

@@ -76,13 +76,13 @@ class Hit:
 
 @dataclass(frozen=True)
 class RepeatSearch:
-    """A check for whatever else states a removed text, or a fact's old value."""
+    """A check for whatever else states a removed text, or an old value or wording."""
 
     row: int
     attempts: int
     text: str
     now: str | None = None
-    """The fact's new value."""
+    """The new value or wording."""
     hits: list[Hit] = field(default_factory=list)
     """The next page. The search is over when there is none."""
 

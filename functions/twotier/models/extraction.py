@@ -73,14 +73,14 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Check:
-    """Asks which candidates state something that was removed, or a fact's old value."""
+    """Asks which candidates state something that was removed, or an old value or wording."""
 
     number: int
     text: str
     """A removed memory, a fact as "key: value", or the subject of a forget request."""
     candidates: list[Candidate]
     now: str | None = None
-    """The fact's new value, if `text` is not removed but out of date."""
+    """The new value or wording, if `text` is not removed but out of date."""
 
 
 @dataclass(frozen=True)

@@ -103,12 +103,12 @@ class CheckRecord(Input):
     """What the worker had yet to do after a delete, a request to forget or an edit."""
 
     type: Literal["check"] = "check"
-    kind: Literal["repeats", "rewording", "old_value"]
+    kind: Literal["repeats", "rewording", "old_value", "old_wording"]
     seq: Seq
     text: str | None = Field(
         None, min_length=1, max_length=MAX_TEXT_CHARS, description="What was removed."
     )
-    memory_id: Id | None = Field(None, description="The memory that was reworded.")
+    memory_id: Id | None = Field(None, description="The memory's new or old wording.")
     old_wording_id: Id | None = None
     fact: FactValueRecord | None = Field(None, description="The value that was replaced.")
     source: Source | None = Field(None, description="The request to forget, if there was one.")
@@ -119,9 +119,9 @@ class CheckRecord(Input):
 
     @model_validator(mode="after")
     def _has_its_subject(self) -> Self:
-        subjects = {"repeats": "text", "rewording": "memory_id", "old_value": "fact"}
-        needed = subjects[self.kind]
-        if [name for name in subjects.values() if getattr(self, name)] != [needed]:
+        subjects = {"repeats": "text", "old_value": "fact"}
+        needed = subjects.get(self.kind, "memory_id")
+        if [name for name in ("text", "memory_id", "fact") if getattr(self, name)] != [needed]:
             raise ValueError(f"of `text`, `memory_id` and `fact`, this kind takes just `{needed}`")
         return self
 

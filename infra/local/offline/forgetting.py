@@ -48,6 +48,8 @@ def forget_requests(request: ExtractionRequest) -> Iterator[ForgetProposal]:
 
 
 def repeats(check: Check) -> Iterator[int]:
+    if check.now and _states(check.now[:600], check.text[:600], "user"):  # it is still true
+        return
     for candidate in check.candidates:
         is_message = candidate.role in ("user", "assistant", "tool")
         for said in set(re.split(r"[.!?] |\n| • ", candidate.text)):

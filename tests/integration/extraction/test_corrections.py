@@ -28,7 +28,7 @@ def test_the_fact_follows_a_new_wording_and_is_linked_to_it(app, earner):
     assert earner.facts() == {"salary": "50,000"}
     app.work()
 
-    [[message]] = [request.messages for request in app.services.extractor.requests]
+    [[message]] = [r.messages for r in app.services.extractor.requests if not r.checks]
     assert (message.text, message.rewords) == ("salary=60,000", "salary is 50,000")
     assert (earner.facts(), earner.memories()) == ({"salary": "60,000"}, ["salary=60,000"])
     earner.ok("PUT", "/v1/facts/salary", {"value": "70,000"})
@@ -47,7 +47,7 @@ def test_a_later_edit_supersedes_the_check(app, earner):
     reword(earner, "salary", "salary=3")
     app.work()
 
-    [[message]] = [request.messages for request in app.services.extractor.requests]
+    [[message]] = [r.messages for r in app.services.extractor.requests if not r.checks]
     assert (message.rewords, earner.facts()) == ("salary is 50,000", {"salary": "3"})
 
 

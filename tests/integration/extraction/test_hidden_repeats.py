@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.judge import given, judging_extractor, memory_id, progress
+from tests.support.judge import given, judging_extractor, memory_id, progress, reply
 from tests.support.transfer import export_pages, import_pages
 
 BADGE = "I work at Globex and my badge number is 4471"
@@ -12,7 +12,7 @@ BADGE = "I work at Globex and my badge number is 4471"
 
 @pytest.fixture
 def app(make_app):
-    return make_app(extractor=judging_extractor("Globex"))
+    return make_app(extractor=judging_extractor("Globex", "50,000"))
 
 
 @pytest.fixture
@@ -72,3 +72,56 @@ def test_an_erase_reaches_a_memory_that_a_plain_delete_hid(app, worker):
         worker.delete(f"/v1/facts/employer{query}")
         app.work()
     assert "4471" not in json.dumps(export_pages(worker))
+
+
+def reword(user, word, text):
+    user.ok("PATCH", f"/v1/memories/{memory_id(user, word)}", {"text": text})
+
+
+@pytest.mark.parametrize("move", [False, True])
+def test_repeats_of_an_old_wording_go_and_their_facts_stay(app, ada, move):
+    ada.say("+earns 50,000", session="a")
+    ada.record("b", "Budget?", reply("On your 50,000 salary, rent for 1,200"))
+    ada.say("offer=50,000", session="c")
+    app.work()
+    reword(ada, "earns", "earns 60,000, up from 50,000")
+    user = moved(ada) if move else ada
+    app.work()
+
+    assert (user.memories(), progress(user)) == (["earns 60,000, up from 50,000"], (0, 0))
+    assert "offer is 50,000" in user.memories(history=True)
+    assert user.facts() == {"offer": "50,000"}
+    shown = given(user, "budget on a 50,000 salary")
+    assert ("Budget?" in shown, "your 50,000" in shown) == (True, False)
+
+
+def test_a_rewording_that_was_undone_takes_no_repeats(app, ada):
+    ada.say("+earns 50,000", session="a")
+    ada.record("b", "Budget?", reply("On your 50,000 salary, rent for 1,200"))
+    app.work()
+    reword(ada, "earns", "earns 60,000")
+    reword(ada, "earns", "earns 50,000")
+    app.work()
+    assert "your 50,000" in given(ada, "salary")
+
+
+@pytest.mark.parametrize(
+    ("said", "wording", "stays"),
+    [
+        ("I earn 50,000", "Earns 60,000", False),
+        ("I earn 50,000", "Earns 50,000 a year before tax", True),
+        ("I live in Perth", "Lives in Oslo", False),
+        ("I am allergic to peanuts", "Has a severe peanut allergy", True),
+    ],
+)
+def test_the_offline_extractor_takes_only_what_a_rewording_makes_untrue(
+    make_app, said, wording, stays
+):
+    ada = make_app().user()
+    echo = f"Since {said.replace('I am', 'I are').replace('I ', 'you ')}, plan ahead."
+    ada.say(said, session="a")
+    ada.record("b", "Any advice?", reply(echo))
+    ada.app.work()
+    reword(ada, "", wording)
+    ada.app.work()
+    assert (echo in given(ada, echo), ada.memories()) == (stays, [wording])

@@ -136,8 +136,7 @@ class Removals(RuleBasedStateMachine):
         text = f"{new.key} is {new.word}" if new.key else f"likes {new.word}"
         self.user.ok("PATCH", memory_path(self.user, old.word), {"text": text})
         self.kept.append(new)
-        if not old.is_repeated:  # only a removal is followed by a search for repeats
-            self.remove(old, at_once=not old.key)
+        self.remove(old, at_once=not (old.key or old.is_repeated))
 
     @precondition(lambda self: self.read(facts_only=True))
     @rule(pick=picks)

@@ -6,13 +6,14 @@ from typing import Any
 from twotier.adapters.postgres.memory import checks
 from twotier.adapters.postgres.memory.claims import read_values
 from twotier.adapters.postgres.memory.corrections import follow_rewording, retire_memories
-from twotier.adapters.postgres.memory.removals import hiding_as_of, request_in
+from twotier.adapters.postgres.memory.removals import hiding_as_of, mark_hidden, request_in
 from twotier.adapters.postgres.memory.repeats import claims_in_reach, facts_in_reach
 from twotier.adapters.postgres.memory.withdrawals import (
     erase_claims,
     withdraw_claims,
     withdraw_messages,
     withdraw_notes,
+    withdraw_sources,
 )
 from twotier.adapters.postgres.users import LockedUser
 from twotier.models.batches import (
@@ -152,6 +153,9 @@ def _withdraw_claims(
     rows = claims_in_reach(user.db, check.id, memories)
     if not rows and not items:
         return set()
+    if check.kind == "old_wording":  # a fact that they are linked to may still be true
+        sources = mark_hidden(user, rows, hiding_as_of(user, check.seq, rows))
+        return withdraw_sources(user, [(s.session_id, s.message_id) for s in sources]).sessions
     if check.erases:
         return erase_claims(user, rows, items, check.seq)[1]
     if check.message_name:

@@ -76,6 +76,15 @@ def queue_old_value(user: LockedUser, fact_row: int) -> None:
     )
 
 
+def queue_old_wording(user: LockedUser, memory_row: int) -> None:
+    """Has whatever still states this wording withdrawn, if the new one makes it untrue."""
+    user.db.execute(
+        "INSERT INTO twotier.checks (user_id, kind, seq, claim_id)"
+        " VALUES (%s, 'old_wording', %s, %s)",
+        [user.id, user.version, memory_row],
+    )
+
+
 def due(db: Connection, user_id: int) -> tuple[RepeatSearch | Rewording | None, bool]:
     """The next check, the least tried first, and whether the user has any.
 
@@ -106,9 +115,9 @@ def read(user: LockedUser, row: int) -> RepeatSearch | Rewording | None:
 def _asked(db: Connection, check: Any) -> RepeatSearch | Rewording:
     if check.kind == "repeats":
         return RepeatSearch(check.id, check.attempts, check.text)
-    asked = _rewording if check.kind == "rewording" else _old_value
+    asked = {"rewording": _rewording, "old_value": _old_value, "old_wording": _old_wording}
     # A search for nothing ends at once.
-    return asked(db, check) or RepeatSearch(check.id, 0, "")
+    return asked[check.kind](db, check) or RepeatSearch(check.id, 0, "")
 
 
 def _rewording(db: Connection, check: Any) -> Rewording | None:
@@ -139,6 +148,19 @@ def _old_value(db: Connection, check: Any) -> RepeatSearch | None:
         return None
     text = f"{old.topic}: {', '.join(dropped)}"
     return RepeatSearch(check.id, check.attempts, text, new.text if new else None)
+
+
+def _old_wording(db: Connection, check: Any) -> RepeatSearch | None:
+    """None if the wording holds again, or the memory has been hidden since."""
+    found = db.execute(
+        """
+        SELECT old.text, new.text AS now FROM twotier.claims old JOIN twotier.claims new
+            ON (new.user_id, new.name) = (old.user_id, old.wording_of)
+        WHERE old.id = %s AND old.replaced_by IS NOT NULL AND NOT twotier.is_hidden(new)
+        """,
+        [check.claim_id],
+    ).fetchone()
+    return RepeatSearch(check.id, check.attempts, found.text, found.now) if found else None
 
 
 def close(db: Connection, row: int, *, failed: bool) -> None:

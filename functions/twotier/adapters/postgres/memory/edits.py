@@ -7,7 +7,11 @@ from typing import Any
 from twotier.adapters.postgres import rows
 from twotier.adapters.postgres.database import Connection, Database
 from twotier.adapters.postgres.listings import find_memory
-from twotier.adapters.postgres.memory.checks import queue_old_value, queue_rewording
+from twotier.adapters.postgres.memory.checks import (
+    queue_old_value,
+    queue_old_wording,
+    queue_rewording,
+)
 from twotier.adapters.postgres.memory.claims import (
     read_claims,
     read_current,
@@ -140,6 +144,7 @@ def _reword(user: LockedUser, found: Any, text: str) -> tuple[str, Change | None
         _drop_old_spelling(user, old, new.id)
     elif new.id != old.row:
         queue_rewording(user, new.id)
+        queue_old_wording(user, old.row)
         # They would go on giving the old wording, and so would the replies and the summaries.
         if sources := sources_of(user, [old.row]):
             sessions = withdraw_sources(user, sources).sessions

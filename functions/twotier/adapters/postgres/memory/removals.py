@@ -75,7 +75,13 @@ def hide_claims(
     claims = read_topics_of(user, claim_rows, *(items or {}))
     removal = hidden_with(claims, claim_rows, items, request)
     new_rows = shorten_lists(user, claims, removal.shortened, keep=removal.stating)
-    hidden = sorted(removal.stating)
+    return mark_hidden(user, sorted(removal.stating), request, new_rows)
+
+
+def mark_hidden(
+    user: LockedUser, hidden: Sequence[int], request: Statement, new_rows: Sequence[int] = ()
+) -> list[Source]:
+    """Hides just these claims, and gives the messages that stated them."""
     user.db.execute(
         """
         UPDATE twotier.claims c SET hidden_at = %(hidden_at)s, hidden_seq = %(hidden_seq)s,

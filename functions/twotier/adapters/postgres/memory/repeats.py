@@ -45,7 +45,10 @@ _OUT_OF_REACH = """(
 ) IS TRUE"""
 
 # Of a claim `c`. A direct write counts as the user's, even if it cites a reply.
-_CLAIM_OUT_OF_REACH = f"""EXISTS (
+# The search for an old wording spares the new one.
+_CLAIM_OUT_OF_REACH = f"""(EXISTS (
+    SELECT FROM twotier.claims old WHERE old.id = k.claim_id AND old.wording_of = c.name
+) OR EXISTS (
     SELECT FROM (
         SELECT t.said_at, t.seq, m.id, m.session_id, m.speaker,
             CASE WHEN m.seq = t.seq THEN m.role ELSE 'user' END AS role
@@ -54,7 +57,7 @@ _CLAIM_OUT_OF_REACH = f"""EXISTS (
         LEFT JOIN twotier.messages m ON m.session_id = s.id AND m.name = t.message_name
         WHERE t.claim_id = c.id
     ) x WHERE {_OUT_OF_REACH}
-)"""
+))"""
 
 # A delete leaves history alone. A request hides that too, so that it cannot become current again.
 # An erase also takes the memories that are hidden.
@@ -63,7 +66,7 @@ _CLOSEST = f"""
         SELECT p.id FROM k JOIN twotier.sessions s USING (user_id)
         JOIN twotier.messages x ON x.session_id = s.id
         JOIN twotier.passages p ON p.message_id = x.id
-        WHERE k.kind = 'repeats' AND (x.extraction = 'skipped'
+        WHERE k.kind <> 'old_value' AND (x.extraction = 'skipped'
             OR x.role || ' ' || x.id = ANY(k.judged) OR {_OUT_OF_REACH})
         UNION ALL
         SELECT p.id FROM k JOIN twotier.claims c USING (user_id)
@@ -128,10 +131,12 @@ def next_page(
     closest = [Hit(row.role, row.row, row.text, row.speaker) for row in found]
     if only_memories:
         return closest
-    # Every context is given the facts, and they have no vectors to search by, so all are shown.
-    facts = [Hit("fact", 0, ": ".join(fact), fact=fact) for fact in facts_in_reach(db, check)]
-    taught = db.execute(_LATEST_FROM_WITHDRAWN, {"check": check.id})
-    suspects = [Hit("memory", row.id, row.text) for row in taught]
+    facts, suspects = [], []
+    if check.kind == "repeats":  # after an edit, the facts follow by a check of their own
+        # Every context is given the facts, and they have no vectors to search by, so all are shown.
+        facts = [Hit("fact", 0, ": ".join(fact), fact=fact) for fact in facts_in_reach(db, check)]
+        taught = db.execute(_LATEST_FROM_WITHDRAWN, {"check": check.id})
+        suspects = [Hit("memory", row.id, row.text) for row in taught]
     # In turns, so that a page that is cut short has the best of each.
     turns = zip_longest(closest, _summaries(db, check, search.text), suspects)
     hits = dict.fromkeys([*facts, *(hit for turn in turns for hit in turn if hit)])
