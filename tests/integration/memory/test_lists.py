@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.app import ScriptedExtractor
 from tests.support.transfer import export_pages, exported, import_pages
-from twotier.adapters.postgres.memory.removals import hide_claims
+from twotier.adapters.postgres.memory.removals import hide_claims, request_in
 from twotier.adapters.postgres.users import lock_user
 from twotier.models.memories import Source
 
@@ -56,7 +56,7 @@ def hide(user, *, memory=None, items=None):
         locked = lock_user(db, user.key)
         query = "SELECT id FROM twotier.claims WHERE user_id = %s AND text = %s"
         rows = [row.id for row in db.execute(query, [locked.id, memory and memory[::-1]])]
-        sources = hide_claims(locked, rows, request, items)
+        sources = hide_claims(locked, rows, request_in(locked, request), items)
         locked.changed(facts=True)
         return [bytes.fromhex(source.message_id).decode() for source in sources]
 
