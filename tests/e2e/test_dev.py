@@ -136,7 +136,8 @@ def test_it_uses_the_stores_and_models_that_an_env_file_names(tmp_path, postgres
         (tmp_path / "real.env").write_text(lines, encoding="utf-8-sig")
         options = ["--env-file", tmp_path / "real.env", "--api-key", "chosen"]
         with dev(tmp_path / "data", *options) as running, client_for(running) as client:
-            answer = client.post("/v1/chat", json={"session_id": "one", "message": "Hi"}).json()
+            turn = {"session_id": "one", "message": "Greet me in Portuguese."}
+            answer = client.post("/v1/chat", json=turn).json()
             assert (running.api_key, answer["reply"], answer["degraded"]) == ("chosen", "Olá!", [])
             running.process.terminate()
             assert running.process.wait() == 0

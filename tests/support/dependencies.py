@@ -123,7 +123,15 @@ class Dependencies(ExitStack):
         self.upstash.command("FLUSHALL")
 
     def empty_stores(self):
-        for table in ("sessions", "checks", "claims", "tombstones", "segments", "users"):
+        for table in (
+            "sessions",
+            "checks",
+            "claims",
+            "tombstones",
+            "segments",
+            "detached",
+            "users",
+        ):
             self.sql(f"DELETE FROM twotier.{table}")
         for key in self.redis_keys():
             self.upstash.command("DEL", key)

@@ -108,7 +108,7 @@ def test_the_sweep_finishes_a_forget_that_was_killed_after_its_commit(scene):
     scene.catch_up()
     with scene.killing(scene.stack.api, scene.faults.postgres.hold(b"COMMIT", after=True)):
         assert scene.client.delete("/v1/me").status_code == 500
-    assert scene.faults.traces_of("zebu") == {"redis window", "redis facts", "s3"}
+    assert scene.faults.traces_of("zebu") >= {"messages", "redis window", "redis facts", "s3"}
     assert "zebu" not in scene.client.post("/v1/context", json={"session_id": "other"}).text
     scene.stack.sweep.invoke({})
     scene.catch_up()

@@ -91,7 +91,7 @@ def stream(functions, headers):
 def test_each_role_allows_the_calls_that_its_function_makes_and_no_others(functions, ada, claude):
     first = json.loads(chat(functions, ada)["body"])
     stream(functions, ada)
-    claude.queue(529, only="structured")
+    claude.queue(529, 529, only="structured")
     functions.work()  # fails, and backs off
     functions.dead_letter({"user": user_key(ada["x-user-id"])})
     assert functions.sweep() == {"redriven": 1, "queued": 1}
@@ -130,7 +130,7 @@ def test_alarms_and_the_dashboard_name_only_metrics_that_are_emitted(
     functions.work()
     claude.queue(500, only="chat")
     chat(functions, ada)
-    claude.queue(529, *[REFUSAL] * 20, only="structured")
+    claude.queue(529, 529, *[REFUSAL] * 20, only="structured")
     for _ in range(8):
         functions.sweep()
         functions.work()

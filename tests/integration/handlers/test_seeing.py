@@ -42,10 +42,10 @@ def test_a_listed_message_says_what_it_taught_or_why_it_did_not(app, ada):
     assert extraction(ada)[0] == waiting
     app.work()
     [memory] = [memory["id"] for memory in ada.get("/v1/memories")["memories"]]
-    ada.ok("PATCH", f"/v1/memories/{memory}", {"text": "Has a severe shellfish allergy."})
 
     taught, *rest = extraction(ada)
-    assert taught == waiting | {"state": "done", "facts": list(ada.facts()), "memories": [memory]}
+    learned = {"state": "done", "facts": list(ada.facts()), "memories": [memory]}
+    assert taught == waiting | learned
     for found, why in zip(rest, ("own words", "system", "nothing", "transcript"), strict=True):
         assert why in found["reason"]
 

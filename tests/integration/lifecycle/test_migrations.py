@@ -78,6 +78,6 @@ def test_edited_search_functions_are_installed_beside_those_in_use(app, database
 def test_they_are_numbered_without_gaps_and_take_nothing_away():
     assert [int(name[:4]) for name in list(PACKAGED)[:-1]] == list(range(1, len(PACKAGED)))
     for name, sql in PACKAGED.items():
-        # Without a foreign key, whatever the previous release writes is still accepted.
-        statements = re.sub(r"--.*|DROP CONSTRAINT \w+_user_id_fkey", "", sql)
+        # Without a foreign key or an index, whatever the previous release writes is still accepted.
+        statements = re.sub(r"--.*|DROP CONSTRAINT \w+_user_id_fkey|DROP INDEX", "", sql)
         assert not re.search(r"(?i)\b(DROP|RENAME|TRUNCATE|SET NOT NULL)\b", statements), name

@@ -40,7 +40,8 @@ def test_an_edit_of_one_flag_changes_nothing_else(ada, before, after, flag):
     path = save(ada, "answer in metric", said_at="2024-01-01T00:00:00Z", **before)
     memory, edit = ada.get(path), {flag: after[flag]}
 
-    assert ada.ok("PATCH", path, edit) == ada.get(path) == memory | edit
+    assert ada.ok("PATCH", path, edit) == memory | edit | {"degraded": []}
+    assert ada.get(path) == memory | edit
 
 
 @pytest.mark.parametrize("order", [1, -1])

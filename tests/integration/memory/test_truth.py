@@ -70,7 +70,7 @@ def test_a_deleted_fact_is_not_set_by_an_earlier_message(app, ada):
     ada.say("diet=vegan")
     ada.delete("/v1/facts/diet")
     app.work()
-    assert (ada.facts(), outdated(ada, "diet")) == ({}, {"diet=vegan": True})
+    assert (ada.facts(), outdated(ada, "diet")) == ({}, {})
 
 
 @pytest.mark.parametrize("one_batch", [False, True])

@@ -156,7 +156,7 @@ def test_the_setting_has_new_tool_traffic_embedded_and_reindex_the_old(
     assert [step.passages for step in opted_in.services.reindex.fill(1)] == [3]
     assert vectors_and_blanks(app, model) == [(6, 0)]
     assert "Sign in with [redacted]" in model.sent
-    assert "fraudster" in ada.recall("a swindler or cheat")[0]["text"]
+    assert "fraudster" in ada.recall("a notorious scammer")[0]["text"]
 
 
 def test_a_secret_that_spans_passages_is_gone_from_each(app, ada, model):

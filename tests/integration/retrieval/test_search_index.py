@@ -33,10 +33,10 @@ def is_waiting(db, user_id, model):
 
 def test_what_awaits_a_vector_is_counted_by_text_and_carries_its_speaker(ada, services):
     ada.say("A long story. " * 200)
-    ada.say("Hello.", name="Ada")
+    ada.say("It rains.", name="Ada")
     assert (ada.run(count_unembedded, "m"), ada.run(is_waiting, "m")) == (2, True)
     [newest] = services.vectors.missing(ada.key, "m", 1)
-    assert newest.text == "Ada: Hello."
+    assert newest.text == "Ada: It rains."
     for _ in range(2):
         services.vectors.save(ada.key, "m", {newest.id: [1, 0]})
     assert ada.run(count_unembedded, "m") == 1
