@@ -4,7 +4,7 @@ BIN := .venv/bin
 READY := .venv/.installed
 OPERATIONS := deploy settings destroy key rotate-key retire-keys sam-stores
 
-.PHONY: install demo dev test test-pooled test-deploy soak bench lint format $(OPERATIONS)
+.PHONY: install demo dev test test-slow test-pooled test-deploy soak bench lint format $(OPERATIONS)
 
 demo: $(READY)  ## Play a first and a second visit against the local stack, then exit
 	@$(BIN)/twotier demo $(ARGS)
@@ -13,11 +13,14 @@ dev: $(READY)  ## Serve the local stack until stopped
 	@$(BIN)/twotier dev $(ARGS)
 
 test: lint  ## Run every quick check
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 2 --dist loadfile -m "not slow"
 	$(MAKE) -C clients/typescript test
 
+test-slow: $(READY)  ## Run the tests of faults, of the whole local stack and of heavy users
+	$(BIN)/pytest -n 3 --dist loadfile -m slow $(ARGS)
+
 test-pooled: $(READY)  ## Run the tests that use Postgres through pgbouncer in transaction mode
-	$(BIN)/pytest -n 2 --dist loadfile --pooled tests/integration $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile --pooled -k "not slow or faults" tests/integration $(ARGS)
 
 test-deploy: $(READY)  ## Build the bundle, run it, and deploy it into an emulator
 	$(BIN)/pytest tests/deploy $(ARGS)

@@ -10,6 +10,26 @@ from twotier.local.aws.environment import DUMMY_AWS
 # Whatever an SDK or our settings would pick up, so that no test can reach a real service.
 FOREIGN = ("ANTHROPIC_", "AWS_", "DATABASE_", "GEMINI_", "GOOGLE_", "PG", "TWOTIER_", "UPSTASH_")
 
+# These wait on processes and deadlines, or load many rows. `make test` leaves them to CI.
+SLOW = (
+    "tests/e2e/",
+    "tests/integration/bench/",
+    "tests/integration/chat/test_long_chats.py",
+    "tests/integration/chat/test_stream.py",
+    "tests/integration/extraction/test_background.py",
+    "tests/integration/extraction/test_bad_days.py",
+    "tests/integration/faults/",
+    "tests/integration/handlers/test_deployed_functions.py",
+    "tests/integration/handlers/test_limits.py",
+    "tests/integration/lifecycle/test_archive.py",
+    "tests/integration/lifecycle/test_large_deletes.py",
+    "tests/integration/local/",
+    "tests/integration/memory/test_heavy_users.py",
+    "tests/integration/memory/test_model_of_",
+    "tests/release/test_deploy_overlap.py",
+    "tests/release/test_released_lists.py",
+)
+
 
 def pytest_addoption(parser):
     parser.addoption(
@@ -19,7 +39,11 @@ def pytest_addoption(parser):
     )
 
 
+@pytest.hookimpl(tryfirst=True)  # before -m reads the marks
 def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if item.nodeid.startswith(SLOW):
+            item.add_marker("slow")
     if config.getoption("--pooled"):
         config.hook.pytest_deselected(items=[item for item in items if not runs_pooled(item)])
         items[:] = filter(runs_pooled, items)
