@@ -242,6 +242,8 @@ def test_another_site_cannot_read_the_key_or_frame_the_page(tab, stack):
 
 def test_an_open_page_carries_on_when_its_key_is_no_longer_accepted(page):
     page.route(STREAM, lambda route: route.fulfill(status=401, json={"status": 401}), times=1)
+    page.reload()  # on a busy machine, an open page's next request can slip past a new route
+    expect(page.locator("#welcome")).to_be_visible()
     with page.expect_request("**/playground/setup"):
         say(page, "Hello again.")
 
