@@ -14,7 +14,7 @@ from twotier.core.extraction.job_run import JobRun
 from twotier.errors import QueueUnavailable
 from twotier.handlers import api
 from twotier.local.offline import OfflineChat, OfflineExtractor
-from twotier.models.basics import user_key
+from twotier.models.basics import group_key, user_key
 from twotier.models.chat import Usage
 from twotier.models.extraction import Extraction, Proposals
 from twotier.settings import Settings
@@ -119,6 +119,14 @@ class App:
         user_id = user_id or f"user-{uuid.uuid4()}"
         return User(self, user_id, {"authorization": f"Bearer {KEY}", "x-user-id": user_id})
 
+    def group(self, group_id=None, author=None):
+        """Acts on a group's memory. `author` is the User who is writing."""
+        group_id = group_id or f"group-{uuid.uuid4()}"
+        headers = {"authorization": f"Bearer {KEY}", "x-group-id": group_id}
+        group = User(self, group_id, headers | ({"x-user-id": author.id} if author else {}))
+        group.key = group_key(group_id)
+        return group
+
     def user_with_token(self, user_id, token):
         return User(self, user_id, {"authorization": f"Bearer {token}"})
 
@@ -158,7 +166,7 @@ class App:
         """Tests share one Redis, so it also holds the users of other databases."""
         users = {key for (key,) in self.sql("SELECT key FROM twotier.users")}
         for key in self.upstash.command("KEYS", "*"):
-            owner = re.search("[0-9a-f]{32}", key)
+            owner = re.search("[0-9a-g][0-9a-f]{31}", key)
             if owner is None or owner[0] in users:
                 yield key
 

@@ -70,7 +70,7 @@ class User:
         session_id: str,
         messages: Iterable[Mapping[str, Any]],
         *,
-        keep: Literal["all", "transcript"] = "all",
+        keep: Literal["all", "transcript", "window"] = "all",
         replace: bool = False,
     ) -> replies.Stored:
         """Stores messages, each `{"role", "content"}` with an optional id, name and created_at.

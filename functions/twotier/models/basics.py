@@ -26,13 +26,22 @@ ID_PATTERN = r"^[A-Za-z0-9_:-][A-Za-z0-9_.:-]{0,127}$"
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 UserKey = NewType("UserKey", str)
-"""A hash of the user's id. Stores, jobs and logs know a user by this alone."""
+"""A hash of the id of an owner: a user or a group. Stores, jobs and logs know them by this."""
 
 Degraded = Literal["window", "facts", "embedding", "recall", "store", "queue", "archive", "index"]
 
 
 def user_key(user_id: str) -> UserKey:
     return UserKey(hashlib.sha256(user_id.encode()).hexdigest()[:32])
+
+
+def group_key(group_id: str) -> UserKey:
+    """It starts with a letter that no user's key has, so the two never collide."""
+    return UserKey("g" + hashlib.sha256(f"group\0{group_id}".encode()).hexdigest()[:31])
+
+
+def is_group(owner: UserKey) -> bool:
+    return owner.startswith("g")
 
 
 def digest(*parts: str) -> bytes:
@@ -90,7 +99,14 @@ class Caller:
     """Who a request acts for. `trusted` means that it carried the server key."""
 
     user: UserKey
+    """The owner of the memory that it acts on: a user, or a group."""
     trusted: bool
+    author: UserKey | None = None
+    """In a group, the member who is writing."""
+    name: str | None = None
+    """The owner's id, if it may be stored: a group's, or a user's if those are kept."""
+    groups: frozenset[str] = frozenset()
+    """The ids of the groups that a JWT may read."""
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,13 @@
 """Facts and memories on their way into the store."""
 
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TypeVar
 
-from twotier.models.basics import digest
+from twotier.models.basics import UserKey, digest
 from twotier.models.memories import Source
+from twotier.models.scopes import Metadata
 
 Items = tuple[str, ...]
 
@@ -19,6 +20,9 @@ class Statement:
     seq: int
     source: Source | None = None
     ends_at: datetime | None = None
+    metadata: Metadata | None = field(default=None, compare=False)
+    author: UserKey | None = None
+    """In a group, the member who made it."""
 
 
 @dataclass(frozen=True)
@@ -62,10 +66,12 @@ class MemoryClaim:
     wording_of: str | None = None
     lacks_items: bool = False
     hidden_by: Statement | None = None
+    agent: str | None = None
 
     @property
     def digest(self) -> bytes:
-        return digest(plain(self.text))
+        """Duplicates merge within one agent's memories."""
+        return digest(plain(self.text), *filter(None, [self.agent]))
 
 
 def plain(text: str) -> str:

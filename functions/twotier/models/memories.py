@@ -7,6 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from twotier.models.basics import MAX_ITEMS, MAX_TEXT_CHARS, FrozenModel, Id, Input, Time
+from twotier.models.scopes import Metadata
 
 
 def not_blank(text: str) -> str:
@@ -39,6 +40,7 @@ class NewMemory(Input):
     said_at: Time | None = Field(None, description="Defaults to its newest source's time, or now.")
     ends_at: Time | None = Field(None, description="When it stops being true.")
     sources: list[Source] = Field(default_factory=list, max_length=MAX_ITEMS, fail_fast=True)
+    metadata: Metadata | None = Field(None, description="For filters. No model is shown it.")
 
 
 class EditRequest(Input):

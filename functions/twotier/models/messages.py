@@ -20,9 +20,10 @@ from twotier.models.basics import (
     UserKey,
     digest,
 )
+from twotier.models.scopes import Metadata
 
 Role = Literal["user", "assistant", "tool", "system"]
-Keep = Literal["all", "transcript"]
+Keep = Literal["all", "transcript", "window"]
 # It always comes from a JSON parser. pydantic's JsonValue would check each element again, slowly.
 Json = Any
 Label = Annotated[str, Field(min_length=1, max_length=256)]
@@ -138,6 +139,7 @@ class NewMessage(Input):
     content: Content
     name: Label | None = Field(None, description="The speaker. Searchable.")
     created_at: Time | None = Field(None, description="Defaults to, and is capped at, now.")
+    metadata: Metadata | None = Field(None, description="For filters. No model is shown it.")
 
     @field_validator("content")
     @classmethod
@@ -201,6 +203,14 @@ class Turn(FrozenModel):
     """Set on a turn that is stored late. Whatever was deleted since then takes it along."""
     replace: bool = False
     """Its messages are deliberate edits of those that have their ids."""
+    agent: str | None = None
+    metadata: Metadata | None = None
+    """Added to the session's."""
+    message_metadata: dict[str, Metadata] = Field(default_factory=dict)
+    """By message id. It is no part of a `Message`, since those are given to models."""
+    author: UserKey | None = None
+    owner_name: str | None = None
+    """These two are the caller's `author` and `name`."""
 
 
 class Session(FrozenModel):

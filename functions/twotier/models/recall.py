@@ -10,6 +10,7 @@ from pydantic import Field
 from twotier.models.basics import Degraded, FrozenModel
 from twotier.models.memories import Source
 from twotier.models.messages import Message, Role
+from twotier.models.scopes import SearchScope
 
 Kind = Literal["memory", "message"]
 KINDS: tuple[Kind, ...] = ("memory", "message")
@@ -100,6 +101,7 @@ class Query:
     """How much of the window's newest text is sure to be shown, and so is no hit."""
     before: str | None = None
     """The id of the session's message that is being answered."""
+    scope: SearchScope = field(default_factory=SearchScope)
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ from twotier.models.basics import MAX_STATE_BYTES, Caller, Degraded, UserKey, ca
 from twotier.models.jobs import Job
 from twotier.models.messages import Keep, Message, NewMessage, Turn, indexed_later, is_blank
 from twotier.models.mirror import Append, Change
+from twotier.models.scopes import Metadata
 from twotier.ports import Queue
 
 if TYPE_CHECKING:
@@ -35,6 +36,8 @@ def new_turn(
     keep: Keep = "all",
     *,
     replace: bool = False,
+    agent: str | None = None,
+    metadata: Metadata | None = None,
 ) -> Turn:
     """Gives every message its id and time here, so that storing it twice stores it once."""
     received_at = now()
@@ -58,6 +61,15 @@ def new_turn(
         keep=keep,
         received_at=received_at,
         replace=replace,
+        agent=agent,
+        metadata=metadata,
+        message_metadata={
+            stored.id: sent.metadata
+            for stored, sent in zip(stamped, messages, strict=True)
+            if sent.metadata
+        },
+        author=caller.author,
+        owner_name=caller.name,
     )
 
 

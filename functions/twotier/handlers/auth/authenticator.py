@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 from twotier.adapters.providers.sdk_loading import OnFirstUse
 from twotier.bootstrap import Services
 from twotier.errors import Forbidden, MalformedRequest, Misconfigured, Unauthenticated
-from twotier.models.basics import Caller, user_key
+from twotier.models.basics import Caller, group_key, user_key
 from twotier.models.jobs import serving_jwt
 from twotier.settings import Settings, variable_name
 
@@ -58,6 +58,9 @@ class Authenticator:
                 "user's JWT."
             )
         if self._is_server_key(token):
+            if group := headers.get("x-group-id"):
+                author = user_key(_named_user(headers)) if "x-user-id" in headers else None
+                return Caller(group_key(group), trusted=True, author=author, name=group)
             return Caller(user_key(_named_user(headers)), trusted=True)
         subject = self._subject(token)
         if "x-user-id" in headers:

@@ -6,8 +6,8 @@ from typing import Any
 
 from twotier.adapters.postgres import rows
 from twotier.adapters.postgres.users import LockedUser
-from twotier.models.basics import new_id
-from twotier.models.claims import FactClaim, MemoryClaim
+from twotier.models.basics import digest, new_id
+from twotier.models.claims import FactClaim, MemoryClaim, Statement
 
 _INSERT = """
     WITH given AS (
@@ -16,20 +16,21 @@ _INSERT = """
             is_instruction boolean, pinned boolean, said_at timestamptz,
             utc_offset smallint, seq bigint, ends_at timestamptz,
             session_name text, message_name text, items text[], carried text[],
-            hidden_at timestamptz, hidden_seq bigint, hidden_session text, hidden_message text
+            hidden_at timestamptz, hidden_seq bigint, hidden_session text, hidden_message text,
+            agent text, metadata jsonb, author text
         )
     ), claim AS (
         INSERT INTO twotier.claims AS c (
             user_id, kind, name, topic, text, wording_of, digest, said_at, utc_offset, seq,
             items, carried, hidden_at, hidden_seq, hidden_session, hidden_message,
-            is_instruction, pinned, decided
+            is_instruction, pinned, decided, agent
         )
         SELECT %(user_id)s, %(kind)s,
             name, topic, text, wording_of, digest, said_at, utc_offset, seq,
             items, coalesce(carried, '{}'),
             hidden_at, hidden_seq, hidden_session, hidden_message,
             digest IN (SELECT digest FROM given WHERE is_instruction),
-            digest IN (SELECT digest FROM given WHERE pinned), -1
+            digest IN (SELECT digest FROM given WHERE pinned), -1, agent
         FROM (SELECT DISTINCT ON (digest) * FROM given ORDER BY digest, n) first ORDER BY n
         ON CONFLICT (user_id, kind, digest) DO UPDATE SET
             -- An old wording that is said again is a memory in its own right.
@@ -54,10 +55,12 @@ _INSERT = """
             )
         RETURNING id, name, digest, text, said_at, utc_offset, xmax = 0 AS is_new
     ), statement AS (
-        INSERT INTO twotier.statements AS s
-            (claim_id, user_id, said_at, seq, ends_at, utc_offset, session_name, message_name)
+        INSERT INTO twotier.statements AS s (
+            claim_id, user_id, said_at, seq, ends_at, utc_offset, session_name, message_name,
+            metadata, author
+        )
         SELECT DISTINCT ON (c.id, session_name, message_name) c.id, %(user_id)s,
-            g.said_at, g.seq, g.ends_at, g.utc_offset, session_name, message_name
+            g.said_at, g.seq, g.ends_at, g.utc_offset, session_name, message_name, metadata, author
         FROM given g JOIN claim c USING (digest)
         ORDER BY c.id, session_name, message_name, g.said_at DESC, g.seq DESC
         ON CONFLICT (claim_id, session_name, message_name) DO UPDATE SET
@@ -98,9 +101,21 @@ def _statement_columns(claim: FactClaim | MemoryClaim) -> Iterable[dict[str, Any
             "utc_offset": rows.offset_minutes(statement.said_at),
             "seq": statement.seq,
             "ends_at": rows.in_utc(statement.ends_at),
-            "session_name": statement.source.session_id if statement.source else "",
+            "session_name": _session_name(statement),
             "message_name": statement.source.message_id if statement.source else "",
+            "metadata": statement.metadata or None,
+            "author": statement.author,
         }
+
+
+def _session_name(statement: Statement) -> str:
+    """Direct writes that differ in metadata or author are told apart by a name no session has."""
+    if statement.source:
+        return statement.source.session_id
+    if not (statement.metadata or statement.author):
+        return ""
+    metadata = json.dumps(statement.metadata or {}, sort_keys=True)
+    return "/" + digest(metadata, statement.author or "").hex()
 
 
 def _claim_columns(claim: FactClaim | MemoryClaim) -> dict[str, Any]:
@@ -119,4 +134,5 @@ def _claim_columns(claim: FactClaim | MemoryClaim) -> dict[str, Any]:
         "wording_of": claim.wording_of,
         "is_instruction": claim.is_instruction,
         "pinned": claim.pinned,
+        "agent": claim.agent,
     }

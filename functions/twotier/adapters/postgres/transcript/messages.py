@@ -10,8 +10,9 @@ from twotier.adapters.postgres.lifecycle.detached import deleted_contents
 from twotier.adapters.postgres.search import index
 from twotier.adapters.postgres.users import LockedUser
 from twotier.errors import Conflict
-from twotier.models.basics import digest
+from twotier.models.basics import UserKey, digest
 from twotier.models.messages import Message, Turn
+from twotier.models.scopes import Metadata
 
 _ONE_EDIT = "Send each id once. Only a system message can replace a system message."
 
@@ -22,6 +23,8 @@ class MessageRow:
     seq: int
     extraction: str
     muted: bool = False
+    metadata: Metadata | None = None
+    author: UserKey | None = None
 
 
 def unseen(user: LockedUser, session: Any, turn: Turn) -> list[Message]:
@@ -71,14 +74,14 @@ def insert_messages(user: LockedUser, session_row: int, new: Sequence[MessageRow
         """
         INSERT INTO twotier.messages (
             user_id, session_id, seq, said_at, utc_offset, size_bytes, extraction, muted,
-            name, role, speaker, digest, text, parts
+            name, role, speaker, digest, text, parts, metadata, author
         )
         SELECT %s, %s, seq, said_at, utc_offset, size_bytes, extraction, muted,
-            name, role, speaker, decode(digest, 'hex'), text, parts::json
+            name, role, speaker, decode(digest, 'hex'), text, parts::json, metadata, author
         FROM json_to_recordset(%s::json) AS m (
             seq bigint, said_at timestamptz, utc_offset smallint, size_bytes integer,
             extraction text, muted boolean, name text, role text, speaker text, digest text,
-            text text, parts text
+            text text, parts text, metadata jsonb, author text
         )
         RETURNING id, name
         """,
@@ -109,6 +112,8 @@ def _columns(row: MessageRow) -> dict[str, Any]:
         "digest": message.digest.hex(),
         "text": message.text,
         "parts": parts and json.dumps(parts, ensure_ascii=False),
+        "metadata": row.metadata,
+        "author": row.author,
     }
 
 

@@ -38,7 +38,7 @@ def open_session(user: LockedUser, name: str, rules: WindowRules) -> Any:
         ON CONFLICT (user_id, name) DO UPDATE SET
             active_at = %(now)s,
             state = CASE WHEN s.active_at > %(now)s - %(ttl)s THEN s.state END
-        RETURNING id, name, version, started_at, last_seq
+        RETURNING id, name, version, started_at, last_seq, agent, metadata, incognito
         """,
         {"user_id": user.id, "name": name, "now": now(), "ttl": rules.ttl},
     )

@@ -17,6 +17,7 @@ from twotier.adapters.postgres.transcript.replacements import (
     keep_places,
     remove_replaced,
 )
+from twotier.adapters.postgres.transcript.scopes import join_scope
 from twotier.adapters.postgres.transcript.sessions import (
     WindowRules,
     move_window,
@@ -115,6 +116,7 @@ class PostgresTranscripts:
         queued: bool = False,
     ) -> Append:
         session = open_session(user, turn.session_id, self._rules)
+        join_scope(user, session, turn)
         messages = unseen(user, session, turn)
         first_seq = microseconds(turn.received_at)
         if not queued:
@@ -128,7 +130,14 @@ class PostgresTranscripts:
             start_no_later(user, session, min(message.created_at for message in messages))
         places = {edit.message.id: edit.seq for edit in edits}
         new = [
-            MessageRow(m, places.get(m.id, first_seq + n), _extraction(m, turn.keep), m.id in muted)
+            MessageRow(
+                m,
+                places.get(m.id, first_seq + n),
+                _extraction(m, turn.keep),
+                m.id in muted,
+                turn.message_metadata.get(m.id),
+                turn.author,
+            )
             for n, m in enumerate(messages)
         ]
         insert_messages(user, session.id, new)

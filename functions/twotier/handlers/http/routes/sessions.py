@@ -12,6 +12,7 @@ from twotier.handlers.http.routes.fields import PREVIEW, Cursor, Deleted, Limit,
 from twotier.models.basics import MAX_ITEMS, Degraded, FrozenModel, Input
 from twotier.models.messages import Keep, ListedMessage, NewMessage, Session
 from twotier.models.previews import DeletePreview
+from twotier.models.scopes import Agent, Metadata
 
 router = Router()
 
@@ -30,6 +31,8 @@ class RecordRequest(Input):
         description="These are deliberate edits. Each replaces the stored message of its id, and "
         "is stored even if that text was deleted before.",
     )
+    agent: Agent | None = Field(None, description="The session's, fixed by its first write.")
+    metadata: Metadata | None = Field(None, description="Added to the session's metadata.")
 
     @field_validator("messages", mode="before")
     @classmethod
@@ -62,7 +65,15 @@ class MessagePage(FrozenModel):
 
 @router.post(_MESSAGES, operation_id="record", summary="Record messages")
 def record(session_id: PathId, body: RecordRequest) -> Stored:
-    turn = new_turn(caller(), session_id, body.messages, body.keep, replace=body.replace)
+    turn = new_turn(
+        caller(),
+        session_id,
+        body.messages,
+        body.keep,
+        replace=body.replace,
+        agent=body.agent,
+        metadata=body.metadata,
+    )
     degraded = services().recorder.record(turn)
     return Stored(ids=[message.id for message in turn.messages], degraded=log_degraded(degraded))
 

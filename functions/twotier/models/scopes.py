@@ -1,0 +1,76 @@
+"""Agents, groups and metadata: what a write belongs to, and what a search may see."""
+
+import json
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Field, PlainValidator, WithJsonSchema
+
+from twotier.models.basics import MAX_ITEMS, Id
+
+ALL_AGENTS = "*"
+MAX_GROUPS = 5
+MAX_METADATA_KEYS = 16
+MAX_METADATA_BYTES = 2048
+_MAX_FILTER_BYTES = 16_384
+
+Value = str | int | float | bool
+_VALUE_SCHEMA = {"anyOf": [{"type": "string"}, {"type": "number"}, {"type": "boolean"}]}
+
+
+def _value(value: Any) -> Value:
+    if not isinstance(value, Value) or (isinstance(value, float) and not math.isfinite(value)):
+        raise ValueError("must be a string, a number or a boolean; flatten it or leave it out")
+    return value
+
+
+def _any_of(wanted: Any) -> list[Value]:
+    values = wanted if isinstance(wanted, list) else [wanted]
+    if not 1 <= len(values) <= MAX_ITEMS:
+        raise ValueError(f"must be one value, or a list of 1 to {MAX_ITEMS}")
+    return [_value(value) for value in values]
+
+
+def _at_most(size_bytes: int) -> AfterValidator:
+    def check(values: dict[str, Any]) -> dict[str, Any]:
+        if len(values) > MAX_METADATA_KEYS:
+            raise ValueError(f"has over {MAX_METADATA_KEYS} keys; send fewer")
+        if len(json.dumps(values, ensure_ascii=False, separators=(",", ":")).encode()) > size_bytes:
+            raise ValueError(f"is over {size_bytes:,} bytes of JSON; shorten it")
+        return values
+
+    return AfterValidator(check)
+
+
+def _one_agent(agent: str) -> str:
+    if agent == ALL_AGENTS:
+        raise ValueError('"*" is for reading; name one agent, or leave it out')
+    return agent
+
+
+Agent = Annotated[Id, AfterValidator(_one_agent)]
+AgentOrAll = Id | Literal["*"]
+Groups = Annotated[list[Id], Field(max_length=MAX_GROUPS)]
+Metadata = Annotated[
+    dict[str, Annotated[Value, PlainValidator(_value), WithJsonSchema(_VALUE_SCHEMA)]],
+    _at_most(MAX_METADATA_BYTES),
+]
+_ANY_OF_SCHEMA = {"anyOf": [*_VALUE_SCHEMA["anyOf"], {"type": "array", "items": _VALUE_SCHEMA}]}
+Filter = Annotated[
+    dict[str, Annotated[list[Value], PlainValidator(_any_of), WithJsonSchema(_ANY_OF_SCHEMA)]],
+    _at_most(_MAX_FILTER_BYTES),
+]
+
+
+@dataclass(frozen=True)
+class SearchScope:
+    """What a search sees, besides the owner's rows that have no agent."""
+
+    agent: str | None = None
+    """Also this agent's, or with "*" every agent's. A session's own is the default."""
+    filter: Mapping[str, Sequence[Value]] = field(default_factory=dict)
+    """Only what has, for every key, one of these values."""
+    groups: Sequence[str] = ()
+    """The ids of groups to search too. The caller's right to them has been checked."""
