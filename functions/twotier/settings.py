@@ -48,7 +48,9 @@ class Settings(BaseModel):
     api_keys: CommaSeparated[SecretStr] = ()
     jwt_issuer: str | None = None
     jwt_audiences: CommaSeparated[str] = ()
+    jwt_groups_claim: str | None = None
     jwks_url: str | None = None
+    keep_user_ids: bool = False
     stream_url: str | None = None
     requests_per_minute: int = Field(120, ge=0)
     jwt_daily_tokens: int = Field(5_000_000, ge=0)

@@ -13,7 +13,8 @@ _ALWAYS_LOCAL = ("queue_url", "dead_letter_queue_url", "aws_endpoint_url_sqs")
 
 def named_settings(variables: Mapping[str, str]) -> Settings:
     """Refuses a service that is half named, which would otherwise fail only when it is used."""
-    settings = Settings.from_variables(variables)
+    keep_ids = variables.get("TWOTIER_KEEP_USER_IDS") or "true"
+    settings = Settings.from_variables({**variables, "TWOTIER_KEEP_USER_IDS": keep_ids})
     Authenticator(settings)
     if settings.upstash_redis_rest_url or settings.upstash_redis_rest_token:
         settings.require("upstash_redis_rest_url")

@@ -42,7 +42,7 @@ def create_handler(services: Services) -> Handler:
             )
         request.route = f"{method} {routes[method]}"
         if path not in PUBLIC_PATHS:
-            request.caller = authorize(services, request.headers)
+            request.caller = authorize(services, request.headers, request.route)
         query = parse_qs(event.get("rawQueryString") or "", keep_blank_values=True)
         app.check_query(method, routes[method], query | (event.get("queryStringParameters") or {}))
         # An export wraps a session's state two levels deeper than the request that set it.

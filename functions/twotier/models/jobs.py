@@ -6,11 +6,16 @@ from typing import Literal
 
 from pydantic import Field
 
-from twotier.models.basics import FrozenModel, UserKey
+from twotier.models.basics import Caller, FrozenModel, UserKey
 from twotier.models.messages import Turn
 
-serving_jwt: ContextVar[bool] = ContextVar("serving_jwt", default=False)
-"""Set by the handlers, so that no route can send a JWT user's job without `limited`."""
+serving: ContextVar[Caller | None] = ContextVar("serving", default=None)
+"""Set by the handlers, so that no route can leave out a job's `limited`, or who is writing."""
+
+
+def _is_serving_jwt() -> bool:
+    caller = serving.get()
+    return caller is not None and not caller.trusted
 
 
 class Job(FrozenModel):
@@ -25,7 +30,7 @@ class Job(FrozenModel):
     """Extract now, even if fewer turns are waiting than the operator asked for."""
     tidy: bool = False
     """Also archive messages and apply retention. The sweep asks for this."""
-    limited: bool = Field(default_factory=lambda: serving_jwt.get())
+    limited: bool = Field(default_factory=_is_serving_jwt)
     """A JWT user's request caused it, so it counts towards their daily allowance."""
     request_id: str | None = None
     """Of the request that caused it, for the logs."""

@@ -12,7 +12,7 @@ from tests.support.issuer import FakeIssuer, rsa_key
 from twotier.errors import Forbidden, MalformedRequest, Misconfigured, Unauthenticated, Unavailable
 from twotier.handlers.auth import signing_keys
 from twotier.handlers.auth.authenticator import Authenticator
-from twotier.models.basics import Caller, user_key
+from twotier.models.basics import Caller, group_key, user_key
 from twotier.settings import Settings
 
 ADA = Caller(user_key("ada"), trusted=False)
@@ -56,6 +56,46 @@ def test_any_server_key_acts_for_the_user_that_it_names(key, user):
 def test_the_server_key_needs_a_valid_user_id(user):
     with pytest.raises(MalformedRequest, match="X-User-Id"):
         KEYED.authenticate(bearer("new-key") | ({} if user is None else {"x-user-id": user}))
+
+
+@pytest.mark.parametrize(
+    ("headers", "user", "group"),
+    [
+        ({"x-user-id-encoded": "Jos%C3%A9"}, "José", None),
+        ({"x-user-id": "Jos%C3%A9"}, "Jos%C3%A9", None),
+        ({"x-user-id-encoded": "a%2541+b", "x-user-id": "a%41+b"}, "a%41+b", None),
+        ({"x-group-id": "ada"}, None, "ada"),
+        ({"x-group-id-encoded": "t%3A1", "x-user-id-encoded": "%E6%9D%8E"}, "李", "t:1"),
+    ],
+)
+def test_either_form_of_a_header_names_the_same_owner_and_author(headers, user, group):
+    caller = KEYED.authenticate(bearer("new-key") | headers)
+    expected = (group_key(group), user and user_key(user)) if group else (user_key(user), None)
+    assert (caller.user, caller.author, caller.name) == (*expected, group)
+
+
+@pytest.mark.parametrize("name", ["x-user-id", "x-group-id"])
+def test_a_bad_id_never_passes_for_no_id(name):
+    good = {"x-user-id": "ada", "x-group-id": "team"}
+    other = {key: value for key, value in good.items() if key != name}
+    encoded = ["", "%20", "%", "%zz", "%C3", "%00", "%ED%A0%80", "é", "a b", "x" * 256]
+    bad = [{name: text} for text in ("", " ", "é")] + [{f"{name}-encoded": e} for e in encoded]
+    for headers in [*bad, {name: "one", f"{name}-encoded": "two"}]:
+        with pytest.raises(MalformedRequest, match=name.title()):
+            KEYED.authenticate(bearer("new-key") | other | headers)
+
+
+@pytest.mark.parametrize("claim", ["groups", "cognito:groups", "https://app.example/teams"])
+def test_a_token_has_the_groups_of_the_named_claim_alone(issuer, check, claim):
+    with_claim = checker(issuer, jwt_groups_claim=claim)
+    values = [(["a", "b c", 7, True, {}], {"a", "b c", "7"}), ("a,b", {"a,b"}), ({"a": 1}, set())]
+    for value, groups in [*values, (None, set())]:
+        token = issuer.token("José", teams=["other"], **{claim: value})
+        assert with_claim(token) == Caller(user_key("José"), False, groups=frozenset(groups))
+        assert not check(token).groups
+    for header in ("x-group-id", "x-group-id-encoded", "x-user-id-encoded"):
+        with pytest.raises(Forbidden, match="server key only"):
+            with_claim(issuer.token("ada", **{claim: ["a"]}), {header: "a"})
 
 
 @pytest.mark.parametrize(

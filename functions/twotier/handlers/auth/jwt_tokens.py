@@ -17,8 +17,8 @@ class TokenVerifier:
         self._audiences = settings.jwt_audiences
         self._keys = SigningKeys(self._issuer, settings.jwks_url)
 
-    def subject(self, token: str) -> str:
-        """The `sub` of a good token. No error repeats a claim or a setting's value."""
+    def claims(self, token: str) -> dict[str, Any]:
+        """Those of a good token. No error repeats a claim or a setting's value."""
         try:
             claims = self._verified_claims(token)
         except jwt.ExpiredSignatureError:
@@ -33,7 +33,7 @@ class TokenVerifier:
         if "events" in claims:
             raise Unauthenticated("This is a logout or event token. Send an access or ID token.")
         self._check_audience(claims)
-        return str(claims["sub"])
+        return claims
 
     def _verified_claims(self, token: str) -> dict[str, Any]:
         # What can be refused without a key is refused first, and so never causes a fetch.

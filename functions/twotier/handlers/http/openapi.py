@@ -6,6 +6,8 @@ from typing import Any
 from aws_lambda_powertools.event_handler import APIGatewayHttpResolver
 from aws_lambda_powertools.event_handler.openapi.models import HTTPBearer
 
+from twotier.handlers.auth.authenticator import NOT_FOR_GROUPS, OWNERLESS_ROUTES
+from twotier.handlers.auth.named_ids import GROUP
 from twotier.handlers.http.problems import CONTENT_TYPE, Problem
 from twotier.handlers.http.server_events import PATH as STREAM_PATH
 from twotier.handlers.http.server_events import Delta
@@ -13,7 +15,7 @@ from twotier.handlers.http.server_events import Delta
 _PROBLEMS = {
     "400": "The request cannot be read.",
     "401": "The token is missing or not accepted.",
-    "403": "This needs the server key, or X-User-Id came with a JWT.",
+    "403": "This needs the server key, or a JWT named a user or group that it may not.",
     "404": "This user has no such thing.",
     "409": "The request contradicts what is stored.",
     "413": "The request is over a limit.",
@@ -22,11 +24,12 @@ _PROBLEMS = {
     "502": "The chat model failed.",
     "503": "A store is not answering. See Retry-After.",
 }
-_USER_HEADER = {
-    "name": "X-User-Id",
-    "in": "header",
-    "description": "The user to act for. Required with the server key, refused with a JWT.",
-    "schema": {"type": "string", "pattern": "^[ -~]{1,255}$"},
+_HEADERS = {
+    "X-User-Id": "The user to act for, or beside X-Group-Id the author. The server key needs one "
+    "of the two, and a JWT may send neither.",
+    "X-User-Id-Encoded": "In place of X-User-Id: any id, as percent-encoded UTF-8.",
+    "X-Group-Id": "The group whose memory to act on. Server key only.",
+    "X-Group-Id-Encoded": "In place of X-Group-Id: any id, as percent-encoded UTF-8.",
 }
 
 _EVENTS = (
@@ -61,10 +64,10 @@ def describe(app: APIGatewayHttpResolver) -> dict[str, Any]:
         _require(schema)
     document["paths"][STREAM_PATH] = {"post": _streamed(document["paths"]["/v1/chat"]["post"])}
     for path, operations in document["paths"].items():
-        for operation in operations.values():
+        for method, operation in operations.items():
             operation["responses"].pop("422", None)
             if path != "/health":
-                _protect(operation)
+                _protect(operation, f"{method.upper()} {path}")
     return document
 
 
@@ -89,8 +92,13 @@ def _streamed(chat: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _protect(operation: dict[str, Any]) -> None:
+def _protect(operation: dict[str, Any], route: str) -> None:
     operation["security"] = [{"token": []}]
-    operation.setdefault("parameters", []).append(_USER_HEADER)
+    for name, text in _HEADERS.items() if route not in OWNERLESS_ROUTES else ():
+        if not (name.startswith(GROUP) and route in NOT_FOR_GROUPS):
+            pattern = "^[!-~]+$" if name.endswith("Encoded") else "^[ -~]{1,255}$"
+            schema = {"type": "string", "pattern": pattern}
+            header = {"name": name, "in": "header", "description": text, "schema": schema}
+            operation.setdefault("parameters", []).append(header)
     for status in _PROBLEMS:
         operation["responses"][status] = {"$ref": f"#/components/responses/{status}"}

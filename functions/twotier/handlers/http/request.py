@@ -11,7 +11,7 @@ from twotier.bootstrap import Services
 from twotier.errors import Unauthenticated
 from twotier.handlers.telemetry import logger, publish, traced
 from twotier.models.basics import Caller, Degraded, UserKey
-from twotier.models.jobs import serving_jwt
+from twotier.models.jobs import serving
 
 
 @dataclass
@@ -42,7 +42,7 @@ def handling(services: Services, headers: Mapping[str, str], trace_id: str) -> I
             yield request
         finally:
             _current.reset(token)
-            serving_jwt.set(False)
+            serving.set(None)
             _report(request, round((time.perf_counter() - started) * 1000, 1))
 
 
