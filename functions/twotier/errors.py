@@ -44,6 +44,14 @@ class Conflict(TwotierError):
     """The request contradicts what is stored."""
 
 
+class IdTaken(Conflict):
+    """The session has other content under a message's id. `digest` is that of the new content."""
+
+    def __init__(self, detail: str, message_id: str, digest: bytes) -> None:
+        super().__init__(detail)
+        self.message_id, self.digest = message_id, digest
+
+
 class RateLimited(TwotierError):
     """The user has made too many requests, or used up the day's allowance of tokens."""
 

@@ -73,13 +73,17 @@ def paired(messages: Sequence[Message], *, open_end: bool = True) -> list[Messag
     """
     keep: set[tuple[int, int]] = set()
     waiting: dict[str, tuple[int, int]] = {}
+    spoke_at = -1
     for m, message in enumerate(messages):
         parts = parts_of(message.content)
         if _is_plain_result(message):
             if waiting:
                 keep.add(waiting.pop(next(iter(waiting))))
         elif message.role != "system" and not _has_tool_parts(message):
-            waiting.clear()  # the conversation has moved on
+            # OpenAI's Responses can put a reply's text between its calls and their results.
+            spoke_at = m
+            if message.role == "user":
+                waiting.clear()  # the conversation has moved on
         for p, part in enumerate(parts):
             if isinstance(part, ToolCall):
                 waiting[part.id] = (m, p)
@@ -88,7 +92,7 @@ def paired(messages: Sequence[Message], *, open_end: bool = True) -> list[Messag
             elif call := waiting.pop(part.id, None):
                 keep.update((call, (m, p)))
     if open_end:
-        keep.update(waiting.values())
+        keep.update(call for call in waiting.values() if call[0] > spoke_at)
     kept = (_only(message, m, keep) for m, message in enumerate(messages))
     return [message for message in kept if message.content]
 
