@@ -10,7 +10,8 @@ from twotier.client import replies
 from twotier.client._errors import ApiError
 from twotier.client._stream import ChatStream
 from twotier.client._transport import Call, Reply, Transport
-from twotier.models.basics import MAX_ITEMS, is_id
+from twotier.models.basics import MAX_ITEMS
+from twotier.models.ids import checked_id, to_segment
 
 
 class _Page(BaseModel):
@@ -64,11 +65,13 @@ class Routes:
 
 def path_of(template: str, **ids: str) -> str:
     """Ids are checked here, because one such as `..` would turn the path into another route's."""
+    segments = {}
     for name, value in ids.items():
-        if not is_id(value):
-            rule = "must be 1 to 128 of A-Z a-z 0-9 _ - . : and must not start with a dot"
-            raise ApiError(f"{name}: {rule}.", 422)
-    return template.format(**ids)
+        try:
+            segments[name] = to_segment(checked_id(value))
+        except ValueError as error:
+            raise ApiError(f"{name}: {error}.", 422) from None
+    return template.format(**segments)
 
 
 def given(fields: Mapping[str, Any]) -> dict[str, Any]:

@@ -5,9 +5,11 @@ import re
 import uuid
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import Annotated, Generic, Literal, NewType, TypeVar
+from typing import Annotated, Any, Generic, Literal, NewType, TypeVar
 
-from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field
+
+from twotier.models.ids import KEY_PATTERN, checked_id
 
 T = TypeVar("T")
 
@@ -22,8 +24,10 @@ PAGE_BYTES = 1_500_000
 # A larger write leaves most of its indexing to the worker. No single text is this large.
 INDEX_AT_ONCE_BYTES = 1_000_000
 
-ID_PATTERN = r"^[A-Za-z0-9_:-][A-Za-z0-9_.:-]{0,127}$"
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+# A date such as 20250310 or 202503100900, a year or a count. As Unix times they are absurd.
+_NOT_UNIX_TIME = re.compile(r"\+?(0*[1-9]\d{0,7}|(19|20)\d{10}(\d\d)?)(\.\d*)?")
+_OFFSET_IN_HOURS = re.compile(r".*:\d\d(\.\d+)?[+-]\d\d")
 
 UserKey = NewType("UserKey", str)
 """A hash of the id of an owner: a user or a group. Stores, jobs and logs know them by this."""
@@ -53,10 +57,6 @@ def new_id() -> str:
     return uuid.uuid4().hex
 
 
-def is_id(text: str) -> bool:
-    return re.fullmatch(ID_PATTERN, text) is not None
-
-
 def now() -> datetime:
     return datetime.now(UTC)
 
@@ -78,8 +78,16 @@ def _storable(moment: datetime) -> datetime:
     return moment
 
 
-Id = Annotated[str, Field(pattern=ID_PATTERN)]
-Time = Annotated[AwareDatetime, AfterValidator(_storable)]
+def _readable(time: Any) -> Any:
+    """pydantic takes any digits for a Unix time, and refuses the `+00` that psql prints."""
+    if isinstance(time, str | int | float) and _NOT_UNIX_TIME.fullmatch(str(time)):
+        raise ValueError("is not a time; write it as 2025-03-10T09:00:00Z, or in Unix seconds")
+    return f"{time}:00" if isinstance(time, str) and _OFFSET_IN_HOURS.fullmatch(time) else time
+
+
+Id = Annotated[str, BeforeValidator(checked_id)]
+Key = Annotated[str, Field(pattern=KEY_PATTERN)]
+Time = Annotated[AwareDatetime, BeforeValidator(_readable), AfterValidator(_storable)]
 
 
 class FrozenModel(BaseModel):

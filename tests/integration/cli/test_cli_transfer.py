@@ -158,7 +158,7 @@ def test_the_deepest_message_that_passes_the_check_is_one_that_the_server_takes(
         (lines(said(), said("x" * 100_001)), "line 2: content: is over 100,000 characters"),
         (lines(said(), nested(28)), "line 2: content: is nested too deep"),
         (lines(said(), said(session_id=None)), "line 2: session_id: is missing; add it, or"),
-        (lines(said(session_id="a b")), "line 1: session_id: must be 1 to 128 of"),
+        (lines(said(session_id="a/b")), "line 1: session_id: must be 1 to 255"),
         (lines(said(timestamp=1)), "line 1: timestamp: is not a field of a message"),
         (lines(said(created_at="2024-03-10 09:00")), "no UTC offset; say where it was with --time"),
         (lines(said(created_at="01/02/2024")), "line 1: created_at: '01/02/2024' is not a time"),

@@ -33,8 +33,8 @@ def _memories(condition: str) -> str:
     """The last added first. They are sorted first, so that only a page's sources are read."""
     return f"""
         SELECT c.*, c.id AS place, s.sources,
-            octet_length(to_json(c.text)::text) + coalesce(length(s.sources::text), 0) + 600
-                AS size_bytes
+            octet_length(to_json(c.text)::text) + coalesce(octet_length(s.sources::text), 0)
+                + 600 AS size_bytes
         FROM (
             SELECT *, NOT {_HOLDS} AS outdated, twotier.is_hidden(c) AS is_hidden
             FROM twotier.claims c WHERE user_id = {USER_ID} AND kind = 'memory' AND {condition}

@@ -12,6 +12,8 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
 from twotier.errors import InvalidInput
+from twotier.models.basics import Time
+from twotier.models.ids import KEY_RULE
 from twotier.text.clean import storable
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -20,12 +22,11 @@ _NOT_BLANK = re.compile(r"\S")
 _NAMES_SHOWN = 5
 _MAX_DEPTH = 32
 _FIELD_DEPTH = 4  # in a request, under its body, its list and one item
-_UNIX_TIME = TypeAdapter(datetime)  # tells seconds from milliseconds
-_EARLIEST_UNIX_SECONDS = 100_000_000  # 1973. Anything less is more likely 20250310, or a count.
+_UNIX_TIME = TypeAdapter(Time)  # tells seconds from milliseconds, and both from 20250310
 _CAUSES = {
     "missing": "is required",
     "string_too_short": "is empty; fill it in, or remove the item",
-    "string_pattern_mismatch": "must be 1 to 128 of A-Z a-z 0-9 _ - . : and not start with a dot",
+    "string_pattern_mismatch": KEY_RULE,
     "extra_forbidden": "is not a known field; correct or remove it",
 }
 
@@ -52,11 +53,11 @@ class Entry:
         try:
             if value in (None, ""):
                 return None
-            if isinstance(value, str):
+            if isinstance(value, str) and not (value.isdigit() and len(value) > len("YYYYMMDD")):
                 return datetime.fromisoformat(value.strip().upper())
-            if isinstance(value, int | float) and value >= _EARLIEST_UNIX_SECONDS:
+            if isinstance(value, str | int | float) and float(value) > 0:
                 return _UNIX_TIME.validate_python(value).astimezone(UTC)
-        except ValueError:
+        except (ValueError, OverflowError):
             pass
         cause = f"{value!r:.40} is not a time; write it as 2025-03-10T09:00:00Z, or in Unix seconds"
         raise self.error(field, cause)

@@ -8,7 +8,8 @@ from twotier.core.extraction.forget_requests import allowed_requests, is_forgott
 from twotier.core.extraction.own_words import is_in_own_words
 from twotier.core.extraction.temporary import with_ends
 from twotier.errors import BadModelOutput
-from twotier.models.basics import MAX_FACT_CHARS, is_id
+from twotier.models.basics import MAX_FACT_CHARS
+from twotier.models.ids import is_key
 from twotier.models.extraction import (
     DigestProposal,
     ExtractionRequest,
@@ -76,7 +77,7 @@ class _Keys:
         if self._allowed and plain not in self._allowed:
             return None
         key = proposed if proposed in self._known else self._spellings.get(plain, plain)
-        return key if key and is_id(key) and not is_secret_key(key) else None
+        return key if key and is_key(key) and not is_secret_key(key) else None
 
 
 def _snake_case(key: str) -> str:

@@ -7,7 +7,8 @@ from typing import Any
 
 from twotier import errors
 from twotier.handlers.telemetry import log_crash, logger
-from twotier.models.basics import ID_PATTERN, FrozenModel
+from twotier.models.basics import FrozenModel
+from twotier.models.ids import KEY_PATTERN, KEY_RULE
 
 CONTENT_TYPE = "application/problem+json"
 
@@ -25,7 +26,6 @@ _STATUSES: dict[type[Exception], int] = {
     errors.Unavailable: 503,
 }
 _MAX_FIELDS_NAMED = 5
-_ID_RULE = "must be 1 to 128 of A-Z a-z 0-9 _ - . : and must not start with a dot"
 # Union branches, which pydantic puts into a location as though they were fields.
 _NOT_FIELDS = {"body", "path", "query", "string", "parts", "list"}
 
@@ -81,8 +81,8 @@ def _cause(problem: Mapping[str, Any]) -> str:
             return "is required"
         case "extra_forbidden":
             return "is not a known field; check its spelling in /openapi.json"
-        case "string_pattern_mismatch" if context.get("pattern") == ID_PATTERN:
-            return _ID_RULE
+        case "string_pattern_mismatch" if context.get("pattern") == KEY_PATTERN:
+            return KEY_RULE
         case "union_tag_invalid" | "union_tag_not_found":
             return f"needs a `type` of {context.get('expected_tags', 'a known kind')}"
         case "literal_error" if problem["loc"][-1] == "version":

@@ -10,7 +10,7 @@ from twotier.handlers.http.problems import error_response, invalid
 from twotier.handlers.http.request import measure
 from twotier.handlers.http.routes import facts, memories, recall
 from twotier.handlers.http.routes.fields import TopK
-from twotier.models.basics import FrozenModel, Id, Input, Time
+from twotier.models.basics import FrozenModel, Input, Key, Time
 from twotier.models.facts import NewValue
 from twotier.models.memories import NewMemory, Text
 
@@ -76,7 +76,7 @@ class Remember(Input):
 
 
 class ForgetMemory(Input):
-    id: Id = Field(description="From remember, or of a recall result whose kind is `memory`.")
+    id: Key = Field(description="From remember, or of a recall result whose kind is `memory`.")
 
 
 class GetFacts(Input):
@@ -84,7 +84,7 @@ class GetFacts(Input):
 
 
 class SetFact(Input):
-    key: Id = Field(description="Such as `name` or `diet`. Reuse an existing key if one fits.")
+    key: Key = Field(description="Such as `name` or `diet`. Reuse an existing key if one fits.")
     value: NewValue | None = Field(
         description="The new value, all the items of a list, or null to unset the fact."
     )

@@ -113,8 +113,8 @@ class PostgresForget:
         ).fetchall()
         later = _messages_since(user, at)
         for old in (session for session in sessions if session.is_in_use or session.id in later):
-            # No session's id can hold a space, so this frees the name for what is kept.
-            db.execute("UPDATE twotier.sessions SET name = ' ' || id WHERE id = %s", [old.id])
+            # No session's id can hold a slash, so this frees the name for what is kept.
+            db.execute("UPDATE twotier.sessions SET name = '/' || id WHERE id = %s", [old.id])
             kept = {"old": old.id, "name": old.name, "rows": [m.id for m in later[old.id]]}
             [new] = db.execute(_REOPEN, values | kept)
             move_window(user, new, self._rules)

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from twotier.errors import NotFound
 from twotier.handlers.http.request import log_degraded, services, user
-from twotier.handlers.http.routes.fields import PREVIEW, PathId
+from twotier.handlers.http.routes.fields import PREVIEW, PathKey
 from twotier.models.basics import Degraded, FrozenModel, Input
 from twotier.models.facts import FactHistory, NewValue
 from twotier.models.previews import DeletePreview
@@ -42,14 +42,14 @@ def get_facts() -> Facts:
 
 
 @router.get(_FACT, operation_id="getFact", summary="Get a fact, its sources and its history")
-def get_fact(key: PathId) -> FactHistory:
+def get_fact(key: PathKey) -> FactHistory:
     if fact := services().listings.fact(user(), key):
         return fact
     raise NotFound("This user has no value on record for that key. GET /v1/facts lists the facts.")
 
 
 @router.put(_FACT, operation_id="setFact", summary="Set a fact")
-def set_fact(key: PathId, body: FactRequest) -> Fact:
+def set_fact(key: PathKey, body: FactRequest) -> Fact:
     text, items = (body.value, None) if isinstance(body.value, str) else (None, body.value)
     degraded = log_degraded(services().editor.set_fact(user(), key, text, items=items))
     # The key may be stored in another spelling, and a list without its repeats.
@@ -59,11 +59,11 @@ def set_fact(key: PathId, body: FactRequest) -> Fact:
 
 
 @router.delete(_FACT, operation_id="deleteFact", summary="Delete a fact")
-def delete_fact(key: PathId, erase: _Erase = False) -> Fact:
+def delete_fact(key: PathKey, erase: _Erase = False) -> Fact:
     degraded = services().editor.delete_fact(user(), key, erase=erase)
     return Fact(key=key, value=None, degraded=log_degraded(degraded))
 
 
 @router.get(_FACT + PREVIEW, operation_id="previewDeleteFact", summary="Preview a fact's delete")
-def preview_delete_fact(key: PathId, erase: _Erase = False) -> DeletePreview:
+def preview_delete_fact(key: PathKey, erase: _Erase = False) -> DeletePreview:
     return services().editor.preview_fact(user(), key, erase=erase)

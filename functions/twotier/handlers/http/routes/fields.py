@@ -8,7 +8,8 @@ from aws_lambda_powertools.event_handler.openapi.params import Path, Query
 from pydantic import AfterValidator, Field
 
 from twotier.handlers.http.request import log_degraded
-from twotier.models.basics import ID_PATTERN, MAX_ITEMS, MAX_TOP_K, Degraded, FrozenModel
+from twotier.models.basics import MAX_ITEMS, MAX_TOP_K, Degraded, FrozenModel
+from twotier.models.ids import ID_RULE, KEY_PATTERN, from_segment
 from twotier.models.memories import Counts
 from twotier.models.recall import Kind
 
@@ -27,7 +28,9 @@ def _known_zone(name: str) -> str:
     return name
 
 
-PathId = Annotated[str, Path(pattern=ID_PATTERN)]
+_IN_PATH = f"It {ID_RULE}. Percent-encode it. If it holds % ? or +, send `.b64.` and its base64url."
+PathId = Annotated[str, AfterValidator(from_segment), Path(description=_IN_PATH)]
+PathKey = Annotated[str, Path(pattern=KEY_PATTERN)]
 Limit = Annotated[int, Query(ge=1, le=MAX_ITEMS)]
 Cursor = Annotated[str | None, Query(description="The `next_cursor` of the page before.")]
 

@@ -7,7 +7,7 @@ from aws_lambda_powertools.event_handler.openapi.params import Query
 from pydantic import Field
 
 from twotier.handlers.http.request import log_degraded, services, user
-from twotier.handlers.http.routes.fields import PREVIEW, Cursor, Deleted, Limit, PathId, Stored
+from twotier.handlers.http.routes.fields import PREVIEW, Cursor, Deleted, Limit, PathKey, Stored
 from twotier.models.basics import MAX_ITEMS, Degraded, FrozenModel, Input
 from twotier.models.memories import EditRequest, Memory, MemoryHistory, NewMemory
 from twotier.models.previews import DeletePreview
@@ -52,23 +52,23 @@ def list_memories(
 
 
 @router.get(_MEMORY, operation_id="getMemory", summary="Get a memory and its history")
-def get_memory(memory_id: PathId) -> MemoryHistory:
+def get_memory(memory_id: PathKey) -> MemoryHistory:
     return services().listings.memory(user(), memory_id)
 
 
 @router.patch(_MEMORY, operation_id="editMemory", summary="Reword, pin or retype a memory")
-def edit_memory(memory_id: PathId, body: EditRequest) -> EditedMemory:
+def edit_memory(memory_id: PathKey, body: EditRequest) -> EditedMemory:
     memory_id, degraded = services().editor.edit_memory(user(), memory_id, body)
     return EditedMemory(**dict(get_memory(memory_id)), degraded=log_degraded(degraded))
 
 
 @router.delete(_MEMORY, operation_id="deleteMemory", summary="Delete a memory")
-def delete_memory(memory_id: PathId) -> Deleted:
+def delete_memory(memory_id: PathKey) -> Deleted:
     return Deleted.of(*services().editor.delete_memory(user(), memory_id))
 
 
 @router.get(
     _MEMORY + PREVIEW, operation_id="previewDeleteMemory", summary="Preview a memory's delete"
 )
-def preview_delete_memory(memory_id: PathId) -> DeletePreview:
+def preview_delete_memory(memory_id: PathKey) -> DeletePreview:
     return services().editor.preview_memory(user(), memory_id)
