@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from itertools import groupby
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Discriminator, Field, Tag, ValidationInfo, field_validator
+from pydantic import AfterValidator, Discriminator, Field, Tag, ValidationInfo, field_validator, model_validator
 from pydantic_core import PydanticCustomError
 
 from twotier.models.basics import (
@@ -20,6 +20,7 @@ from twotier.models.basics import (
     UserKey,
     digest,
 )
+from twotier.models.memories import not_blank
 from twotier.models.scopes import Metadata
 
 Role = Literal["user", "assistant", "tool", "system"]
@@ -27,6 +28,7 @@ Keep = Literal["all", "transcript", "window"]
 # It always comes from a JSON parser. pydantic's JsonValue would check each element again, slowly.
 Json = Any
 Label = Annotated[str, Field(min_length=1, max_length=256)]
+Title = Annotated[str, Field(max_length=1_000), AfterValidator(not_blank)]
 
 
 class TextPart(Input):
@@ -213,6 +215,19 @@ class Turn(FrozenModel):
     """These two are the caller's `author` and `name`."""
 
 
+class SessionEdit(Input):
+    """A field that is left out stays as it is."""
+
+    title: Title | None = Field(None, description="It stays. Null gives it back to the worker.")
+    metadata: Metadata | None = Field(None, description="Replaces the session's. Null clears it.")
+
+    @model_validator(mode="after")
+    def _changes_something(self) -> Self:
+        if not self.model_fields_set:
+            raise ValueError("changes nothing; send `title` or `metadata`")
+        return self
+
+
 class Session(FrozenModel):
     id: str
     title: str | None
@@ -220,3 +235,4 @@ class Session(FrozenModel):
     messages: int
     started_at: datetime
     active_at: datetime
+    incognito: bool = Field(description="It is not listed, and goes when its window expires.")

@@ -10,6 +10,7 @@ from twotier.adapters.postgres.memory.digests import IS_DUE
 from twotier.adapters.postgres.memory.fact_history import read_fact
 from twotier.adapters.postgres.memory.failures import SET_ASIDE
 from twotier.adapters.postgres.search.vectors import count_unembedded
+from twotier.adapters.postgres.transcript.details import SESSION_COLUMNS, listed_session, read_session
 from twotier.adapters.postgres.transcript.listing import MESSAGES, listed_message
 from twotier.adapters.postgres.users import USER_ID
 from twotier.errors import NotFound
@@ -21,7 +22,7 @@ from twotier.text.terms import keywords
 
 _HOLDS = "(replaced_by IS NULL AND (ends_at IS NULL OR ends_at > now()))"
 # Retention may leave a session nothing but its digest.
-_IS_LISTED = "(message_count > 0 OR digest IS NOT NULL)"
+_IS_LISTED = "(message_count > 0 OR digest IS NOT NULL OR own_title IS NOT NULL)"
 
 _HAS_WORDS = """twotier.terms(%(words)s) <@ ARRAY(
     SELECT unnest(terms) FROM twotier.passages WHERE claim_id = c.id
@@ -56,21 +57,26 @@ class PostgresListings:
     def sessions(self, user: UserKey, limit: int, cursor: str | None) -> Page[Session]:
         query = f"""
             SELECT * FROM (
-                SELECT id, name, message_count, started_at, active_at, title, digest,
-                    last_seq AS place, octet_length(concat(to_json(title), to_json(digest))) + 300
-                        AS size_bytes
-                FROM twotier.sessions WHERE user_id = {USER_ID} AND {_IS_LISTED}
+                SELECT {SESSION_COLUMNS}, id, last_seq AS place, 300 + octet_length(
+                    concat(name, to_json(coalesce(own_title, title)), to_json(digest), metadata)
+                ) AS size_bytes
+                FROM twotier.sessions WHERE user_id = {USER_ID} AND {_IS_LISTED} AND NOT incognito
             ) s WHERE (place, id) < (%(place)s, %(id)s)
         """
         after = paging.position(cursor, paging.LAST)
-        return paging.page(self._page(query, "DESC", user, limit, after), _session)
+        return paging.page(self._page(query, "DESC", user, limit, after), listed_session)
+
+    def session(self, user: UserKey, session_id: str) -> Session:
+        return self._database.run(lambda db: read_session(db, user, session_id))
 
     def messages(
-        self, user: UserKey, session_id: str, limit: int, cursor: str | None, *, with_system: bool
+        self, user: UserKey, session_id: str, limit: int, cursor: str | None, *, with_system: bool, newest_first: bool = False
     ) -> Page[ListedMessage]:
-        after = paging.position(cursor, paging.FIRST)
+        order, beyond = ("DESC", "<") if newest_first else ("ASC", ">")
+        query = f"{MESSAGES} AND (m.seq, m.id) {beyond} (%(place)s, %(id)s)"
+        after = paging.position(cursor, paging.LAST if newest_first else paging.FIRST)
         which = {"session": session_id, "system": with_system}
-        return paging.page(self._page(MESSAGES, "ASC", user, limit, after, **which), listed_message)
+        return paging.page(self._page(query, order, user, limit, after, **which), listed_message)
 
     def memories(
         self, user: UserKey, limit: int, cursor: str | None, *, with_history: bool, search: str = ""
@@ -157,17 +163,6 @@ def count_all(db: Connection, user_id: int) -> Counts:
         {"id": user_id},
     )
     return Counts(**row._asdict(), facts=len(read_profile(db, user_id).at(now())))
-
-
-def _session(row: Any) -> Session:
-    return Session(
-        id=row.name,
-        title=row.title,
-        digest=row.digest,
-        messages=row.message_count,
-        started_at=row.started_at,
-        active_at=row.active_at,
-    )
 
 
 def _memory(row: Any) -> Memory:

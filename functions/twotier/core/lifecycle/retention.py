@@ -24,7 +24,8 @@ class Retention:
         self._kept_for = timedelta(days=days) if days else None
 
     def users_with_work(self) -> list[UserKey]:
-        users = self._archive.users_with_work() if self._archive else []
+        users = self._store.users_with_expired_incognito()
+        users += self._archive.users_with_work() if self._archive else []
         if self._kept_for:
             users += self._store.users_with_expired(now() - self._kept_for)
         return users
@@ -33,7 +34,18 @@ class Retention:
         if self._archive:
             self._archive.follow_deletes(user)
 
+    def expire_incognito(self, job_run: JobRun) -> None:
+        """Of every user, while there is time."""
+        for user in self._store.users_with_expired_incognito():
+            if job_run.has_time():
+                self._expire_incognito(user)
+
+    def _expire_incognito(self, user: UserKey) -> None:
+        if change := self._store.expire_incognito(user):
+            self._mirror.apply(user, change)
+
     def archive_and_expire(self, user: UserKey, job_run: JobRun) -> None:
+        self._expire_incognito(user)
         if self._archive:
             self._archive.catch_up(user, job_run)
         while self._kept_for and job_run.has_time():

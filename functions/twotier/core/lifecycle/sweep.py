@@ -46,6 +46,8 @@ class Sweep:
         self._backlog.expire_checks()
         queued = self.resume(job_run)
         self._backlog.expire_states()
+        # The jobs do this too, but a job can wait behind one that fails.
+        self._retention.expire_incognito(job_run)
         return Swept(redriven, queued)
 
     def resume(self, job_run: JobRun) -> int:

@@ -34,12 +34,15 @@ _SINCE = """
 # Its summary and digest may hold anything, so they stay behind.
 _REOPEN = """
     WITH new AS (
-        INSERT INTO twotier.sessions
-            (user_id, name, started_at, active_at, message_count, digest_seq, state, state_version)
+        INSERT INTO twotier.sessions (
+            user_id, name, started_at, active_at, message_count, digest_seq, state, state_version,
+            agent, incognito, incognito_seq
+        )
         SELECT %(user_id)s, %(name)s, coalesce(
                 (SELECT min(said_at) FROM twotier.messages WHERE id = ANY(%(rows)s)), active_at
             ), active_at, cardinality(%(rows)s::bigint[]), 0 * digest_seq,
-            CASE WHEN state_version >= %(at)s THEN state END, state_version
+            CASE WHEN state_version >= %(at)s THEN state END, state_version,
+            agent, incognito, incognito_seq
         FROM twotier.sessions WHERE id = %(old)s RETURNING id, name, version
     ), messages AS (
         UPDATE twotier.messages SET session_id = (SELECT id FROM new) WHERE id = ANY(%(rows)s)

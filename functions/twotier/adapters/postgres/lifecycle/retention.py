@@ -5,10 +5,11 @@ from datetime import datetime
 from twotier.adapters.postgres.database import Connection, Database
 from twotier.adapters.postgres.lifecycle.segments import IS_ARCHIVED
 from twotier.adapters.postgres.memory import digests
+from twotier.adapters.postgres.transcript import incognito
 from twotier.adapters.postgres.transcript.messages import delete_messages
 from twotier.adapters.postgres.transcript.sessions import WindowRules, move_window
 from twotier.adapters.postgres.users import LockedUser, lock_user
-from twotier.models.basics import UserKey
+from twotier.models.basics import UserKey, now
 from twotier.models.mirror import Change
 
 _MESSAGES_AT_ONCE = 1_000
@@ -18,7 +19,7 @@ _SWEEP_TIMEOUT_SECONDS = 60
 # A search for repeats cannot reach the archive, so retention waits for it too.
 _EXPIRED = f"""
     FROM twotier.messages m JOIN twotier.sessions s ON s.id = m.session_id
-    WHERE m.said_at < %(before)s AND m.extraction IN ('done', 'skipped')
+    WHERE m.said_at < %(before)s AND NOT m.incognito AND m.extraction IN ('done', 'skipped')
         AND s.summary_seq >= s.summary_due_seq AND {digests.IS_DUE} IS NOT TRUE
         AND s.user_id NOT IN (SELECT user_id FROM twotier.checks WHERE text IS NOT NULL)
 """
@@ -35,6 +36,24 @@ class PostgresRetention:
             lambda db: [row.key for row in db.execute(query, {"before": before})],
             _SWEEP_TIMEOUT_SECONDS,
         )
+
+    def users_with_expired_incognito(self) -> list[UserKey]:
+        query = f"""
+            SELECT key FROM twotier.users
+            WHERE id IN (SELECT user_id FROM twotier.sessions WHERE {incognito.EXPIRED})
+        """
+        values = {"expired": now() - self._rules.ttl}
+        return self._database.run(
+            lambda db: [row.key for row in db.execute(query, values)], _SWEEP_TIMEOUT_SECONDS
+        )
+
+    def expire_incognito(self, user: UserKey) -> Change | None:
+        def write(db: Connection) -> Change | None:
+            locked = lock_user(db, user)
+            ended = incognito.end_expired(locked, self._rules)
+            return locked.changed(ended, erased=True) if ended else None
+
+        return self._database.transact(write, _TIMEOUT_SECONDS)
 
     def expire(self, user: UserKey, before: datetime, *, only_archived: bool) -> Change | None:
         """Removes some of the finished messages said before then. None once there are no more."""

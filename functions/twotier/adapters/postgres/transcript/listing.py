@@ -10,7 +10,7 @@ from twotier.models.messages import ListedMessage, MessageExtraction
 # A memory that was reworded has passed its id on to the new wording.
 MESSAGES = f"""
     SELECT m.id, m.name, m.role, m.speaker, m.text, m.parts, m.said_at, m.utc_offset,
-        m.extraction, m.failure, m.muted, m.seq AS place, taught.*,
+        m.extraction, m.failure, m.muted, m.incognito, m.seq AS place, taught.*,
         m.size_bytes + octet_length(concat(to_json(taught), to_json(m.failure))) + 250 AS size_bytes
     FROM twotier.messages m, LATERAL (
         SELECT (array_agg(DISTINCT c.topic) FILTER (WHERE kind = 'fact'))[:{MAX_ITEMS}] AS facts, (
@@ -21,7 +21,7 @@ MESSAGES = f"""
     ) taught
     WHERE m.session_id = (
         SELECT id FROM twotier.sessions WHERE user_id = {USER_ID} AND name = %(session)s
-    ) AND (m.seq, m.id) > (%(place)s, %(id)s) AND (%(system)s OR m.role <> 'system')
+    ) AND (%(system)s OR m.role <> 'system')
 """
 
 
@@ -41,6 +41,8 @@ def _reason(row: Any) -> str | None:
         return "The worker gave up on it. `twotier retry` has it tried again."
     if row.facts or row.memories:
         return None
+    if row.incognito:
+        return "It is incognito, so the extractor never sees it."
     if row.role == "system":
         return "Nothing is learned from a system message."
     if row.extraction == "skipped":

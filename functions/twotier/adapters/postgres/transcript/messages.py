@@ -25,6 +25,7 @@ class MessageRow:
     muted: bool = False
     metadata: Metadata | None = None
     author: UserKey | None = None
+    incognito: bool = False
 
 
 def unseen(user: LockedUser, session: Any, turn: Turn) -> list[Message]:
@@ -74,21 +75,22 @@ def insert_messages(user: LockedUser, session_row: int, new: Sequence[MessageRow
         """
         INSERT INTO twotier.messages (
             user_id, session_id, seq, said_at, utc_offset, size_bytes, extraction, muted,
-            name, role, speaker, digest, text, parts, metadata, author
+            name, role, speaker, digest, text, parts, metadata, author, incognito
         )
         SELECT %s, %s, seq, said_at, utc_offset, size_bytes, extraction, muted,
-            name, role, speaker, decode(digest, 'hex'), text, parts::json, metadata, author
+            name, role, speaker, decode(digest, 'hex'), text, parts::json, metadata, author,
+            incognito
         FROM json_to_recordset(%s::json) AS m (
             seq bigint, said_at timestamptz, utc_offset smallint, size_bytes integer,
             extraction text, muted boolean, name text, role text, speaker text, digest text,
-            text text, parts text, metadata jsonb, author text
+            text text, parts text, metadata jsonb, author text, incognito boolean
         )
         RETURNING id, name
         """,
         [user.id, session_row, json.dumps([_columns(row) for row in new], ensure_ascii=False)],
     )
     ids = {row.name: row.id for row in inserted}
-    searchable = [row.message for row in new if row.message.role != "system"]
+    searchable = [r.message for r in new if r.message.role != "system" and not r.incognito]
     documents = [
         index.Document(ids[m.id], m.content, m.name, m.created_at, session_row, m.role)
         for m in searchable
@@ -104,8 +106,9 @@ def _columns(row: MessageRow) -> dict[str, Any]:
         "said_at": str(rows.in_utc(message.created_at)),
         "utc_offset": rows.offset_minutes(message.created_at),
         "size_bytes": len(message.model_dump_json().encode()),
-        "extraction": row.extraction,
-        "muted": row.muted,
+        "extraction": "skipped" if row.incognito else row.extraction,
+        "muted": row.muted or row.incognito,
+        "incognito": row.incognito,
         "name": message.id,
         "role": message.role,
         "speaker": message.name,

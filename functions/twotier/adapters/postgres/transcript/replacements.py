@@ -22,6 +22,7 @@ class Edit:
     turn: int | None
     """Its place among the session's messages in the search index."""
     withdrawn: bool
+    incognito: bool
 
 
 def find_edits(user: LockedUser, turn: Turn) -> list[Edit]:
@@ -37,7 +38,8 @@ def find_edits(user: LockedUser, turn: Turn) -> list[Edit]:
         # Only the server key can send a system message, so only it can replace one.
         if not old.is_system or message.role == "system":
             dated = message.model_copy(update={"created_at": _time(message, old, turn)})
-            edits.append(Edit(dated, old.seq, old.turn, _stays_withdrawn(user, turn, old)))
+            withdrawn = _stays_withdrawn(user, turn, old)
+            edits.append(Edit(dated, old.seq, old.turn, withdrawn, old.incognito))
     return edits
 
 
@@ -77,10 +79,10 @@ def _stored(user: LockedUser, session: Any, names: list[str]) -> dict[str, Any]:
     found = user.db.execute(
         """
         SELECT name, seq, is_system, muted, NULL AS role, NULL AS digest, NULL AS said_at,
-            NULL AS utc_offset, NULL AS turn
+            NULL AS utc_offset, false AS incognito, NULL AS turn
         FROM twotier.archived WHERE session_id = %(id)s AND name = ANY(%(names)s)
         UNION ALL
-        SELECT name, seq, role = 'system', muted, role, digest, said_at, utc_offset, (
+        SELECT name, seq, role = 'system', muted, role, digest, said_at, utc_offset, incognito, (
             -- A withdrawn message is not in the index, and has left a gap after the one before.
             SELECT p.turn + (near.id <> m.id)::int
             FROM twotier.messages near JOIN twotier.passages p ON p.message_id = near.id

@@ -7,7 +7,7 @@ from typing import Any
 
 from twotier.adapters.postgres import rows
 from twotier.adapters.postgres.users import LockedUser
-from twotier.models.basics import now
+from twotier.models.basics import microseconds, now
 from twotier.models.messages import REPLY_PREFIX, Message
 from twotier.models.mirror import Append, Window
 
@@ -29,18 +29,27 @@ def find_session(user: LockedUser, name: str) -> Any:
     ).fetchone()
 
 
-def open_session(user: LockedUser, name: str, rules: WindowRules) -> Any:
-    """The session's row, created if need be and marked active. An expired state is dropped."""
+def open_session(
+    user: LockedUser, name: str, rules: WindowRules, received_at: datetime | None = None
+) -> Any:
+    """The session's row, created if need be and marked active. An expired state is dropped.
+
+    `received_at` is that of the turn that it is opened for.
+    """
+    first_seq = received_at and microseconds(received_at)
     [row] = user.db.execute(
         """
-        INSERT INTO twotier.sessions AS s (user_id, name, started_at, active_at)
-        VALUES (%(user_id)s, %(name)s, %(now)s, %(now)s)
+        INSERT INTO twotier.sessions AS s (user_id, name, started_at, active_at, first_seq)
+        VALUES (%(user_id)s, %(name)s, %(now)s, %(now)s, %(first)s)
         ON CONFLICT (user_id, name) DO UPDATE SET
             active_at = %(now)s,
+            first_seq = least(s.first_seq, excluded.first_seq, nullif(s.last_seq, 0)),
             state = CASE WHEN s.active_at > %(now)s - %(ttl)s THEN s.state END
-        RETURNING id, name, version, started_at, last_seq, agent, metadata, incognito
+        RETURNING id, name, version, started_at, last_seq, agent, metadata, message_count,
+            first_seq, incognito, incognito_seq,
+            (SELECT active_at FROM twotier.sessions WHERE id = s.id) AS was_active_at
         """,
-        {"user_id": user.id, "name": name, "now": now(), "ttl": rules.ttl},
+        {"user_id": user.id, "name": name, "now": now(), "ttl": rules.ttl, "first": first_seq},
     )
     return row
 

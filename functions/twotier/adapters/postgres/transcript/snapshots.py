@@ -72,6 +72,7 @@ class PostgresSnapshots:
             FROM (SELECT * FROM twotier.sessions WHERE user_id = %(user_id)s AND {which}) s
             LEFT JOIN LATERAL (
                 SELECT * FROM twotier.messages WHERE session_id = s.id
+                    AND (NOT incognito OR s.active_at > %(expired)s)
                 ORDER BY seq DESC, id DESC LIMIT %(size)s
             ) m ON true
             ORDER BY s.id, m.seq, m.id

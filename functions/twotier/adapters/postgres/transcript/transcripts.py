@@ -9,6 +9,8 @@ from psycopg.types.json import Json
 from twotier.adapters.postgres import rows
 from twotier.adapters.postgres.database import Connection, Database
 from twotier.adapters.postgres.search import unfinished
+from twotier.adapters.postgres.transcript.details import edit_session
+from twotier.adapters.postgres.transcript.incognito import incognito_ids, open_unexpired
 from twotier.adapters.postgres.transcript.late_turns import after_deletes
 from twotier.adapters.postgres.transcript.messages import MessageRow, insert_messages, unseen
 from twotier.adapters.postgres.transcript.replacements import (
@@ -21,7 +23,6 @@ from twotier.adapters.postgres.transcript.scopes import join_scope
 from twotier.adapters.postgres.transcript.sessions import (
     WindowRules,
     move_window,
-    open_session,
     restart_summary,
     rewind_digest,
     start_no_later,
@@ -29,7 +30,7 @@ from twotier.adapters.postgres.transcript.sessions import (
 from twotier.adapters.postgres.users import USER_ID, LockedUser, lock_user
 from twotier.errors import Conflict
 from twotier.models.basics import UserKey, microseconds
-from twotier.models.messages import Keep, Message, Turn, reply_id
+from twotier.models.messages import Keep, Message, Session, SessionEdit, Turn, reply_id
 from twotier.models.mirror import Append, Change
 
 
@@ -91,7 +92,7 @@ class PostgresTranscripts:
     def set_state(self, user: UserKey, session_id: str, state: dict[str, Any]) -> Append:
         def write(db: Connection) -> Append:
             locked = lock_user(db, user)
-            session = open_session(locked, session_id, self._rules)
+            session = open_unexpired(locked, session_id, self._rules)
             db.execute(
                 "UPDATE twotier.sessions SET state = %s, state_version = %s WHERE id = %s",
                 [Json(state), locked.version, session.id],
@@ -99,6 +100,11 @@ class PostgresTranscripts:
             return move_window(locked, session, self._rules)
 
         return self._database.transact(write)
+
+    def edit_session(self, user: UserKey, session_id: str, edit: SessionEdit) -> Session:
+        return self._database.transact(
+            lambda db: edit_session(lock_user(db, user), session_id, edit)
+        )
 
     def index_rest(self, user: UserKey, has_time: Callable[[], bool]) -> None:
         unfinished.index_rest(self._database, user, has_time)
@@ -115,7 +121,8 @@ class PostgresTranscripts:
         *,
         queued: bool = False,
     ) -> Append:
-        session = open_session(user, turn.session_id, self._rules)
+        session = open_unexpired(user, turn.session_id, self._rules, turn.received_at)
+        incognito = incognito_ids(user, session, turn, edits, self._rules)
         join_scope(user, session, turn)
         messages = unseen(user, session, turn)
         first_seq = microseconds(turn.received_at)
@@ -137,6 +144,7 @@ class PostgresTranscripts:
                 m.id in muted,
                 turn.message_metadata.get(m.id),
                 turn.author,
+                m.id in incognito,
             )
             for n, m in enumerate(messages)
         ]

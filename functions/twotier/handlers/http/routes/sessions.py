@@ -1,6 +1,6 @@
 """/v1/sessions"""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from aws_lambda_powertools.event_handler.api_gateway import Router
 from aws_lambda_powertools.event_handler.openapi.params import Query
@@ -10,7 +10,7 @@ from twotier.core.recording.recorder import new_turn
 from twotier.handlers.http.request import caller, log_degraded, services, user
 from twotier.handlers.http.routes.fields import PREVIEW, Cursor, Deleted, Limit, PathId, Stored
 from twotier.models.basics import MAX_ITEMS, Degraded, FrozenModel, Input
-from twotier.models.messages import Keep, ListedMessage, NewMessage, Session
+from twotier.models.messages import Keep, ListedMessage, NewMessage, Session, SessionEdit
 from twotier.models.previews import DeletePreview
 from twotier.models.scopes import Agent, Metadata
 
@@ -20,11 +20,13 @@ _SESSION = "/v1/sessions/<session_id>"
 _MESSAGES = f"{_SESSION}/messages"
 _MESSAGE = f"{_MESSAGES}/<message_id>"
 _AndLater = Annotated[bool, Query(description="For edit and regenerate.")]
+_Order = Annotated[Literal["asc", "desc"], Query(description="`desc` gives the newest first.")]
 
 
 class RecordRequest(Input):
     messages: list[NewMessage] = Field(min_length=1, max_length=MAX_ITEMS, fail_fast=True)
-    keep: Keep = Field("all", description="`transcript`: searchable, but nothing is extracted.")
+    keep: Keep = Field("all", description="`transcript`: searchable, but nothing is extracted. "
+ "`window`: incognito, which a session's first write decides.")
     replace: bool = Field(
         False,
         strict=True,
@@ -84,10 +86,20 @@ def list_sessions(limit: Limit = 50, cursor: Cursor = None) -> SessionPage:
     return SessionPage(sessions=page.items, next_cursor=page.next_cursor)
 
 
+@router.get(_SESSION, operation_id="getSession", summary="Get a session")
+def get_session(session_id: PathId) -> Session:
+    return services().listings.session(user(), session_id)
+
+
+@router.patch(_SESSION, operation_id="editSession", summary="Set a session's title or metadata")
+def edit_session(session_id: PathId, body: SessionEdit) -> Session:
+    return services().transcripts.edit_session(user(), session_id, body)
+
+
 @router.get(_MESSAGES, operation_id="listMessages", summary="List messages, oldest first")
-def list_messages(session_id: PathId, limit: Limit = 100, cursor: Cursor = None) -> MessagePage:
+def list_messages(session_id: PathId, limit: Limit = 100, cursor: Cursor = None, order: _Order = "asc") -> MessagePage:
     listings, trusted = services().listings, caller().trusted
-    page = listings.messages(user(), session_id, limit, cursor, with_system=trusted)
+    page = listings.messages(user(), session_id, limit, cursor, with_system=trusted, newest_first=order == "desc")
     return MessagePage(messages=page.items, next_cursor=page.next_cursor)
 
 
