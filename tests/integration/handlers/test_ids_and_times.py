@@ -4,7 +4,7 @@ from urllib.parse import quote, unquote
 
 import pytest
 
-from support.app import http_event, lambda_context
+from tests.support.app import http_event, lambda_context
 from twotier.handlers.api import create_handler
 from twotier.models.ids import to_segment
 

@@ -1,6 +1,6 @@
 """One session: its title and metadata, and its messages from either end."""
 
-from support.transfer import export_pages, import_pages
+from tests.support.transfer import export_pages, import_pages
 
 SESSION = "/v1/sessions/s"
 

@@ -4,10 +4,9 @@ from datetime import timedelta
 
 import pytest
 
-from support.app import ScriptedExtractor
-from support.notation import notation_extractor
-from support.recording_embedder import RecordingEmbedder
-from support.transfer import export_pages, exported
+from tests.support.notation import notation_extractor
+from tests.support.recording_embedder import RecordingEmbedder
+from tests.support.transfer import export_pages, exported
 from twotier.core.extraction.job_run import JobRun
 from twotier.core.recording.recorder import new_turn
 from twotier.models.basics import Caller
@@ -19,7 +18,7 @@ def app(make_app, postgres_server, embedder, s3):
     """On a database of its own, since a sweep is for every user."""
     app = make_app(
         database_url=postgres_server.create_database(),
-        extractor=ScriptedExtractor(notation_extractor().script),
+        extractor=notation_extractor(),
         embedder=RecordingEmbedder(embedder),
         window_messages=4,
         **s3.create_bucket(),
@@ -69,7 +68,7 @@ def test_an_incognito_session_reads_memory_and_adds_nothing_to_it(app, ada):
     ada.record("quokka-chat", *said)
     ada.record("quokka-chat", said[5] | {"content": "pet=quokka9"}, replace=True)
     ada.post("/v1/chat", session_id="quokka-chat", message="Thanks!")
-    app.services.reindex.run(JobRun.lasting(60))
+    list(app.services.reindex.fill(1))
     ada.say("job=pilot", session="plain")
     sweep(app)
 
