@@ -59,5 +59,7 @@ def from_segment(segment: str) -> str:
             padded = encoded + "=" * (-len(encoded) % 4)
             text = base64.b64decode(padded, altchars="-_", validate=True).decode()
     except ValueError:
-        raise ValueError(f"must be UTF-8, percent-encoded or as base64url after {_BASE64}") from None
+        raise ValueError(
+            f"must be UTF-8, percent-encoded or as base64url after {_BASE64}"
+        ) from None
     return checked_id(text)

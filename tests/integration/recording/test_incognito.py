@@ -75,7 +75,11 @@ def test_an_incognito_session_reads_memory_and_adds_nothing_to_it(app, ada):
     assert "quokka" not in str([app.services.extractor.requests, app.services.embedder.sent])
     assert_private(app, ada)
     context = ada.context("quokka-chat")
-    assert [m["content"] for m in context["messages"]][:3] == ["pet=quokka4", "pet=quokka9", "Thanks!"]
+    assert [m["content"] for m in context["messages"]][:3] == [
+        "pet=quokka4",
+        "pet=quokka9",
+        "Thanks!",
+    ]
     assert context["facts"] == {"city": "Oslo", "job": "pilot"}
     session = ada.get("/v1/sessions/quokka-chat")
     assert (session["incognito"], session["title"], ada.me()["pending"]) == (True, None, 0)

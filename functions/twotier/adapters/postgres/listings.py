@@ -10,7 +10,11 @@ from twotier.adapters.postgres.memory.digests import IS_DUE
 from twotier.adapters.postgres.memory.fact_history import read_fact
 from twotier.adapters.postgres.memory.failures import SET_ASIDE
 from twotier.adapters.postgres.search.vectors import count_unembedded
-from twotier.adapters.postgres.transcript.details import SESSION_COLUMNS, listed_session, read_session
+from twotier.adapters.postgres.transcript.details import (
+    SESSION_COLUMNS,
+    listed_session,
+    read_session,
+)
 from twotier.adapters.postgres.transcript.listing import MESSAGES, listed_message
 from twotier.adapters.postgres.users import USER_ID
 from twotier.errors import NotFound
@@ -70,7 +74,14 @@ class PostgresListings:
         return self._database.run(lambda db: read_session(db, user, session_id))
 
     def messages(
-        self, user: UserKey, session_id: str, limit: int, cursor: str | None, *, with_system: bool, newest_first: bool = False
+        self,
+        user: UserKey,
+        session_id: str,
+        limit: int,
+        cursor: str | None,
+        *,
+        with_system: bool,
+        newest_first: bool = False,
     ) -> Page[ListedMessage]:
         order, beyond = ("DESC", "<") if newest_first else ("ASC", ">")
         query = f"{MESSAGES} AND (m.seq, m.id) {beyond} (%(place)s, %(id)s)"

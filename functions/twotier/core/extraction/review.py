@@ -9,7 +9,6 @@ from twotier.core.extraction.own_words import is_in_own_words
 from twotier.core.extraction.temporary import with_ends
 from twotier.errors import BadModelOutput
 from twotier.models.basics import MAX_FACT_CHARS
-from twotier.models.ids import is_key
 from twotier.models.extraction import (
     DigestProposal,
     ExtractionRequest,
@@ -19,6 +18,7 @@ from twotier.models.extraction import (
     Repeats,
     renumbered,
 )
+from twotier.models.ids import is_key
 from twotier.models.messages import Role
 from twotier.text.clean import storable
 from twotier.text.secrets import holds_secret, is_secret_key, redact

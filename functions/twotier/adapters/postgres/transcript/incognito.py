@@ -71,7 +71,11 @@ def _hide_overtakers(user: LockedUser, session: Any, first_seq: int, rules: Wind
 
     False if they came after its window had expired, and so began a session of their own.
     """
-    values = {"id": session.id, "first": first_seq, "end": first_seq + rules.ttl_seconds * 1_000_000}
+    values = {
+        "id": session.id,
+        "first": first_seq,
+        "end": first_seq + rules.ttl_seconds * 1_000_000,
+    }
     hidden = user.db.execute(
         """
         UPDATE twotier.messages SET incognito = true, muted = true, extraction = 'skipped'

@@ -25,8 +25,11 @@ _Order = Annotated[Literal["asc", "desc"], Query(description="`desc` gives the n
 
 class RecordRequest(Input):
     messages: list[NewMessage] = Field(min_length=1, max_length=MAX_ITEMS, fail_fast=True)
-    keep: Keep = Field("all", description="`transcript`: searchable, but nothing is extracted. "
- "`window`: incognito, which a session's first write decides.")
+    keep: Keep = Field(
+        "all",
+        description="`transcript`: searchable, but nothing is extracted. "
+        "`window`: incognito, which a session's first write decides.",
+    )
     replace: bool = Field(
         False,
         strict=True,
@@ -97,9 +100,13 @@ def edit_session(session_id: PathId, body: SessionEdit) -> Session:
 
 
 @router.get(_MESSAGES, operation_id="listMessages", summary="List messages, oldest first")
-def list_messages(session_id: PathId, limit: Limit = 100, cursor: Cursor = None, order: _Order = "asc") -> MessagePage:
+def list_messages(
+    session_id: PathId, limit: Limit = 100, cursor: Cursor = None, order: _Order = "asc"
+) -> MessagePage:
     listings, trusted = services().listings, caller().trusted
-    page = listings.messages(user(), session_id, limit, cursor, with_system=trusted, newest_first=order == "desc")
+    page = listings.messages(
+        user(), session_id, limit, cursor, with_system=trusted, newest_first=order == "desc"
+    )
     return MessagePage(messages=page.items, next_cursor=page.next_cursor)
 
 
