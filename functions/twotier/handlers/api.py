@@ -2,7 +2,7 @@
 
 import base64
 from functools import lru_cache
-from urllib.parse import parse_qs, unquote
+from urllib.parse import parse_qs, quote, unquote_to_bytes
 
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
@@ -67,12 +67,12 @@ def create_handler(services: Services) -> Handler:
 
 
 def _path(event: Event) -> str:
-    """Decoded, except for what would change the route: no id can hold that anyway."""
+    """Encoded in one way that the router takes, whether or not the gateway has decoded it."""
     path: str = event["rawPath"]
     if (stage := event["requestContext"].get("stage", "$default")) != "$default":
         path = path.removeprefix(f"/{stage}")
-    segments = (unquote(segment) for segment in path.split("/"))
-    return "/".join("".join(c if c.isalnum() or c in "_-.:" else "!" for c in s) for s in segments)
+    segments = path.encode(errors="surrogatepass").split(b"/")
+    return "/".join(quote(unquote_to_bytes(segment), safe=":") for segment in segments)
 
 
 def _body(event: Event) -> bytes:
