@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from urllib.parse import unquote
 
 from twotier.errors import MalformedRequest
-from twotier.models.basics import is_id
+from twotier.models.ids import is_id
 
 USER, GROUP = "X-User-Id", "X-Group-Id"
 USER_ID_RULE = "1 to 255 characters, none of them a control character"
