@@ -8,6 +8,7 @@ from typing import Literal
 from twotier.models.basics import UserKey, digest
 from twotier.models.claims import FactClaim, MemoryClaim
 from twotier.models.messages import Message, Role
+from twotier.models.scopes import Metadata
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,9 @@ class StoredMessage:
     session_id: str
     message: Message
     attempts: int = 0
+    metadata: Metadata | None = field(default=None, compare=False)
+    author: UserKey | None = None
+    """These two go to the statements that are made from it, and never to a model."""
 
 
 @dataclass(frozen=True)

@@ -6,16 +6,33 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from twotier.models.basics import MAX_FACT_CHARS, MAX_ITEMS, MAX_TEXT_CHARS, Id, Input, Time
+from twotier.models.basics import (
+    MAX_FACT_CHARS,
+    MAX_ITEMS,
+    MAX_TEXT_CHARS,
+    Id,
+    Input,
+    Time,
+    UserKey,
+)
 from twotier.models.claims import plain
 from twotier.models.memories import MemoryType, Source, Text
 from twotier.models.messages import Message, NewMessage
+from twotier.models.scopes import Agent, Metadata
 
 Seq = Annotated[int, Field(ge=0, lt=2**53, strict=True, description="The order of arrival.")]
 FactValue = Annotated[str, Field(min_length=1, max_length=MAX_FACT_CHARS)]
 Items = Annotated[list[FactValue], Field(max_length=MAX_FACT_CHARS, fail_fast=True)]
 
 _HIDDEN_BY = "What hid it. It is hidden unless it was stated after that."
+
+Author = Annotated[UserKey, Field(pattern="^[0-9a-f]{32}$")]
+_AUTHOR = "In a group, a hash of the id of the member who wrote it."
+
+
+def _if_set(description: str | None = None) -> Any:
+    """A field that is written only if it has a value, as earlier releases refuse it."""
+    return Field(None, description=description, exclude_if=lambda value: not value)
 
 
 class SessionRecord(Input):
@@ -29,6 +46,8 @@ class SessionRecord(Input):
     title: str | None = Field(None, max_length=1_000)
     digest: str | None = Field(None, max_length=10_000)
     digest_seq: Seq | None = None
+    agent: Agent | None = _if_set()
+    metadata: Metadata | None = _if_set()
 
 
 class MessageRecord(NewMessage):
@@ -39,6 +58,8 @@ class MessageRecord(NewMessage):
     seq: Seq
     extraction: Literal["pending", "done", "failed", "skipped"] = "done"
     muted: bool = Field(False, strict=True, description="A memory learned from it was deleted.")
+    metadata: Metadata | None = _if_set("Its own, without its session's.")
+    author: Author | None = _if_set(_AUTHOR)
 
     def message(self) -> Message:
         return Message(**{name: getattr(self, name) for name in Message.model_fields})
@@ -51,6 +72,8 @@ class StatementRecord(Input):
     seq: Seq
     ends_at: Time | None = None
     source: Source | None = None
+    metadata: Metadata | None = _if_set()
+    author: Author | None = _if_set(_AUTHOR)
 
 
 class RequestRecord(Input):
@@ -97,6 +120,7 @@ class MemoryRecord(Input):
     hidden_by: RequestRecord | None = Field(None, description=_HIDDEN_BY)
     wording_of: Id | None = Field(None, description="The memory that said this before an edit.")
     statements: list[StatementRecord] = Field(min_length=1, fail_fast=True)
+    agent: Agent | None = _if_set()
 
 
 class CheckRecord(Input):

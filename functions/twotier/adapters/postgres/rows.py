@@ -71,7 +71,13 @@ def message(row: Any) -> Message:
 
 def message_record(row: Any, session_name: str) -> MessageRecord:
     place = {"session_id": session_name, "seq": row.seq}
-    return MessageRecord(**dict(message(row)), **place, extraction=row.extraction, muted=row.muted)
+    state = {"extraction": row.extraction, "muted": row.muted}
+    origin = {"metadata": row.metadata, "author": row.author}
+    return MessageRecord(**dict(message(row)), **place, **state, **origin)
+
+
+def statement(row: Any) -> Statement:
+    return Statement(said_at(row), row.seq, source(row), row.ends_at, row.metadata, row.author)
 
 
 def statement_record(found: dict[str, Any]) -> StatementRecord:
@@ -83,8 +89,12 @@ def statement_record(found: dict[str, Any]) -> StatementRecord:
         seq=found["seq"],
         ends_at=found["ends_at"],
         source=Source(**names) if found["message_name"] else None,
+        metadata=found["metadata"],
+        author=found["author"],
     )
 
 
 def stored_message(row: Any, session_name: str) -> StoredMessage:
-    return StoredMessage(row.id, row.seq, session_name, message(row), row.attempts)
+    return StoredMessage(
+        row.id, row.seq, session_name, message(row), row.attempts, row.metadata, row.author
+    )

@@ -210,6 +210,8 @@ class NumberedBatch:
                 seq=stored.seq,
                 source=Source(session_id=stored.session_id, message_id=stored.message.id),
                 ends_at=_end_of(ends_on, stored.message.created_at),
+                metadata=stored.metadata,
+                author=stored.author,
             )
             for stored in (self._messages[number] for number in numbers)
         ]

@@ -19,25 +19,27 @@ RECORD_STATEMENTS = 1_000
 
 _SESSIONS = f"""
     SELECT id, 0 AS place, name, started_at, active_at, summary, summary_seq,
-        title, digest, digest_seq,
+        title, digest, digest_seq, agent, metadata,
         CASE WHEN active_at > %(expired)s THEN state END AS state,
         400 + octet_length(concat(to_json(summary), state, to_json(title), to_json(digest)))
-            AS size_bytes
+            + octet_length(concat(agent, metadata)) AS size_bytes
     FROM twotier.sessions WHERE user_id = {USER_ID} AND id > %(id)s
 """
 _MESSAGES = f"""
-    SELECT m.id, m.session_id AS place, m.size_bytes + 300 AS size_bytes, s.name AS session_name,
-        m.name, role, speaker, text, parts, said_at, utc_offset, seq, extraction, muted
+    SELECT m.id, m.session_id AS place, s.name AS session_name,
+        m.size_bytes + 300 + octet_length(concat(m.metadata, m.author)) AS size_bytes,
+        m.name, role, speaker, text, parts, said_at, utc_offset, seq, extraction, muted,
+        m.metadata, m.author
     FROM twotier.sessions s JOIN twotier.messages m ON m.session_id = s.id
     WHERE s.user_id = {USER_ID} AND s.id >= %(place)s AND (s.id, m.id) > (%(place)s, %(id)s)
 """
-_STATEMENT = "said_at, utc_offset, seq, ends_at, session_name, message_name"
+_STATEMENT = "said_at, utc_offset, seq, ends_at, session_name, message_name, metadata, author"
 _AS_JSON = "json_agg(s ORDER BY said_at, seq, session_name, message_name) AS statements"
 # A claim with more statements than a record takes counts as a full page, so it stands alone.
 _CLAIMS = f"""
     SELECT c.id, 0 AS place, c.name, c.topic, c.text, c.wording_of, c.is_instruction, c.pinned,
         c.items, c.carried, c.hidden_at, c.hidden_seq, c.hidden_session, c.hidden_message,
-        t.*, f.topic AS fact_key, f.text AS fact_value,
+        c.agent, t.*, f.topic AS fact_key, f.text AS fact_value,
         600 + 2 * length(t.statements::text) + 400 * (c.hidden_at IS NOT NULL)::integer
             + octet_length(concat(to_json(c.text), to_json(f.text), to_json(c.items || c.carried)))
             + {PAGE_BYTES} * t.is_split::integer AS size_bytes
@@ -64,7 +66,8 @@ def _session(row: Any) -> Record:
     times = {"started_at": rows.in_utc(row.started_at), "active_at": rows.in_utc(row.active_at)}
     notes = {"summary": row.summary, "summary_seq": row.summary_seq, "state": row.state}
     digest = {"title": row.title, "digest": row.digest, "digest_seq": row.digest_seq}
-    return SessionRecord.model_validate({"id": row.name, **times, **notes, **digest})
+    scope = {"agent": row.agent, "metadata": row.metadata}
+    return SessionRecord.model_validate({"id": row.name, **times, **notes, **digest, **scope})
 
 
 def _claim(row: Any) -> dict[str, Any]:
@@ -90,6 +93,7 @@ def _memory(row: Any) -> Record:
         topic=row.topic,
         restates=row.fact_key and {"key": row.fact_key, "value": row.fact_value},
         wording_of=row.wording_of,
+        agent=row.agent,
         **_claim(row),
     )
 

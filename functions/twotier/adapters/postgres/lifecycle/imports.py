@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from psycopg.types.json import Json
+from psycopg.types.json import Json, Jsonb
 
 from twotier.adapters.postgres.database import Connection, Database
 from twotier.adapters.postgres.lifecycle.waiting_checks import add_checks
@@ -18,7 +18,7 @@ from twotier.adapters.postgres.transcript.messages import MessageRow, insert_mes
 from twotier.adapters.postgres.transcript.sessions import WindowRules, find_session, move_window
 from twotier.adapters.postgres.users import LockedUser, lock_user
 from twotier.errors import TooLarge
-from twotier.models.basics import MAX_FACTS, UserKey, capped, now
+from twotier.models.basics import MAX_FACTS, UserKey, capped, is_group, now
 from twotier.models.claims import AnyClaim, FactClaim, MemoryClaim, Statement
 from twotier.models.messages import Turn, is_blank
 from twotier.models.mirror import Change
@@ -77,7 +77,14 @@ class PostgresImports:
         turn = Turn(user=user.key, session_id=name, messages=messages, received_at=now())
         by_id = {record.id: record for record in reversed(records)}
         new = [
-            MessageRow(m, _seq(user, record.seq), _extraction(record), record.muted)
+            MessageRow(
+                m,
+                _seq(user, record.seq),
+                _extraction(record),
+                record.muted,
+                record.metadata,
+                _author(user, record),
+            )
             for m in unseen(user, session, turn)
             for record in [by_id[m.id]]
         ]
@@ -91,6 +98,10 @@ def _seq(user: LockedUser, seq: int) -> int:
     return max(1, min(seq, user.version))
 
 
+def _author(user: LockedUser, record: MessageRecord | StatementRecord) -> UserKey | None:
+    return record.author if is_group(user.key) else None
+
+
 def _extraction(record: MessageRecord) -> str:
     if record.role == "system":
         return "skipped"
@@ -100,14 +111,17 @@ def _extraction(record: MessageRecord) -> str:
 def _add_session(user: LockedUser, record: SessionRecord) -> int:
     if user.tombstones([user.subject("session", record.id)]):
         record = SessionRecord(
-            id=record.id, started_at=record.started_at, active_at=record.active_at
+            id=record.id,
+            started_at=record.started_at,
+            active_at=record.active_at,
+            agent=record.agent,
         )
     return user.db.execute(
         """
         INSERT INTO twotier.sessions (
             user_id, name, version, started_at, active_at, summary, summary_seq, state,
-            title, digest, digest_seq
-        ) VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s) ON CONFLICT DO NOTHING
+            title, digest, digest_seq, agent, metadata
+        ) VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s) ON CONFLICT DO NOTHING
         """,
         [
             user.id,
@@ -121,6 +135,8 @@ def _add_session(user: LockedUser, record: SessionRecord) -> int:
             record.title,
             record.digest,
             record.digest_seq and min(record.digest_seq, user.version),
+            record.agent,
+            Jsonb(record.metadata) if record.metadata else None,
         ],
     ).rowcount
 
@@ -138,7 +154,12 @@ def _add_claims(user: LockedUser, records: Sequence[Record]) -> int:
 
 
 def _statements(user: LockedUser, records: Sequence[StatementRecord]) -> list[Statement]:
-    return [Statement(capped(r.said_at), _seq(user, r.seq), r.source, r.ends_at) for r in records]
+    return [
+        Statement(
+            capped(r.said_at), _seq(user, r.seq), r.source, r.ends_at, r.metadata, _author(user, r)
+        )
+        for r in records
+    ]
 
 
 def _request(user: LockedUser, record: RequestRecord | None) -> Statement | None:
@@ -170,6 +191,7 @@ def _memory(user: LockedUser, record: MemoryRecord) -> MemoryClaim:
         id=record.id,
         topic=record.topic,
         wording_of=record.wording_of,
+        agent=record.agent,
         items=tuple(record.items) if record.items else None,
         lacks_items=record.items is None,
         hidden_by=_request(user, record.hidden_by),

@@ -163,8 +163,8 @@ def _open(user: LockedUser, session: Any) -> tuple[Segment, list[MessageRecord]]
             INSERT INTO twotier.segments (user_id, name, leased_until)
             VALUES (%s, %s, {_LEASE}) RETURNING id
         )
-        INSERT INTO twotier.archived (segment_id, session_id, seq, is_system, name, muted)
-        SELECT segment.id, session_id, seq, role = 'system', name, muted
+        INSERT INTO twotier.archived (segment_id, session_id, seq, is_system, name, muted, author)
+        SELECT segment.id, session_id, seq, role = 'system', name, muted, author
         FROM segment, twotier.messages m WHERE m.id = ANY(%s)
         RETURNING segment_id
         """,

@@ -114,4 +114,4 @@ def request_in(user: LockedUser, by: Source) -> Statement:
 
 def _statements(user: LockedUser, claim_row: int) -> list[Statement]:
     found = user.db.execute("SELECT * FROM twotier.statements WHERE claim_id = %s", [claim_row])
-    return [Statement(rows.said_at(r), r.seq, rows.source(r), r.ends_at) for r in found]
+    return [rows.statement(row) for row in found]
