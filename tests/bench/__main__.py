@@ -18,6 +18,7 @@ from tests.bench import (
     heavy,
     quality,
     request_path,
+    scopes,
     speed,
     throughput,
 )
@@ -38,6 +39,7 @@ _SECTIONS = {
     "quality": (quality, LOCOMO),
     "speed": (speed, LOCOMO),
     "path": (request_path, LOCOMO),
+    "scopes": (scopes, LOCOMO),
     "growth": (growth, LOCOMO),
     "heavy": (heavy, LOCOMO),
     "deletes": (deletes, LOCOMO),

@@ -29,9 +29,9 @@ def run_apps(bench, url):
         ExitStack() as apps,
     ):
 
-        def make_app(**changes):
+        def make_app(database_url=url, **changes):
             patience = {"store_timeout_seconds": 120, "recall_timeout_seconds": 120}
-            app = App(url, upstash, bench.embed, **patience, **changes)
+            app = App(database_url, upstash, bench.embed, **patience, **changes)
             apps.callback(app.close)
             app.services.migrate()
             return app
@@ -50,9 +50,9 @@ class Product:
         self._services.migrate()
         self.database = self._services.database
 
-    def add(self, user_id, rows):
+    def add(self, user_id, rows, key_of=user_key):
         """Stores and embeds them, as posting them and running the worker would."""
-        user, services = user_key(user_id), self._services
+        user, services = key_of(user_id), self._services
         for session, same in groupby((r for r in rows if r.speaker), key=lambda r: r.session):
             messages = [
                 Message(id=r.id, role="user", content=r.text, name=r.speaker, created_at=r.said_at)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from twotier.models.basics import UserKey
 from twotier.models.memories import Profile
 from twotier.models.messages import Message
 
@@ -56,3 +57,4 @@ class Mirrored:
 
     window: Window | None
     profile: Profile | None
+    groups: dict[UserKey, Profile | None] = field(default_factory=dict)

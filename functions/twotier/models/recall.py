@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from twotier.models.basics import Degraded, FrozenModel
+from twotier.models.basics import Degraded, FrozenModel, UserKey
 from twotier.models.memories import Source
 from twotier.models.messages import Message, Role
 from twotier.models.scopes import SearchScope
@@ -30,6 +30,7 @@ class Hit(FrozenModel):
     sources: list[Source]
     source_count: int = Field(1, description="How many sources it has. `sources` holds the newest.")
     ends_at: datetime | None = Field(None, description="When what it says stops being true.")
+    group: str | None = Field(None, description="Which of the request's `groups` it is from.")
 
 
 class StandingHit(Hit):
@@ -117,7 +118,8 @@ class SearchResult:
     """Those that matter most come first."""
     sessions: list[PastSession] = field(default_factory=list)
     """Those whose digests the query may call for, newest first."""
-    facts_version: int = 0
+    facts_versions: dict[UserKey, int] = field(default_factory=dict)
+    """Of each owner that has written anything."""
     window_version: int = 0
     """0 if there is no such session."""
 
@@ -136,6 +138,7 @@ class Context(FrozenModel):
     system_parts: SystemParts
     messages: list[Message] = Field(description="The window, oldest first.")
     facts: dict[str, str]
+    group_facts: dict[str, dict[str, str]] = Field(description="For each of `groups`, by its id.")
     standing: list[StandingHit]
     recalled: list[Hit] = Field(description="Best first.")
     digests: list[Digest]

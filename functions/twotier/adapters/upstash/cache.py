@@ -1,6 +1,7 @@
 """Reads and fenced writes of windows and facts, one round trip each."""
 
 import time
+from collections.abc import Sequence
 from functools import cache
 from importlib import resources
 from typing import Any
@@ -39,17 +40,20 @@ class UpstashCache:
         self._size = window_messages
         self._ttl_seconds = ttl_seconds
 
-    def read(self, user: UserKey, session_id: str | None) -> Mirrored:
-        keys = Keys(self._prefix, user)
-        if session_id is None:
-            [facts] = self._send([["HGETALL", keys.facts]])
-            return Mirrored(None, layout.read_profile(facts))
-        facts, held = self._send(
-            [["HGETALL", keys.facts], ["LRANGE", keys.window(session_id), 0, -1]]
+    def read(
+        self, user: UserKey, session_id: str | None, groups: Sequence[UserKey] = ()
+    ) -> Mirrored:
+        """A user's window and facts, and the facts of these groups."""
+        owners = [user, *groups]
+        commands: list[Command] = [["HGETALL", Keys(self._prefix, owner).facts] for owner in owners]
+        if session_id is not None:
+            commands.append(["LRANGE", Keys(self._prefix, user).window(session_id), 0, -1])
+        held = self._send(commands)
+        window = (
+            None if session_id is None else layout.read_window(session_id, held.pop(), self._size)
         )
-        return Mirrored(
-            layout.read_window(session_id, held, self._size), layout.read_profile(facts)
-        )
+        profile, *of_groups = map(layout.read_profile, held)
+        return Mirrored(window, profile, dict(zip(groups, of_groups, strict=True)))
 
     def append(self, user: UserKey, append: Append) -> bool:
         """False, and no change, unless the window is at the version that the append follows."""

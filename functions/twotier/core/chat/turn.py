@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, timedelta, tzinfo
 from typing import TYPE_CHECKING
 
@@ -14,12 +14,14 @@ from twotier.core.chat.metered import metered
 from twotier.core.chat.pace import paced
 from twotier.core.recording.recorder import Recorder, new_turn
 from twotier.core.retrieval.context import ContextRequest, Contexts
+from twotier.core.retrieval.groups import permitted
 from twotier.core.retrieval.window import paired
 from twotier.errors import CacheUnavailable, Forbidden, ModelFailed, StoreUnavailable
 from twotier.models.basics import Caller, Degraded, now
 from twotier.models.chat import ChatReply, Completion, Prompt, Usage
-from twotier.models.messages import Message, NewMessage, TextPart, Turn, parts_of, reply_id
+from twotier.models.messages import Keep, Message, NewMessage, TextPart, Turn, parts_of, reply_id
 from twotier.models.recall import KINDS, Context, Kind
+from twotier.models.scopes import ALL_AGENTS, Metadata, SearchScope
 from twotier.ports import ChatModel
 from twotier.settings import Settings
 from twotier.text.clean import storable
@@ -48,6 +50,9 @@ class Question:
     top_k: int | None = None
     kinds: Sequence[Kind] = KINDS
     include_context: bool = False
+    scope: SearchScope = field(default_factory=SearchScope)
+    metadata: Metadata | None = None
+    keep: Keep = "all"
 
 
 class Chat:
@@ -95,6 +100,7 @@ class Chat:
         self, caller: Caller, question: Question, write: Writer, within_seconds: float
     ) -> Generator[str | ChatReply]:
         deadline = time.monotonic() + within_seconds - _STORING_SECONDS
+        question = replace(question, scope=permitted(caller, question.scope))
         turn = _turn_of(caller, question)
         [asked] = turn.messages
         if not caller.trusted:
@@ -113,7 +119,7 @@ class Chat:
             yield self._reply(asked, Completion(stored_reply.text, Usage()), degraded)
             return
         try:
-            context = self._contexts.build(Caller(caller.user, True), _request(question, asked))
+            context = self._contexts.build(replace(caller, trusted=True), _request(question, asked))
             seconds = max(1, round(deadline - time.monotonic()))
             prompt = _prompt(question, context, asked, total)
             written = write(prompt, seconds)
@@ -174,7 +180,16 @@ def _turn_of(caller: Caller, question: Question) -> Turn:
     message = NewMessage(
         id=question.message_id, role="user", content=question.text, created_at=said_at
     )
-    return new_turn(caller, question.session_id, [message])
+    # "*" widens only the search. The turn goes to the session's own agent, if it has one.
+    agent = None if question.scope.agent == ALL_AGENTS else question.scope.agent
+    return new_turn(
+        caller,
+        question.session_id,
+        [message],
+        question.keep,
+        agent=agent,
+        metadata=question.metadata,
+    )
 
 
 def _request(question: Question, asked: Message) -> ContextRequest:
@@ -186,6 +201,7 @@ def _request(question: Question, asked: Message) -> ContextRequest:
         question.zone,
         before=asked.id,
         kinds=question.kinds,
+        scope=question.scope,
     )
 
 
@@ -219,13 +235,14 @@ def _reply_turn(turn: Turn, answer: Completion) -> Turn:
     reply = Message(
         id=reply_id(asked.id), role="assistant", content=answer.text, created_at=written_at
     )
-    return Turn(
-        user=turn.user,
-        session_id=turn.session_id,
-        messages=[reply],
-        received_at=written_at,
-        reply_to=asked.id,
-        began_at=turn.received_at,
+    # It has the question's agent, metadata, author and `keep`.
+    return turn.model_copy(
+        update={
+            "messages": [reply],
+            "received_at": written_at,
+            "reply_to": asked.id,
+            "began_at": turn.received_at,
+        }
     )
 
 

@@ -12,12 +12,14 @@ window. Then, in order of priority, with the share of what is left that each may
 What is left after that goes to whatever did not fit.
 """
 
+from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Any
 
 from twotier.core.retrieval import block
-from twotier.core.retrieval.block import Section
+from twotier.core.retrieval.block import Owner, Section
 from twotier.core.retrieval.repeats import Shown, Told, memories_within
 from twotier.core.retrieval.selection import digests_to_show, hits_in_order, shortened, word_weights
 from twotier.core.retrieval.window import fit_window, tokens_held_for, tokens_of
@@ -43,7 +45,9 @@ Place = tuple[Any, ...]
 class Material:
     today: date
     facts: dict[str, str] = field(default_factory=dict)
-    fact_ends: dict[str, datetime] = field(default_factory=dict)
+    group_facts: dict[str, dict[str, str]] = field(default_factory=dict)
+    fact_ends: dict[tuple[str | None, str], datetime] = field(default_factory=dict)
+    """By group (None for the owner's own) and key."""
     messages: list[Message] = field(default_factory=list)
     starts_session: bool = True
     """Whether the first of `messages` is the session's first."""
@@ -52,6 +56,7 @@ class Material:
     query: str = ""
     top_k: int | None = None
     session_id: str | None = None
+    owner: Owner = "user"
 
 
 @dataclass(frozen=True)
@@ -60,6 +65,7 @@ class Fitted:
     system_parts: SystemParts
     messages: list[Message]
     facts: dict[str, str]
+    group_facts: dict[str, dict[str, str]]
     standing: list[StandingHit]
     recalled: list[Hit]
     digests: list[Digest]
@@ -84,8 +90,9 @@ def fit(material: Material, max_tokens: int) -> Fitted:
 class _Block:
     """Lines, each with its place in its section, and what they cost with their frame."""
 
-    def __init__(self, today: date | None) -> None:
+    def __init__(self, today: date | None, owner: Owner) -> None:
         self.today = today
+        self.owner = owner
         self.tokens = 0
         self.lines: dict[Section, dict[Place, str]] = {section: {} for section in Section}
 
@@ -93,11 +100,11 @@ class _Block:
         """What the section's next line would bring along."""
         if self.lines[section]:
             return 0
-        frame = [str(section)]
+        frame = [section.format(owner=self.owner)]
         if not self.tokens:
             frame += [*block.TAGS, block.date_line(self.today)] if self.today else block.TAGS
-        if section is not Section.WISHES and not any(self.lines[s] for s in [*Section][1:]):
-            frame.append(block.WARNING)
+        if section in block.NOTES and not any(self.lines[s] for s in block.NOTES):
+            frame.append(block.WARNING.format(owner=self.owner))
         return sum(map(_line_tokens, frame))
 
     def add(self, section: Section, place: Place, line: str, limit: int) -> int:
@@ -119,23 +126,25 @@ def _line_tokens(line: str, stop_at: int | None = None) -> int:
 
 def _render(*blocks: _Block, today: date | None) -> str:
     placed = {s: sorted(item for b in blocks for item in b.lines[s].items()) for s in Section}
-    return block.render({s: [line for _, line in items] for s, items in placed.items()}, today)
+    lines = {s: [line for _, line in items] for s, items in placed.items()}
+    return block.render(lines, today, blocks[0].owner)
 
 
 class _Packing:
     def __init__(self, material: Material) -> None:
         self._material = material
         self._intent = read_intent(material.query if material.top_k != 0 else "")
-        self._facts: dict[str, str] = {}
-        self._standing: dict[str, StandingHit] = {}
+        # What is in the block, by group. Keys and ids are unique only within one owner.
+        self._facts: dict[str | None, dict[str, str]] = defaultdict(dict)
+        self._standing: dict[tuple[str | None, str], StandingHit] = {}
 
     def fit(self, max_tokens: int) -> Fitted:
         material, found = self._material, self._material.found
-        stable = _Block(material.today)
+        stable = _Block(material.today, material.owner)
         self._add_lasting(stable, int(max_tokens * _STABLE_SHARE))
         room = max_tokens - stable.tokens
 
-        per_turn = _Block(None if stable.tokens else material.today)
+        per_turn = _Block(None if stable.tokens else material.today, material.owner)
         limit = room - tokens_held_for(material.messages, room)
         if not stable.tokens:  # in a very small budget, their share does not hold the frame
             self._add_lasting(per_turn, limit)
@@ -158,7 +167,8 @@ class _Packing:
                 per_turn=_render(per_turn, today=per_turn.today),
             ),
             messages=messages,
-            facts=dict(sorted(self._facts.items())),
+            facts=dict(sorted(self._facts[None].items())),
+            group_facts={g: dict(sorted(self._facts[g].items())) for g in material.group_facts},
             standing=list(self._standing.values()),
             recalled=sorted(hits, key=lambda hit: -hit.score),
             digests=sorted(digests, key=lambda digest: digest.started_at),
@@ -172,21 +182,36 @@ class _Packing:
     def _add_lasting(self, to: _Block, limit: int) -> None:
         """Facts and standing memories, of which neither crowds out the other."""
         self._add_standing(to, (to.tokens + limit) // 2)
-        # Shortest first: a name or an allergy is not crowded out by an essay.
-        for key, value in sorted(self._material.facts.items(), key=lambda fact: len(fact[1])):
-            if key not in self._facts:
-                line = block.fact_line(key, value, self._material.fact_ends.get(key))
-                if to.add(Section.FACTS, (key,), line, limit):
-                    self._facts[key] = value
+        self._add_facts(to, Section.FACTS, {None: self._material.facts}, limit)
+        self._add_facts(to, Section.GROUP_FACTS, dict(self._material.group_facts.items()), limit)
         self._add_standing(to, limit)
+
+    def _add_facts(
+        self,
+        to: _Block,
+        section: Section,
+        by_group: Mapping[str | None, dict[str, str]],
+        limit: int,
+    ) -> None:
+        facts = [(group, *fact) for group, known in by_group.items() for fact in known.items()]
+        # Shortest first: a name or an allergy is not crowded out by an essay.
+        for group, key, value in sorted(facts, key=lambda fact: len(fact[2])):
+            if key not in self._facts[group]:
+                line = block.fact_line(
+                    key, value, self._material.fact_ends.get((group, key)), group
+                )
+                if to.add(section, (group, key), line, limit):
+                    self._facts[group][key] = value
 
     def _add_standing(self, to: _Block, limit: int) -> None:
         for why, found in self._material.found.standing:
-            if found.id not in self._standing:
+            if (found.group, found.id) not in self._standing:
                 text = cut_to_tokens(found.text, _STANDING_TOKENS)
                 hit = StandingHit(**found.model_dump() | {"text": text, "why": why})
-                if to.add(block.STANDING[why], _in_time(found), block.standing_line(hit), limit):
-                    self._standing[hit.id] = hit
+                if to.add(
+                    block.standing_section(hit), _in_time(found), block.standing_line(hit), limit
+                ):
+                    self._standing[hit.group, hit.id] = hit
 
     def _add_digests(self, to: _Block, limit: int) -> list[Digest]:
         return [
@@ -210,8 +235,7 @@ class _Packing:
         self, to: _Block, limit: int, window: list[Message], digests: list[Digest]
     ) -> list[Found]:
         material = self._material
-        standing = [hit for _, hit in material.found.standing if hit.id in self._standing]
-        told = Told(self._facts, standing, digests, material.query)
+        told = {group: self._told(group, digests) for group in (None, *material.group_facts)}
         shown = Shown(material.session_id, window)
         weights = word_weights(material.query, material.found.hits)
         share = _ASSISTANT_SHARE_IF_ASKED if self._intent.assistant else _ASSISTANT_SHARE
@@ -229,18 +253,27 @@ class _Packing:
             is_asked_for = is_assistant and self._intent.assistant and not by_assistant
             for_text = room - to.frame_tokens(Section.RECALLED) - _LABEL_TOKENS
             part = shortened(found, weights, for_text, len(hits) < _BEST_HITS or is_asked_for)
-            if (hit := part and told.news(part)) and (
+            if (hit := part and told[part.group].news(part)) and (
                 cost := to.add(
-                    Section.RECALLED, _in_time(hit), block.hit_line(hit), to.tokens + room
+                    Section.RECALLED, _in_time(hit), block.hit_line(hit, to.owner), to.tokens + room
                 )
             ):
                 by_assistant += cost if is_assistant else 0
-                told.add(hit)
+                told[hit.group].add(hit)
                 for memory in memories_within(hit, hits):
                     to.remove(Section.RECALLED, _in_time(memory))
                     hits.remove(memory)
                 hits.append(hit)
         return hits
+
+    def _told(self, group: str | None, digests: list[Digest]) -> Told:
+        """Each owner's apart: that the team is in Oslo does not tell that the user is."""
+        standing = [
+            hit
+            for _, hit in self._material.found.standing
+            if hit.group == group and (group, hit.id) in self._standing
+        ]
+        return Told(self._facts[group], standing, [] if group else digests, self._material.query)
 
     def _drop_repeats(self, of: _Block, hits: list[Found], window: list[Message]) -> list[Found]:
         """The window has grown into the room that the hits left, and may now hold some of them."""
@@ -251,4 +284,4 @@ class _Packing:
 
 
 def _in_time(hit: Found) -> Place:
-    return hit.said_at, hit.seq, hit.passage, hit.id
+    return hit.said_at, hit.seq, hit.passage, hit.id, hit.group or ""

@@ -5,17 +5,19 @@ from __future__ import annotations
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import UTC, tzinfo
 from typing import TYPE_CHECKING
 
 from twotier.core.retrieval.budget import Material, fit, hits_wanted, sure_window_bytes
+from twotier.core.retrieval.groups import permitted
 from twotier.core.retrieval.recall import Notes, Recall
 from twotier.errors import CacheUnavailable, StoreUnavailable
-from twotier.models.basics import Caller, UserKey, now
+from twotier.models.basics import Caller, UserKey, group_key, is_group, now
 from twotier.models.memories import Profile
 from twotier.models.mirror import Mirrored, Window
 from twotier.models.recall import KINDS, Context, Kind, Query, SearchResult
+from twotier.models.scopes import SearchScope
 from twotier.text.intents import is_pleasantry
 
 if TYPE_CHECKING:
@@ -34,6 +36,7 @@ class ContextRequest:
     before: str | None = None
     """A message id at which the window stops: the question that is being answered."""
     kinds: Sequence[Kind] = KINDS
+    scope: SearchScope = field(default_factory=SearchScope)
 
 
 class Contexts:
@@ -44,16 +47,28 @@ class Contexts:
         self._threads = ThreadPoolExecutor(thread_name_prefix="redis-read")
 
     def build(self, caller: Caller, request: ContextRequest) -> Context:
+        request = replace(request, scope=permitted(caller, request.scope))
         notes = Notes()
-        reading = self._threads.submit(self._read_cache, caller.user, request.session_id, notes)
+        reading = self._threads.submit(self._read_cache, caller.user, request, notes)
         found = self._search(caller.user, request, notes)
-        window, profile = self._verified(caller.user, request, reading.result(), found, notes)
+        held = reading.result()
+        window, profile = self._verified(caller.user, request.session_id, held, found, notes)
+        profiles: dict[str | None, Profile] = {None: profile}
+        for group in request.scope.groups:
+            owner = group_key(group)
+            of_group = held and Mirrored(None, held.groups[owner])
+            _, profiles[group] = self._verified(owner, None, of_group, found, notes)
         messages = [m for m in window.messages if caller.trusted or m.role != "system"]
         ids = [message.id for message in messages]
         material = Material(
             today=now().astimezone(request.zone).date(),
             facts=profile.at(now()),
-            fact_ends={key: end.astimezone(request.zone) for key, end in profile.ends_at.items()},
+            group_facts={group: profiles[group].at(now()) for group in request.scope.groups},
+            fact_ends={
+                (group, key): end.astimezone(request.zone)
+                for group, known in profiles.items()
+                for key, end in known.ends_at.items()
+            },
             messages=messages[: ids.index(request.before)] if request.before in ids else messages,
             starts_session=window.total <= len(window.messages),
             summary=window.summary,
@@ -61,6 +76,7 @@ class Contexts:
             query=request.query,
             top_k=request.top_k,
             session_id=request.session_id,
+            owner="group" if is_group(caller.user) else "user",
         )
         return Context(
             **vars(fit(material, request.max_tokens)),
@@ -69,12 +85,13 @@ class Contexts:
             degraded=sorted(notes.degraded),
         )
 
-    def _read_cache(self, user: UserKey, session_id: str | None, notes: Notes) -> Mirrored | None:
+    def _read_cache(self, user: UserKey, request: ContextRequest, notes: Notes) -> Mirrored | None:
+        groups = [group_key(group) for group in request.scope.groups]
         try:
             with notes.timed("redis"):
-                return self._cache.read(user, session_id)
+                return self._cache.read(user, request.session_id, groups)
         except CacheUnavailable:
-            notes.degraded.update(["window", "facts"] if session_id else ["facts"])
+            notes.degraded.update(["window", "facts"] if request.session_id else ["facts"])
             return None
 
     def _search(self, user: UserKey, request: ContextRequest, notes: Notes) -> SearchResult | None:
@@ -89,6 +106,7 @@ class Contexts:
             session_id=request.session_id,
             window_bytes=sure_window_bytes(request.max_tokens),
             before=request.before,
+            scope=request.scope,
         )
         try:
             return self._recall.search(user, query, notes)
@@ -99,13 +117,12 @@ class Contexts:
     def _verified(
         self,
         user: UserKey,
-        request: ContextRequest,
+        session_id: str | None,
         held: Mirrored | None,
         found: SearchResult | None,
         notes: Notes,
     ) -> tuple[Window, Profile]:
         """What Redis holds if Postgres agrees with it, or cannot be asked. Else Postgres's own."""
-        session_id = request.session_id
         window = (held and held.window) or Window(session_id or "")
         profile = (held and held.profile) or Profile()
         if found is None:
@@ -114,7 +131,7 @@ class Contexts:
             notes.degraded.update([] if window.version or not session_id else ["window"])
             return window, profile
         window_agrees = session_id is None or window.version == found.window_version
-        facts_agree = profile.version == found.facts_version
+        facts_agree = profile.version == found.facts_versions.get(user, 0)
         if window_agrees and facts_agree:
             return window, profile
         try:

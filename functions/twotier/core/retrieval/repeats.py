@@ -171,6 +171,7 @@ def memories_within(message: Found, shown: Sequence[Found]) -> list[Found]:
         for hit in shown
         if hit.kind == "memory"
         and hit.id in made
+        and hit.group == message.group
         and not (hit.ends_at or message.outdated)
         and _words(message.text).covers(_words(hit.text))
     ]
@@ -213,6 +214,8 @@ class Shown:
         self._forms = set(map(_form, self._texts.values()))
 
     def has(self, hit: Found) -> bool:
+        if hit.group:  # its sessions are not the user's, whatever their ids
+            return False
         if _form(hit.text) in self._forms:
             return True
         texts = [self._texts.get((s.session_id, s.message_id)) for s in hit.sources]

@@ -29,7 +29,7 @@ def hits_in_order(found: SearchResult, intent: Intent, top_k: int | None) -> Ite
     wants_questions = intent.overview or intent.last_session
     seen: set[object] = set()
     for hit in _memories_before_their_sources([*first, *hits, *unread]):
-        name = hit.id if hit.kind == "memory" else hit.sources[0]
+        name = hit.group, hit.id if hit.kind == "memory" else hit.sources[0]
         is_question = hit.role == "user" and only_asks(hit.text) and not wants_questions
         if name not in seen and not is_question and not is_pleasantry(hit.text):
             seen.add(name)
@@ -59,9 +59,10 @@ def _unread_statements(unread: Sequence[Found], hits: Sequence[Found]) -> list[F
 
 def _memories_before_their_sources(hits: Sequence[Found]) -> Iterator[Found]:
     """A memory is the shorter way to say it, and its source then shows only what it adds."""
-    memories = {hit.id: hit for hit in hits if hit.kind == "memory"}
+    memories = {(hit.group, hit.id): hit for hit in hits if hit.kind == "memory"}
     for hit in hits:
-        yield from (memories[claim.id] for claim in hit.claims if claim.id in memories)
+        made = ((hit.group, claim.id) for claim in hit.claims)
+        yield from (memories[name] for name in made if name in memories)
         yield hit
 
 
@@ -74,7 +75,8 @@ def word_weights(query: str, hits: Sequence[Found]) -> dict[str, float]:
 def digests_to_show(found: SearchResult, query: str, intent: Intent) -> list[PastSession]:
     """In order of priority."""
     asked = stems(query[-1000:]) - {stem(word) for word in ABOUT_TALK}
-    hits = Counter(source.session_id for hit in found.hits[:20] for source in hit.sources[-1:])
+    own = [hit for hit in found.hits if not hit.group]
+    hits = Counter(source.session_id for hit in own[:20] for source in hit.sources[-1:])
 
     def bearing(session: PastSession) -> int:
         return hits[session.session_id] + len(asked & stems(f"{session.title} {session.text}"))

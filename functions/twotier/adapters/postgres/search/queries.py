@@ -8,11 +8,14 @@ from typing import Any
 from pgvector import HalfVector
 
 from twotier.adapters.postgres.database import Connection, Database
+from twotier.adapters.postgres.search.filters import as_jsonpath
 from twotier.adapters.postgres.search.functions import versioned
 from twotier.adapters.postgres.search.index import multirange
 from twotier.adapters.postgres.search.ranking import CLOSEST, Ranking
-from twotier.models.basics import UserKey, now
+from twotier.errors import Conflict
+from twotier.models.basics import UserKey, group_key, now
 from twotier.models.recall import Found, PastSession, Query, SearchResult
+from twotier.models.scopes import SearchScope
 from twotier.text.common_words import ADVICE
 from twotier.text.dates import named_days
 from twotier.text.intents import read_intent
@@ -58,6 +61,11 @@ class PostgresSearch:
             self._timeout_seconds,
         )
         found = {name: value for name, value in found.items() if value}
+        if "is_other_agent" in found:
+            raise Conflict(
+                "agent: is not the one that this session began with. "
+                "Leave it out, or use another session."
+            )
         zone = query.asked_at.tzinfo
         return SearchResult(
             hits=[_hit(hit, query) for hit in found.get("hits", ())],
@@ -70,16 +78,21 @@ class PostgresSearch:
                 )
                 for s in found.get("digests", ())
             ],
-            facts_version=found.get("facts_version", 0),
+            facts_versions=found.get("facts_versions", {}),
             window_version=found.get("window_version", 0),
         )
 
 
 def nearest_memories(
-    db: Connection, user: UserKey, message_rows: Sequence[int], model: str, limit: int
+    db: Connection,
+    user: UserKey,
+    message_rows: Sequence[int],
+    model: str,
+    limit: int,
+    agent: str | None = None,
 ) -> list[int]:
     """The current memories closest to these messages: each message's best, then its second..."""
-    query = Query("", now(), model, None, limit, kinds=["memory"])
+    query = Query("", now(), model, None, limit, kinds=["memory"], scope=SearchScope(agent))
     request = _request(user, query, CLOSEST) | {"pool": 3 * limit + 20}
     [[claim_rows]] = db.execute(
         versioned("SELECT search.nearest_memories(%s, %s::bigint[])"),
@@ -89,10 +102,15 @@ def nearest_memories(
 
 
 def nearest_messages(
-    db: Connection, user: UserKey, message_rows: Sequence[int], model: str, limit: int
+    db: Connection,
+    user: UserKey,
+    message_rows: Sequence[int],
+    model: str,
+    limit: int,
+    agent: str | None = None,
 ) -> list[int]:
     """Likewise, the messages closest to these among those said before them."""
-    query = Query("", now(), model, None, limit, kinds=["message"])
+    query = Query("", now(), model, None, limit, kinds=["message"], scope=SearchScope(agent))
     [[found]] = db.execute(
         versioned("SELECT search.nearest_messages(%s, %s::bigint[])"),
         [json.dumps(_request(user, query, CLOSEST)), list(message_rows)],
@@ -121,6 +139,11 @@ def _request(user: UserKey, query: Query, ranking: Ranking) -> dict[str, Any]:
         "floor": 0 if intent.overview and not intent.has_subject else ranking.floor,
         "pool": ranking.pool + 6 * max(query.top_k - 10, 0),
         "user_key": user,
+        "group_keys": [group_key(group) for group in query.scope.groups],
+        "agent": query.scope.agent,
+        "filter": as_jsonpath(query.scope.filter),
+        "standing_filter": as_jsonpath(query.scope.filter, or_missing=True),
+        "filter_keys": list(query.scope.filter),
         "model": query.model,
         "words": " ".join(words),
         "question": fingerprint(text),
@@ -152,6 +175,7 @@ def _hit(found: dict[str, Any], query: Query) -> Found:
     found["ends_at"] = found["ends_at"] and datetime.fromisoformat(found["ends_at"]).astimezone(
         zone
     )
+    found["group"] = [None, *query.scope.groups][found["owner"] - 1]
     found["claims"] = found["claims"] or []
     if (query.for_context or query.for_model) and not found["checked"]:
         found["text"] = redact(found["text"])

@@ -7,16 +7,19 @@ from pydantic import Field
 from twotier.core.chat.turn import Question
 from twotier.handlers.http.request import caller, log_degraded, measure, services
 from twotier.handlers.http.routes.fields import Kinds, MaxTokens, RecallLimit, Timezone, zone
+from twotier.handlers.http.routes.search_scope import ScopedRequest
 from twotier.handlers.http.server_events import CONTENT_TYPE, PATH, Delta, server_event
-from twotier.models.basics import MAX_TEXT_CHARS, Id, Input
+from twotier.models.basics import MAX_TEXT_CHARS, Id
 from twotier.models.chat import ChatReply
 from twotier.models.memories import Text
+from twotier.models.messages import Keep
 from twotier.models.recall import KINDS
+from twotier.models.scopes import Metadata
 
 router = Router()
 
 
-class ChatRequest(Input):
+class ChatRequest(ScopedRequest):
     session_id: Id
     message: Text
     message_id: Id | None = Field(None, description="Makes the request safe to repeat.")
@@ -26,6 +29,8 @@ class ChatRequest(Input):
     top_k: RecallLimit | None = None
     kinds: Kinds | None = None
     include_context: bool = Field(False, strict=True, description="Return what the model saw.")
+    metadata: Metadata | None = Field(None, description="Added to the session's.")
+    keep: Keep = "all"
 
     def question(self) -> Question:
         return Question(
@@ -38,6 +43,9 @@ class ChatRequest(Input):
             top_k=self.top_k,
             kinds=self.kinds or KINDS,
             include_context=self.include_context,
+            scope=self.scope(),
+            metadata=self.metadata,
+            keep=self.keep,
         )
 
 

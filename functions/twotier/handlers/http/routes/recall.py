@@ -4,18 +4,20 @@ from aws_lambda_powertools.event_handler.api_gateway import Router
 from pydantic import Field
 
 from twotier.core.retrieval.context import ContextRequest as Wanted
+from twotier.core.retrieval.groups import permitted
 from twotier.core.retrieval.recall import Notes
 from twotier.errors import InvalidInput
 from twotier.handlers.http.request import caller, log_degraded, measure, services, user
 from twotier.handlers.http.routes.fields import Kinds, MaxTokens, RecallLimit, Timezone, TopK, zone
-from twotier.models.basics import MAX_TEXT_CHARS, Degraded, FrozenModel, Id, Input, Time, now
+from twotier.handlers.http.routes.search_scope import ScopedRequest
+from twotier.models.basics import MAX_TEXT_CHARS, Degraded, FrozenModel, Id, Time, now
 from twotier.models.memories import Text
 from twotier.models.recall import KINDS, Context, Hit, Query
 
 router = Router()
 
 
-class ContextRequest(Input):
+class ContextRequest(ScopedRequest):
     session_id: Id | None = None
     query: str | None = Field(None, max_length=MAX_TEXT_CHARS, description="The user's message.")
     max_tokens: MaxTokens = 2000
@@ -24,7 +26,7 @@ class ContextRequest(Input):
     timezone: Timezone | None = None
 
 
-class RecallRequest(Input):
+class RecallRequest(ScopedRequest):
     query: Text
     top_k: TopK = 10
     kinds: Kinds | None = None
@@ -47,6 +49,7 @@ def context(body: ContextRequest) -> Context:
         body.top_k,
         zone(body.timezone),
         kinds=body.kinds or KINDS,
+        scope=body.scope(),
     )
     built = services().contexts.build(caller(), wanted)
     log_degraded(built.degraded)
@@ -70,6 +73,7 @@ def search(body: RecallRequest, *, for_model: bool = False) -> Recalled:
         since=body.since,
         until=body.until,
         for_model=for_model,
+        scope=permitted(caller(), body.scope()),
     )
     notes = Notes()
     hits = services().recall.search(user(), query, notes).hits

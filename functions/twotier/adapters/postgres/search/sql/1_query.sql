@@ -13,7 +13,8 @@ CREATE TYPE search.query AS (
     top_k integer, min_similarity float8, for_context boolean, for_model boolean,
     with_tools boolean, session_name text, window_bytes integer, before text,
     wants_last_session boolean, wants_overview boolean, borrows_from_last boolean,
-    need_words text,
+    need_words text, group_keys text[], agent text,
+    filter jsonpath, standing_filter jsonpath, filter_keys text[],
     -- The weights, which come with them: see ranking.py.
     pool integer, meaning float8, question_terms integer, length float8, usual_terms integer,
     prefix float8, date float8, week_after float8, speaker float8, assistant float8, lasting float8,
@@ -21,56 +22,82 @@ CREATE TYPE search.query AS (
     memory float8, outdated float8, echo float8, floor float8, floor_of_best float8,
     floor_once_read float8, floor_keywords float8, near_copy float8, choice_terms text[],
     -- Filled in here.
-    user_id bigint, passages integer, terms text[], hints text[], needs text[], space_id bigint,
+    user_id bigint,
+    owners bigint[], spaces bigint[],  -- the user's and the groups', searched as one collection
+    stored integer, passages integer,  -- how many they have, and about how many are in scope
+    listed bigint[], hides_listed boolean,  -- see `sees`
+    terms text[], hints text[], needs text[],
     embedding halfvec, mean_similarity float8, session_id bigint, window_seq bigint,
     named_session bigint,  -- its messages match, as those of a named day do
     excluded bigint[],  -- never hits
     skipped bigint[],    -- those, and the ones that can only make up the number
-    allowed bigint[]    -- null if the query has no filter
+    allowed bigint[]    -- null if the query takes all kinds and times
 );
 
 CREATE FUNCTION search.open_query(request jsonb, embedding halfvec) RETURNS search.query
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
     q search.query := jsonb_populate_record(NULL::search.query, request);
+    owner_key text;
+    owner bigint;
 BEGIN
-    q.user_id := (SELECT id FROM twotier.users WHERE key = q.user_key);
-    q.passages := (SELECT passages FROM twotier.collections WHERE user_id = q.user_id);
-    q.space_id := (SELECT id FROM twotier.spaces WHERE user_id = q.user_id AND model = q.model);
+    q.stored := 0;
+    -- An owner who has written nothing keeps their place in `owners`, as a null.
+    FOREACH owner_key IN ARRAY q.user_key || q.group_keys LOOP
+        owner := (SELECT id FROM twotier.users WHERE key = owner_key);
+        q.owners := q.owners || owner;
+        q.stored := q.stored
+            + coalesce((SELECT passages FROM twotier.collections WHERE user_id = owner), 0);
+        q.spaces := q.spaces
+            || ARRAY(SELECT id FROM twotier.spaces WHERE user_id = owner AND model = q.model);
+        q.excluded := q.excluded || twotier.detached_passages(owner)
+            || ARRAY(SELECT id FROM twotier.passages WHERE user_id = owner AND replaced);
+    END LOOP;
+    q.user_id := q.owners[1];
     q.terms := twotier.terms(q.words);
     q.needs := CASE WHEN q.need_words <> '' THEN twotier.terms(q.need_words) END;
     q.embedding := l2_normalize(embedding);
-    q.excluded := ARRAY(SELECT id FROM twotier.passages WHERE user_id = q.user_id AND replaced)
-        || twotier.detached_passages(q.user_id);
     RETURN q;
 END $$;
 
--- The passages that the query's kinds and times allow.
-CREATE FUNCTION search.in_range(q search.query) RETURNS TABLE (id bigint, said_at timestamptz)
-LANGUAGE sql STABLE AS $$
+-- Whether a passage is in the query's scope. `listed` holds, in order, the first passages of the
+-- texts that are, or of those that are not. width_bucket is a binary search.
+CREATE FUNCTION search.sees(q search.query, passage bigint) RETURNS boolean LANGUAGE sql IMMUTABLE
+RETURN q.listed IS NULL
+    OR ((q.listed[width_bucket(passage, q.listed)] > passage - 1024) IS TRUE) <> q.hides_listed;
+
+-- An owner's passages that the query's scope, kinds and times allow.
+CREATE FUNCTION search.in_range(q search.query, owner bigint)
+RETURNS TABLE (id bigint, said_at timestamptz) LANGUAGE sql STABLE AS $$
     SELECT id, said_at FROM twotier.passages
-    WHERE user_id = q.user_id AND said_at BETWEEN q.since AND q.until
+    WHERE user_id = owner AND said_at BETWEEN q.since AND q.until AND search.sees(q, id)
         AND CASE WHEN claim_id IS NULL THEN 'message' ELSE 'memory' END = ANY (q.kinds)
 $$;
 
 -- Completes the query with what every later step needs.
 CREATE FUNCTION search.complete_query(q search.query) RETURNS search.query
 LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    owner bigint;
 BEGIN
     q.mean_similarity := least(0.7, coalesce((
-        SELECT -(total <#> q.embedding::vector) / nullif(vectors - blanks, 0)
-        FROM twotier.spaces WHERE id = q.space_id
+        SELECT sum(-(total <#> q.embedding::vector)) / nullif(sum(vectors - blanks), 0)
+        FROM twotier.spaces WHERE id = ANY (q.spaces)
     ), 0));
-    -- Of a question that was asked again and again, only the last time competes.
-    q.skipped := q.excluded || ARRAY(
-        SELECT id FROM twotier.passages WHERE user_id = q.user_id AND question = q.question
-        ORDER BY id DESC OFFSET 1
-    );
-    IF q.since > '-infinity' OR q.until < 'infinity' OR NOT q.kinds @> '{memory,message}' THEN
-        q.allowed := ARRAY(
-            SELECT id FROM search.in_range(q) WHERE id NOT IN (SELECT unnest(q.skipped))
+    q.skipped := q.excluded;
+    FOREACH owner IN ARRAY q.owners LOOP
+        -- Of a question that was asked again and again, only the last time in scope competes.
+        q.skipped := q.skipped || ARRAY(
+            SELECT id FROM twotier.passages
+            WHERE user_id = owner AND question = q.question AND search.sees(q, id)
+            ORDER BY id DESC OFFSET 1
         );
-    END IF;
+        IF q.since > '-infinity' OR q.until < 'infinity' OR NOT q.kinds @> '{memory,message}' THEN
+            q.allowed := q.allowed || ARRAY(
+                SELECT id FROM search.in_range(q, owner) WHERE id NOT IN (SELECT unnest(q.skipped))
+            );
+        END IF;
+    END LOOP;
     RETURN q;
 END $$;
 
@@ -80,7 +107,7 @@ CREATE FUNCTION search.baseline(q search.query) RETURNS float8 LANGUAGE plpgsql 
 BEGIN
     RETURN coalesce(
         (SELECT -(mean <#> q.embedding::vector) FROM twotier.baselines WHERE model = q.model),
-        CASE WHEN q.passages >= 10 THEN q.mean_similarity ELSE 0 END
+        CASE WHEN q.stored >= 10 THEN q.mean_similarity ELSE 0 END
     );
 END $$;
 
@@ -116,12 +143,14 @@ LANGUAGE plpgsql STABLE AS $$
 DECLARE
     latest twotier.passages[] := ARRAY(
         SELECT p FROM twotier.passages p
-        WHERE session_id = session AND id % 1024 = 0 AND claim_id IS NULL ORDER BY turn DESC LIMIT 4
+        WHERE session_id = session AND id % 1024 = 0 AND claim_id IS NULL
+            AND (session = q.session_id OR search.sees(q, id))
+        ORDER BY turn DESC LIMIT 4
     );
     topic halfvec := (
         SELECT l2_normalize(sum((
             SELECT embedding FROM twotier.vectors
-            WHERE passage_id = p.id AND space_id + 0 = q.space_id
+            WHERE passage_id = p.id AND space_id + 0 = ANY (q.spaces)
         ))) FROM unnest(latest) p
     );
 BEGIN

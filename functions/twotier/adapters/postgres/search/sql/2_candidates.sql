@@ -1,7 +1,7 @@
 -- From a query to a few dozen candidates.
 
--- For each term that fewer than `common` passages hold: those, what it is worth, and how much of
--- the query it covers. A term that only one passage holds is worth a half.
+-- For each term that fewer than `common` passages in scope hold: those, what it is worth, and how
+-- much of the query it covers. A term that only one passage holds is worth a half.
 CREATE FUNCTION search.rare_keywords(common integer, q search.query)
 RETURNS TABLE (ids bigint[], worth float8, coverage float8) LANGUAGE sql STABLE AS $$
     WITH wanted AS (
@@ -12,18 +12,22 @@ RETURNS TABLE (ids bigint[], worth float8, coverage float8) LANGUAGE sql STABLE 
     ), found AS MATERIALIZED (
         SELECT share, is_hint, covers, ARRAY(
             SELECT passage_id FROM twotier.postings p
-            WHERE user_id = q.user_id AND p.term = w.term LIMIT common
-        ) || CASE WHEN twotier.is_unspaced(w.term)
-            THEN twotier.unspaced_holders(q.user_id, w.term, common)
-        END AS same, ARRAY(
+            WHERE user_id = ANY (q.owners) AND p.term = w.term AND search.sees(q, passage_id)
+            LIMIT common
+        ) || CASE WHEN twotier.is_unspaced(w.term) THEN ARRAY(
+            SELECT id FROM unnest(q.owners) owner, unnest(twotier.unspaced_holders(
+                owner, w.term, CASE WHEN q.listed IS NULL THEN common END)) id
+            WHERE search.sees(q, id) LIMIT common
+        ) END AS same, ARRAY(
             -- Words that start alike stand in for a stemmer, in languages that have none here.
             SELECT passage_id FROM twotier.postings p
-            WHERE length(w.term) >= 4 AND w.term !~ '[0-9]' AND user_id = q.user_id
-                AND p.term >= left(w.term, 5) AND p.term < w.term
+            WHERE length(w.term) >= 4 AND w.term !~ '[0-9]' AND user_id = ANY (q.owners)
+                AND p.term >= left(w.term, 5) AND p.term < w.term AND search.sees(q, passage_id)
             UNION ALL
             SELECT passage_id FROM twotier.postings p
-            WHERE length(w.term) >= 4 AND w.term !~ '[0-9]' AND user_id = q.user_id
+            WHERE length(w.term) >= 4 AND w.term !~ '[0-9]' AND user_id = ANY (q.owners)
                 AND p.term > w.term AND p.term < left(w.term, 5) || chr(0x10ffff)
+                AND search.sees(q, passage_id)
             LIMIT common
         ) AS alike
         FROM wanted w
@@ -68,29 +72,31 @@ BEGIN
     RETURN QUERY
     SELECT d.id, max(d.date_match)::float8 FROM (
         SELECT p.id, CASE WHEN day <@ span THEN 1 ELSE q.week_after END AS date_match
-        FROM unnest(q.days) span, LATERAL (
+        FROM unnest(q.days) span, unnest(q.owners) owner, LATERAL (
             -- A message that came with no offset of its own is dated in the asker's zone.
             SELECT passages.id, (said_at AT TIME ZONE 'UTC' + make_interval(
                 mins => coalesce(nullif(utc_offset, 0), q.utc_offset)))::date AS day
-            FROM twotier.passages WHERE user_id = q.user_id
+            FROM twotier.passages WHERE user_id = owner
                 AND said_at >= (lower(span) - 2)::timestamptz
                 AND said_at < (upper(span) + 9)::timestamptz
             OFFSET 0
         ) p WHERE day >= lower(span) AND day < upper(span) + 7
         UNION ALL
-        SELECT p.id, 1 FROM twotier.passages p
-        WHERE user_id = q.user_id AND NOT isempty(mentions) AND mentions && q.days
+        SELECT p.id, 1 FROM unnest(q.owners) owner, LATERAL (
+            SELECT passages.id FROM twotier.passages
+            WHERE user_id = owner AND NOT isempty(mentions) AND mentions && q.days OFFSET 0
+        ) p
         UNION ALL
         SELECT p.id, 1 FROM twotier.passages p
         WHERE session_id = q.named_session AND p.id % 1024 = 0
-    ) d GROUP BY d.id;
+    ) d WHERE search.sees(q, d.id) GROUP BY d.id;
 END $$;
 
 -- No row if the passage has no vector, or a blank. `+ 0` keeps the planner to the primary key.
 CREATE FUNCTION search.similarity(passage bigint, q search.query)
 RETURNS TABLE (similarity float8) LANGUAGE sql STABLE AS $$
     SELECT -(embedding <#> q.embedding) FROM twotier.vectors
-    WHERE passage_id = passage AND space_id + 0 = q.space_id AND l2_norm(embedding) > 0 LIMIT 1
+    WHERE passage_id = passage AND space_id + 0 = ANY (q.spaces) AND l2_norm(embedding) > 0 LIMIT 1
 $$;
 
 -- Counted from the user's mean up to their best match, similarity has the same scale under every
@@ -115,8 +121,11 @@ CREATE FUNCTION search.latest(q search.query) RETURNS SETOF bigint
 LANGUAGE plpgsql STABLE ROWS 10 AS $$
 BEGIN
     RETURN QUERY
-    SELECT id FROM search.in_range(q) WHERE id % 1024 = 0 AND id NOT IN (SELECT unnest(q.excluded))
-    ORDER BY said_at DESC, id DESC LIMIT q.top_k;
+    SELECT id FROM unnest(q.owners) owner, LATERAL (
+        SELECT * FROM search.in_range(q, owner)
+        WHERE id % 1024 = 0 AND id NOT IN (SELECT unnest(q.excluded))
+        ORDER BY said_at DESC, id DESC LIMIT q.top_k
+    ) p ORDER BY said_at DESC, id DESC LIMIT q.top_k;
 END $$;
 
 -- Passages, nearest first, each with its angle to the query as their differing signs estimate it.
@@ -136,14 +145,15 @@ BEGIN
     IF q.passages > 2 * wanted THEN
         cutoffs := ARRAY(
             SELECT signs <~> query_signs FROM twotier.vectors
-            WHERE space_id = q.space_id AND passage_id % 31 = 0
+            WHERE space_id = ANY (q.spaces) AND passage_id % 31 = 0 AND search.sees(q, passage_id)
             ORDER BY 1 OFFSET wanted / 31 + 2 LIMIT 1
         ) || cutoffs;
     END IF;
     FOREACH cutoff IN ARRAY cutoffs LOOP
         SELECT array_agg(passage_id), array_agg(pi() * gap / length(query_signs)) INTO near FROM (
             SELECT passage_id, signs <~> query_signs AS gap FROM twotier.vectors
-            WHERE space_id = q.space_id AND signs <~> query_signs <= cutoff
+            WHERE space_id = ANY (q.spaces) AND signs <~> query_signs <= cutoff
+                AND search.sees(q, passage_id)
                 AND (skipped IS NULL OR passage_id NOT IN (SELECT unnest(skipped)))
             ORDER BY gap LIMIT wanted
         ) sorted;
@@ -160,7 +170,7 @@ DECLARE
 BEGIN
     SELECT array_agg(passage_id), array_agg(pi() * gap / length(query_signs)) INTO near FROM (
         SELECT passage_id, signs <~> query_signs AS gap FROM twotier.vectors
-        WHERE space_id = q.space_id AND passage_id = ANY (these) AND query_signs IS NOT NULL
+        WHERE space_id = ANY (q.spaces) AND passage_id = ANY (these) AND query_signs IS NOT NULL
         ORDER BY gap LIMIT wanted
     ) sorted;
     RETURN near;
@@ -251,7 +261,7 @@ BEGIN
                     AND turn BETWEEN p.turn - 2 AND p.turn + 2 AND id % 1024 = 0 LIMIT 30
             ) n
         WHERE (skipped IS NULL OR n.id NOT IN (SELECT unnest(skipped)))
-            AND (allowed IS NULL OR n.id IN (SELECT unnest(allowed)))
+            AND (allowed IS NULL OR n.id IN (SELECT unnest(allowed))) AND search.sees(q, n.id)
         UNION ALL
         -- When too little matches, the latest make up the number.
         SELECT * FROM search.latest(q)

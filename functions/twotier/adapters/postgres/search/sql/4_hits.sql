@@ -6,7 +6,8 @@ CREATE TYPE search.hit AS (
     sources json, source_count bigint,
     -- For a context: see Found in models/recall.py.
     passage bigint, seq bigint, is_reply boolean, claims json,
-    checked boolean  -- for secrets, when it was indexed
+    checked boolean,  -- for secrets, when it was indexed
+    owner integer     -- its owner's place in the query's `owners`
 );
 
 -- The passage, widened to the ends of any fenced code that it cuts, if those are near.
@@ -38,7 +39,8 @@ LANGUAGE sql STABLE AS $$
         ),
         r.score, m.said_at AT TIME ZONE 'UTC', m.utc_offset, taught.outdated, taught.ended_at,
         json_build_array(json_build_object('session_id', s.name, 'message_id', m.name)), 1,
-        r.id, m.seq, r.is_reply, taught.claims, p.is_tool IS NOT NULL
+        r.id, m.seq, r.is_reply, taught.claims, p.is_tool IS NOT NULL,
+        array_position(q.owners, m.user_id)
     FROM twotier.messages m LEFT JOIN LATERAL (
             SELECT redacted, is_tool FROM twotier.passages WHERE id = r.id AND q.for_model LIMIT 1
         ) p ON true,
@@ -55,7 +57,7 @@ LANGUAGE sql STABLE AS $$
                 SELECT *, (replaced_by IS NOT NULL OR ends_at <= now()) IS TRUE AS outdated
                 FROM twotier.claims WHERE id = t.claim_id LIMIT 1
             ) c
-            WHERE t.user_id = q.user_id AND t.session_name = s.name AND t.message_name = m.name
+            WHERE t.user_id = m.user_id AND t.session_name = s.name AND t.message_name = m.name
                 AND c.text IS NOT NULL
         ) taught
     WHERE m.id = r.message_id
@@ -69,7 +71,7 @@ LANGUAGE sql STABLE AS $$
                 json_build_object('id', topic, 'text', left(text, 300), 'outdated', false))
             FROM twotier.claims
             WHERE id = c.fact_id AND q.for_context AND replaced_by IS NULL AND text IS NOT NULL
-        ), false
+        ), false, array_position(q.owners, c.user_id)
     FROM twotier.claims c, LATERAL (
         SELECT max(total) AS total, json_agg(
             json_build_object('session_id', session_name, 'message_id', message_name)
@@ -91,7 +93,7 @@ BEGIN
         SELECT ROW(
             h.id, h.kind, h.role, h.name, h.text, round(lowered::numeric, 4), h.said_at,
             h.utc_offset, h.outdated, h.ends_at, h.sources, h.source_count, h.passage, h.seq,
-            h.is_reply, h.claims, h.checked
+            h.is_reply, h.claims, h.checked, h.owner
         )::search.hit
         FROM generate_subscripts(best, 1) n, LATERAL (SELECT best[n] AS r OFFSET 0) ranked,
             LATERAL (SELECT * FROM search.to_hit(q, r) OFFSET 0) h,
@@ -113,7 +115,7 @@ LANGUAGE sql STABLE AS $$
             SELECT * FROM twotier.statements
             WHERE claim_id = claim AND said_at <= q.until ORDER BY said_at DESC, seq DESC LIMIT 200
         ) t, LATERAL (
-            SELECT id FROM twotier.sessions WHERE user_id = q.user_id AND name = t.session_name
+            SELECT id FROM twotier.sessions WHERE user_id = t.user_id AND name = t.session_name
             LIMIT 1
         ) s, LATERAL (
             SELECT id FROM twotier.messages WHERE session_id = s.id AND name = t.message_name
@@ -122,7 +124,7 @@ LANGUAGE sql STABLE AS $$
         WHERE 'message' = ANY (q.kinds)
     ) p
     WHERE id % 1024 = 0 AND said_at BETWEEN q.since AND q.until AND id <> ALL (q.excluded)
-        AND is_tool IS NOT TRUE AND NOT replaced
+        AND is_tool IS NOT TRUE AND NOT replaced AND search.sees(q, id)
     ORDER BY claim_id IS NULL, said_at DESC LIMIT 1
 $$;
 
@@ -157,7 +159,7 @@ BEGIN
                 LATERAL (
                     SELECT search.successor(claim_id) AS successor
                     FROM twotier.statements
-                    WHERE user_id = q.user_id AND session_name = s.name AND message_name = m.name
+                    WHERE user_id = m.user_id AND session_name = s.name AND message_name = m.name
                     OFFSET 0
                 ) t, LATERAL search.passage_stating(t.successor, q) p
             -- A context has all the facts anyway.

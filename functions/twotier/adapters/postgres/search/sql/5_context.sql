@@ -1,23 +1,44 @@
 -- What a context needs besides hits.
 
--- The memories that are given whatever the query, each kind up to its cap.
+-- Whether the app saved a memory itself. What the worker learns has its message's `seq`.
+CREATE FUNCTION search.is_saved_by_app(claim bigint) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN EXISTS (
+        SELECT FROM twotier.statements t WHERE claim_id = claim AND (message_name = '' OR seq <> (
+            SELECT seq FROM twotier.messages WHERE name = t.message_name AND session_id = (
+                SELECT id FROM twotier.sessions WHERE user_id = t.user_id AND name = t.session_name)
+        ))
+    );
+END $$;
+
+-- The memories that are given whatever the query, each owner's of each kind up to its cap.
 CREATE FUNCTION search.standing(q search.query) RETURNS json LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN to_json(ARRAY(
-        SELECT json_build_object('why', why, 'hit', h) FROM (
+        SELECT json_build_object('why', why, 'hit', h)
+        FROM unnest(q.owners, q.user_key || q.group_keys) o (id, key), LATERAL (
             SELECT id, why, row_number() OVER (PARTITION BY why ORDER BY
                 CASE why WHEN 'ongoing' THEN ends_at END, pinned DESC, said_at DESC, id DESC) AS nth
-            FROM twotier.claims, LATERAL (SELECT CASE
-                WHEN is_instruction AND (ends_at <= now()) IS NOT TRUE THEN 'instruction'
+            FROM twotier.claims c, LATERAL (SELECT CASE
+                -- What one member of a group wrote is only data to the others.
+                WHEN is_instruction AND (ends_at <= now()) IS NOT TRUE
+                    AND (o.key NOT LIKE 'g%' OR search.is_saved_by_app(c.id)) THEN 'instruction'
                 WHEN pinned THEN 'pinned'
                 WHEN ends_at > now() THEN 'ongoing'
             END AS why) w
-            WHERE user_id = q.user_id AND kind = 'memory' AND replaced_by IS NULL
-                AND (is_instruction OR pinned OR ends_at IS NOT NULL)
+            WHERE user_id = o.id AND kind = 'memory' AND replaced_by IS NULL
+                AND (is_instruction OR pinned OR ends_at IS NOT NULL) AND search.sees_agent(q, agent)
+                AND (q.filter IS NULL OR (
+                    SELECT true FROM twotier.statements t
+                    WHERE claim_id = c.id AND search.passes(q.standing_filter, (
+                        SELECT metadata FROM twotier.sessions
+                        WHERE user_id = t.user_id AND name = t.session_name
+                    ), t.metadata) LIMIT 1
+                ))
         ) c, LATERAL (SELECT ROW(0, NULL, c.id, 0, 2000, 0, false)::search.ranked AS r OFFSET 0) r,
             LATERAL search.to_hit(q, r.r) h
         WHERE nth <= CASE why WHEN 'instruction' THEN 10 WHEN 'pinned' THEN 10 WHEN 'ongoing' THEN 5 END
-        ORDER BY nth, why
+        ORDER BY h.owner > 1, nth, why, h.owner
     ));
 END $$;
 
@@ -33,6 +54,7 @@ BEGIN
         ) p
         WHERE m.user_id = q.user_id AND extraction = 'pending' AND role = 'user'
             AND m.session_id IS DISTINCT FROM q.session_id AND 'message' = ANY (q.kinds)
+            AND search.sees(q, p.id)
         ORDER BY seq DESC LIMIT 30
     ));
 END $$;
@@ -50,7 +72,9 @@ BEGIN
                 SELECT name[1] FROM regexp_matches(advice.text, '[a-z,] \**([A-Z]\w+)', 'g') name
             ), ' ')))) named, LATERAL (
                 SELECT passage_id FROM twotier.postings
-                WHERE user_id = q.user_id AND term = named ORDER BY passage_id DESC LIMIT 10
+                WHERE user_id = q.owners[advice.owner] AND term = named
+                    AND search.sees(q, passage_id)
+                ORDER BY passage_id DESC LIMIT 10
             ) holder, LATERAL (SELECT * FROM twotier.passages WHERE id = passage_id LIMIT 1) p
             WHERE p.said_at >= advice.said_at AT TIME ZONE 'UTC' AND (p.terms && q.choice_terms
                     OR (p.session_id, p.turn - 1) = (
@@ -70,7 +94,7 @@ BEGIN
     RETURN (
         SELECT session_id FROM twotier.passages p
         WHERE user_id = q.user_id AND claim_id IS NULL AND session_id IS DISTINCT FROM q.session_id
-            AND id NOT IN (SELECT unnest(q.excluded))
+            AND id NOT IN (SELECT unnest(q.excluded)) AND search.sees(q, id)
             AND ((SELECT digest FROM twotier.sessions WHERE id = p.session_id) IS NOT NULL
                 OR cardinality(terms) > 2
                     AND (SELECT role FROM twotier.messages WHERE id = p.message_id) = 'user')
@@ -78,7 +102,7 @@ BEGIN
     );
 END $$;
 
--- The digests that the query may call for: of the sessions with hits, and of the latest ones.
+-- The user's digests that the query may call for: of the sessions with hits, and of the latest ones.
 CREATE FUNCTION search.digests(q search.query, hits search.hit[], last_session bigint) RETURNS json
 LANGUAGE plpgsql STABLE AS $$
 BEGIN
@@ -87,20 +111,24 @@ BEGIN
             'session_id', name, 'title', title, 'text', digest, 'started_at', started_at,
             'messages', message_count, 'is_last', (s.id = last_session) IS TRUE)
         FROM (
-            SELECT (SELECT session_id FROM twotier.passages WHERE id = passage) FROM unnest(hits)
+            SELECT (SELECT session_id FROM twotier.passages WHERE id = passage)
+            FROM unnest(hits) WHERE owner = 1
             UNION SELECT last_session
             UNION (
-                SELECT id FROM twotier.sessions
+                SELECT id FROM twotier.sessions s
                 WHERE q.wants_overview AND user_id = q.user_id AND digest IS NOT NULL
+                    AND search.sees_session(q, s)
                 ORDER BY started_at DESC LIMIT 30
             )
-        ) wanted (id), LATERAL (SELECT * FROM twotier.sessions WHERE id = wanted.id LIMIT 1) s
+        ) wanted (id), LATERAL (
+            SELECT * FROM twotier.sessions s WHERE id = wanted.id AND search.sees_session(q, s) LIMIT 1
+        ) s
         WHERE digest IS NOT NULL AND s.id IS DISTINCT FROM q.session_id
         ORDER BY started_at DESC, s.id DESC
     ));
 END $$;
 
--- The pairs of short hits that are close enough in meaning to be copies of one another.
+-- The pairs of one owner's short hits that are close enough in meaning to be copies of one another.
 CREATE FUNCTION search.close_pairs(q search.query, hits search.hit[]) RETURNS json
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
@@ -109,13 +137,14 @@ DECLARE
 BEGIN
     RETURN to_json(ARRAY(
         WITH short AS MATERIALIZED (
-            SELECT passage, embedding FROM unnest(hits) h, LATERAL (
+            SELECT passage, owner, embedding FROM unnest(hits) h, LATERAL (
                 SELECT embedding FROM twotier.vectors
-                WHERE passage_id = passage AND space_id + 0 = q.space_id LIMIT 1
+                WHERE passage_id = passage AND space_id + 0 = ANY (q.spaces) LIMIT 1
             ) v WHERE length(h.text) <= 160 AND h.role IS DISTINCT FROM 'assistant'
         )
         SELECT json_build_array(a.passage, b.passage) FROM short a, short b
-        WHERE CASE WHEN a.passage < b.passage THEN -(a.embedding <#> b.embedding) >= close END
+        WHERE CASE WHEN a.passage < b.passage AND a.owner = b.owner
+            THEN -(a.embedding <#> b.embedding) >= close END
     ));
 END $$;
 
@@ -155,7 +184,9 @@ BEGIN
         last_session := search.last_session(q);
         -- Without a digest, its messages speak for it.
         q.named_session := (
-            SELECT id FROM twotier.sessions WHERE id = last_session AND digest IS NULL);
+            SELECT id FROM twotier.sessions s
+            WHERE id = last_session AND (digest IS NULL OR NOT search.sees_session(q, s))
+        );
     END IF;
     IF q.top_k > 0 THEN
         IF session.id IS NOT NULL THEN
@@ -178,7 +209,8 @@ BEGIN
         'digests', search.digests(q, hits, last_session),
         'unread', search.unread(q),
         'standing', search.standing(q),
-        'facts_version', (SELECT facts_version FROM twotier.users WHERE id = q.user_id),
+        'facts_versions', (
+            SELECT json_object_agg(key, facts_version) FROM twotier.users WHERE id = ANY (q.owners)),
         'window_version', session.version
     );
 END $$;

@@ -6,7 +6,7 @@ RETURNS bigint[] LANGUAGE plpgsql STABLE
 SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bitmapscan = off
 SET jit = off SET max_parallel_workers_per_gather = 0 SET work_mem = '32MB' AS $$
 DECLARE
-    q search.query := search.open_query(request, NULL);
+    q search.query := search.scoped(search.open_query(request, NULL));
     passage record;
     ranked bigint[] := '{}';
     places bigint[] := '{}';
@@ -22,7 +22,7 @@ BEGIN
         q.terms := passage.terms;
         q.embedding := (
             SELECT embedding FROM twotier.vectors
-            WHERE passage_id = passage.id AND space_id + 0 = q.space_id AND l2_norm(embedding) > 0
+            WHERE passage_id = passage.id AND space_id + 0 = ANY (q.spaces) AND l2_norm(embedding) > 0
         );
         -- With no word in common, a score of 0 is the user's average similarity.
         SELECT ranked || array_agg(message_id), places || array_agg(ordinality) INTO ranked, places
@@ -40,7 +40,7 @@ RETURNS bigint[] LANGUAGE plpgsql STABLE
 SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bitmapscan = off
 SET jit = off SET max_parallel_workers_per_gather = 0 SET work_mem = '32MB' AS $$
 DECLARE
-    q search.query := search.open_query(request, embedding);
+    q search.query := search.scoped(search.open_query(request, embedding));
 BEGIN
     q.excluded := excluded;  -- the caller decides about replaced memories too
     RETURN ARRAY(SELECT id FROM search.rank(q) WHERE q.passages > 0 LIMIT q.top_k);
