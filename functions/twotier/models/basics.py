@@ -25,8 +25,8 @@ PAGE_BYTES = 1_500_000
 INDEX_AT_ONCE_BYTES = 1_000_000
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-# A date such as 20250310 or 202503100900, a year or a count. As Unix times they are absurd.
-_NOT_UNIX_TIME = re.compile(r"\+?(0*[1-9]\d{0,7}|(19|20)\d{10}(\d\d)?)(\.\d*)?")
+# A date such as 20250310 or 202503100900, or a year. As Unix times they are absurd.
+_NOT_UNIX_TIME = re.compile(r"\+?(\d{4,8}|(19|20)\d{10}(\d\d)?)(\.\d*)?")
 _OFFSET_IN_HOURS = re.compile(r".*:\d\d(\.\d+)?[+-]\d\d")
 
 UserKey = NewType("UserKey", str)

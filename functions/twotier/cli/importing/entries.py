@@ -22,7 +22,8 @@ _NOT_BLANK = re.compile(r"\S")
 _NAMES_SHOWN = 5
 _MAX_DEPTH = 32
 _FIELD_DEPTH = 4  # in a request, under its body, its list and one item
-_UNIX_TIME = TypeAdapter(Time)  # tells seconds from milliseconds, and both from 20250310
+_UNIX_TIME = TypeAdapter(Time)  # tells seconds from milliseconds
+_EARLIEST_UNIX_SECONDS = 100_000_000  # 1973. Anything less is more likely a count.
 _CAUSES = {
     "missing": "is required",
     "string_too_short": "is empty; fill it in, or remove the item",
@@ -55,7 +56,7 @@ class Entry:
                 return None
             if isinstance(value, str) and not (value.isdigit() and len(value) > len("YYYYMMDD")):
                 return datetime.fromisoformat(value.strip().upper())
-            if isinstance(value, str | int | float) and float(value) > 0:
+            if isinstance(value, str | int | float) and float(value) >= _EARLIEST_UNIX_SECONDS:
                 return _UNIX_TIME.validate_python(value).astimezone(UTC)
         except (ValueError, OverflowError):
             pass
