@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from twotier.errors import InvalidInput
-from twotier.models.basics import is_id
+from twotier.models.ids import is_id
 from twotier.models.messages import (
     FilePart,
     Json,

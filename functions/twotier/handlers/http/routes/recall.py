@@ -9,8 +9,10 @@ from twotier.core.retrieval.recall import Notes
 from twotier.errors import InvalidInput
 from twotier.handlers.http.request import caller, log_degraded, measure, services, user
 from twotier.handlers.http.routes.fields import Kinds, MaxTokens, RecallLimit, Timezone, TopK, zone
+from twotier.handlers.http.routes.formats import MessageFormat, in_format
 from twotier.handlers.http.routes.search_scope import ScopedRequest
 from twotier.models.basics import MAX_TEXT_CHARS, Degraded, FrozenModel, Id, Time, now
+from twotier.models.formats import VendorContext
 from twotier.models.memories import Text
 from twotier.models.recall import KINDS, Context, Hit, Query
 
@@ -20,6 +22,7 @@ router = Router()
 class ContextRequest(ScopedRequest):
     session_id: Id | None = None
     query: str | None = Field(None, max_length=MAX_TEXT_CHARS, description="The user's message.")
+    format: MessageFormat = "twotier"
     max_tokens: MaxTokens = 2000
     top_k: RecallLimit | None = None
     kinds: Kinds | None = None
@@ -41,7 +44,7 @@ class Recalled(FrozenModel):
 
 
 @router.post("/v1/context", operation_id="context", summary="Get what a model needs for a turn")
-def context(body: ContextRequest) -> Context:
+def context(body: ContextRequest) -> Context | VendorContext:
     wanted = Wanted(
         body.session_id,
         body.query or "",
@@ -54,7 +57,7 @@ def context(body: ContextRequest) -> Context:
     built = services().contexts.build(caller(), wanted)
     log_degraded(built.degraded)
     measure(**{f"{tier.title()}Latency": ms for tier, ms in built.timings_ms.items()})
-    return built
+    return in_format(body.format, built)
 
 
 @router.post("/v1/recall", operation_id="recall", summary="Search memories and messages")
