@@ -213,6 +213,8 @@ class Turn(FrozenModel):
     """Set on a turn that is stored late. Whatever was deleted since then takes it along."""
     replace: bool = False
     """Its messages are deliberate edits of those that have their ids."""
+    requires: str | None = Field(None, exclude=True)
+    """A message that the session must then have. Not for the queue, where nobody can be told."""
     agent: str | None = None
     metadata: Metadata | None = None
     """Added to the session's."""

@@ -9,6 +9,7 @@ from psycopg.types.json import Json
 from twotier.adapters.postgres import rows
 from twotier.adapters.postgres.database import Connection, Database
 from twotier.adapters.postgres.search import unfinished
+from twotier.adapters.postgres.transcript.cuts import seq_of
 from twotier.adapters.postgres.transcript.details import edit_session
 from twotier.adapters.postgres.transcript.incognito import incognito_ids, open_unexpired
 from twotier.adapters.postgres.transcript.late_turns import after_deletes
@@ -149,6 +150,10 @@ class PostgresTranscripts:
             for n, m in enumerate(messages)
         ]
         insert_messages(user, session.id, new)
+        if turn.requires and not queued and seq_of(user, session, turn.requires) is None:
+            raise Conflict(
+                "requires: that message was deleted or never stored, so nothing was recorded."
+            )
         keep_places(user, session, edits)
         return move_window(user, session, self._rules, messages)
 

@@ -9,7 +9,7 @@ from pydantic import Field, field_validator
 from twotier.core.recording.recorder import new_turn
 from twotier.handlers.http.request import caller, log_degraded, services, user
 from twotier.handlers.http.routes.fields import PREVIEW, Cursor, Deleted, Limit, PathId, Stored
-from twotier.models.basics import MAX_ITEMS, Degraded, FrozenModel, Input
+from twotier.models.basics import MAX_ITEMS, Degraded, FrozenModel, Id, Input
 from twotier.models.messages import Keep, ListedMessage, NewMessage, Session, SessionEdit
 from twotier.models.previews import DeletePreview
 from twotier.models.scopes import Agent, Metadata
@@ -38,6 +38,11 @@ class RecordRequest(Input):
     )
     agent: Agent | None = Field(None, description="The session's, fixed by its first write.")
     metadata: Metadata | None = Field(None, description="Added to the session's metadata.")
+    requires: Id | None = Field(
+        None,
+        description="A message's id. Unless the session then has it, this is a 409 and stores "
+        "nothing. It keeps a reply out if its question was deleted meanwhile.",
+    )
 
     @field_validator("messages", mode="before")
     @classmethod
@@ -78,7 +83,7 @@ def record(session_id: PathId, body: RecordRequest) -> Stored:
         replace=body.replace,
         agent=body.agent,
         metadata=body.metadata,
-    )
+    ).model_copy(update={"requires": body.requires})
     degraded = services().recorder.record(turn)
     return Stored(ids=[message.id for message in turn.messages], degraded=log_degraded(degraded))
 
@@ -94,7 +99,7 @@ def get_session(session_id: PathId) -> Session:
     return services().listings.session(user(), session_id)
 
 
-@router.patch(_SESSION, operation_id="editSession", summary="Set a session's title or metadata")
+@router.patch(_SESSION, operation_id="updateSession", summary="Set a session's title or metadata")
 def edit_session(session_id: PathId, body: SessionEdit) -> Session:
     return services().transcripts.edit_session(user(), session_id, body)
 
