@@ -1,7 +1,8 @@
 """Completes the generated OpenAPI document with what Powertools cannot see: auth and problems."""
 
+import copy
 import json
-from typing import Any
+from typing import Any, get_args
 
 from aws_lambda_powertools.event_handler import APIGatewayHttpResolver
 from aws_lambda_powertools.event_handler.openapi.models import HTTPBearer
@@ -11,6 +12,7 @@ from twotier.handlers.auth.named_ids import GROUP
 from twotier.handlers.http.problems import CONTENT_TYPE, Problem
 from twotier.handlers.http.server_events import PATH as STREAM_PATH
 from twotier.handlers.http.server_events import Delta
+from twotier.models.formats import VendorFormat
 
 _PROBLEMS = {
     "400": "The request cannot be read.",
@@ -60,6 +62,7 @@ def describe(app: APIGatewayHttpResolver) -> dict[str, Any]:
         status: {"description": text, "content": problem} for status, text in _PROBLEMS.items()
     }
     components["schemas"]["Delta"] = Delta.model_json_schema(mode="serialization")
+    _add_vendor_record(document)
     for schema in components["schemas"].values():
         _require(schema)
     document["paths"][STREAM_PATH] = {"post": _streamed(document["paths"]["/v1/chat"]["post"])}
@@ -69,6 +72,26 @@ def describe(app: APIGatewayHttpResolver) -> dict[str, Any]:
             if path != "/health":
                 _protect(operation, f"{method.upper()} {path}")
     return document
+
+
+def _add_vendor_record(document: dict[str, Any]) -> None:
+    """One model reads both requests. As two schemas, our own messages keep their exact types."""
+    schemas = document["components"]["schemas"]
+    ours, theirs = schemas["RecordRequest"], copy.deepcopy(schemas["RecordRequest"])
+    schemas["VendorRecordRequest"] = theirs | {
+        "title": "VendorRecordRequest",
+        "required": ["messages", "format"],
+    }
+    ours["properties"]["format"]["enum"] = ["twotier"]
+    theirs["properties"]["format"] = {"type": "string", "enum": list(get_args(VendorFormat))}
+    theirs["properties"]["messages"]["items"] = {
+        "type": "object",
+        "additionalProperties": True,
+        "description": "The vendor's own, with any of `id`, `name`, `created_at` and `metadata`.",
+    }
+    body = document["paths"]["/v1/sessions/{session_id}/messages"]["post"]["requestBody"]
+    either = [{"$ref": f"#/components/schemas/{name}RecordRequest"} for name in ("", "Vendor")]
+    body["content"]["application/json"]["schema"] = {"anyOf": either}
 
 
 def _require(schema: dict[str, Any]) -> None:

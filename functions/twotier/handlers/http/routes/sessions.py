@@ -4,13 +4,14 @@ from typing import Annotated, Any, Literal
 
 from aws_lambda_powertools.event_handler.api_gateway import Router
 from aws_lambda_powertools.event_handler.openapi.params import Query
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from twotier.core.recording.recorder import new_turn
 from twotier.handlers.http.request import caller, log_degraded, services, user
 from twotier.handlers.http.routes.fields import PREVIEW, Cursor, Deleted, Limit, PathId, Stored
+from twotier.handlers.http.routes.formats import MessageFormat, recorded, with_our_messages
 from twotier.models.basics import MAX_ITEMS, Degraded, FrozenModel, Id, Input
-from twotier.models.messages import Keep, ListedMessage, NewMessage, Session, SessionEdit
+from twotier.models.messages import Keep, ListedMessage, NewMessage, Session, SessionEdit, Turn
 from twotier.models.previews import DeletePreview
 from twotier.models.scopes import Agent, Metadata
 
@@ -25,6 +26,7 @@ _Order = Annotated[Literal["asc", "desc"], Query(description="`desc` gives the n
 
 class RecordRequest(Input):
     messages: list[NewMessage] = Field(min_length=1, max_length=MAX_ITEMS, fail_fast=True)
+    format: MessageFormat = "twotier"
     keep: Keep = Field(
         "all",
         description="`transcript`: searchable, but nothing is extracted. "
@@ -43,6 +45,11 @@ class RecordRequest(Input):
         description="A message's id. Unless the session then has it, this is a 409 and stores "
         "nothing. It keeps a reply out if its question was deleted meanwhile.",
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _in_our_format(cls, body: Any) -> Any:
+        return with_our_messages(body)
 
     @field_validator("messages", mode="before")
     @classmethod
@@ -75,17 +82,18 @@ class MessagePage(FrozenModel):
 
 @router.post(_MESSAGES, operation_id="record", summary="Record messages")
 def record(session_id: PathId, body: RecordRequest) -> Stored:
-    turn = new_turn(
-        caller(),
-        session_id,
-        body.messages,
-        body.keep,
-        replace=body.replace,
-        agent=body.agent,
-        metadata=body.metadata,
-    ).model_copy(update={"requires": body.requires})
-    degraded = services().recorder.record(turn)
-    return Stored(ids=[message.id for message in turn.messages], degraded=log_degraded(degraded))
+    def turn_of(messages: list[NewMessage]) -> Turn:
+        return new_turn(
+            caller(),
+            session_id,
+            messages,
+            body.keep,
+            replace=body.replace,
+            agent=body.agent,
+            metadata=body.metadata,
+        ).model_copy(update={"requires": body.requires})
+
+    return recorded(turn_of, body.messages, body.format)
 
 
 @router.get("/v1/sessions", operation_id="listSessions", summary="List sessions, newest first")
