@@ -1,11 +1,11 @@
 """Memory for chat apps and agents. Apps start with `from twotier import Client`."""
 
-__all__ = ["ApiError", "Client", "User"]
+__all__ = ["ApiError", "AsyncClient", "AsyncUser", "Client", "User"]
 
 # Every Lambda function imports this package, so the client loads only when it is asked for.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from twotier.client import ApiError, Client, User
+    from twotier.client import ApiError, AsyncClient, AsyncUser, Client, User
 else:
 
     def __getattr__(name):

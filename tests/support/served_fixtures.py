@@ -5,8 +5,10 @@ from functools import partial
 
 import pytest
 
-from tests.support.app import App
+from tests.support.app import KEY, App
+from tests.support.either_client import clients
 from tests.support.served_app import ServedApp
+from twotier import AsyncClient, Client
 
 
 @pytest.fixture(scope="session")
@@ -19,3 +21,17 @@ def shared_served_app(database_url, upstash, embedder):
 def served(shared_served_app):
     shared_served_app.start_afresh()
     return shared_served_app
+
+
+@pytest.fixture(params=[Client, AsyncClient])
+def connect(request):
+    """Runs a test once with each client, through the calls of the blocking one."""
+    with clients(request.param) as connect:
+        yield connect
+
+
+@pytest.fixture
+def either(served, connect):
+    """`served`, with a `user` of each client in turn."""
+    served.user = connect(served.url, KEY).user(served.user_id)
+    return served

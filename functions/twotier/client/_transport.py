@@ -3,8 +3,7 @@
 import json
 import random
 import time
-from collections.abc import Callable, Mapping
-from contextlib import closing
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -19,6 +18,7 @@ from twotier.client._errors import (
     no_reply,
     unexpected_reply,
 )
+from twotier.client._network import Network
 from twotier.client.replies import Health
 
 T = TypeVar("T")
@@ -30,7 +30,6 @@ _FIRST_PAUSE_SECONDS = 0.25
 _LONGEST_PAUSE_SECONDS = 8
 # The rate limit ends within this. A daily allowance is left to the caller, whatever the timeout.
 _LONGEST_WAIT_SECONDS = 60
-_LOOPBACK = ("127.0.0.1", "::1", "localhost")
 
 
 @dataclass(frozen=True)
@@ -46,41 +45,39 @@ class Call:
 
 class Transport:
     def __init__(
-        self, url: str, timeout_seconds: float, retries: int, http: httpx.Client | None
+        self, url: str, timeout_seconds: float, retries: int, connect: Callable[[str], Network]
     ) -> None:
+        if timeout_seconds <= 0 or retries < 0:
+            raise ValueError("timeout_seconds must be above 0, and retries 0 or more.")
         self.url = _checked(url)
+        self.network = connect(self.url)
         self._timeout_seconds = timeout_seconds
         self._retries = retries
-        self._owns_pool = http is None
-        # A proxy cannot reach this machine's loopback, and should not see its key.
-        self._http = http or httpx.Client(trust_env=httpx.URL(self.url).host not in _LOOPBACK)
         self._stream_url: httpx.URL | None = None
 
-    def close(self) -> None:
-        if self._owns_pool:
-            self._http.close()
-
-    def fetch(self, reply_type: type[Reply], call: Call, *, if_gone: Reply | None = None) -> Reply:
+    async def fetch(
+        self, reply_type: type[Reply], call: Call, *, if_gone: Reply | None = None
+    ) -> Reply:
         """`if_gone` stands in for a 404 that an earlier try of this same call may have caused."""
         failures: list[ApiError] = []
 
-        def attempt(seconds: float) -> Reply:
+        async def attempt(seconds: float) -> Reply:
             try:
-                return self._fetch_once(reply_type, call, seconds)
+                return await self._fetch_once(reply_type, call, seconds)
             except ApiError as error:
                 if if_gone and error.status == 404 and any(map(may_have_succeeded, failures)):
                     return if_gone
                 failures.append(error)
                 raise
 
-        return self.retrying(attempt)
+        return await self.retrying(attempt)
 
-    def retrying(self, attempt: Callable[[float], T]) -> T:
+    async def retrying(self, attempt: Callable[[float], Awaitable[T]]) -> T:
         """`attempt` is told how many seconds it has."""
         deadline, failures = time.monotonic() + self._timeout_seconds, 0
         while True:
             try:
-                return attempt(min(_TRY_SECONDS, max(deadline - time.monotonic(), 0.001)))
+                return await attempt(min(_TRY_SECONDS, max(deadline - time.monotonic(), 0.001)))
             except ApiError as error:
                 # Waiting for a reply that is still being written uses up time, not retries.
                 failures += error.status != 409
@@ -89,18 +86,18 @@ class Transport:
                 too_late = time.monotonic() + pause >= deadline or pause > _LONGEST_WAIT_SECONDS
                 if not error.is_transient or failures > self._retries or too_late:
                     raise
-            time.sleep(pause)
+            await self.network.sleep(pause)
 
-    def open_stream(self, call: Call, seconds: float) -> httpx.Response:
+    async def open_stream(self, call: Call, seconds: float) -> httpx.Response:
         """Sends the call to wherever /health says that streams are served."""
-        url = self._stream_url or self._find_stream_url(seconds)
+        url = self._stream_url or await self._find_stream_url(seconds)
         self._stream_url = None  # a redeploy may have moved it, so a failure asks again
-        response = self._open(url, call, seconds)
+        response = await self._open(url, call, seconds)
         self._stream_url = url
         return response
 
-    def _find_stream_url(self, seconds: float) -> httpx.URL:
-        health = self._fetch_once(Health, Call("GET", "/health"), seconds)
+    async def _find_stream_url(self, seconds: float) -> httpx.URL:
+        health = await self._fetch_once(Health, Call("GET", "/health"), seconds)
         base = httpx.URL(self.url)
         url = base.join(health.stream_url)
         if url.scheme not in ("https", base.scheme):
@@ -110,28 +107,40 @@ class Transport:
             )
         return url
 
-    def _fetch_once(self, reply_type: type[Reply], call: Call, seconds: float) -> Reply:
-        response = self._open(httpx.URL(self.url + call.path), call, seconds)
-        return parse(reply_type, _read(response), response)
+    async def _fetch_once(self, reply_type: type[Reply], call: Call, seconds: float) -> Reply:
+        response = await self._open(httpx.URL(self.url + call.path), call, seconds)
+        return parse(reply_type, await self._read(response), response)
 
-    def _open(self, url: httpx.URL, call: Call, seconds: float) -> httpx.Response:
+    async def _open(self, url: httpx.URL, call: Call, seconds: float) -> httpx.Response:
         # Not build_request, which would pass one user's cookies on to the next.
         request = httpx.Request(
             call.method,
             url,
             params=call.query,
-            headers={**self._http.headers, "content-type": "application/json", **call.headers},
+            headers={
+                **self.network.http.headers,
+                "content-type": "application/json",
+                **call.headers,
+            },
             content=None if call.body is None else _encoded(call.body),
         )
         timeout = httpx.Timeout(seconds, connect=min(seconds, _CONNECT_SECONDS))
         request.extensions["timeout"] = timeout.as_dict()
         try:
-            response = self._http.send(request, stream=True, follow_redirects=False)
+            response = await self.network.send(request)
         except httpx.RequestError as error:
             raise no_reply(url, error) from error
         if response.status_code != 200:
-            raise error_from_reply(response, _read(response))
+            raise error_from_reply(response, await self._read(response))
         return response
+
+    async def _read(self, response: httpx.Response) -> bytes:
+        try:
+            return await self.network.read(response)
+        except httpx.RequestError as error:
+            raise no_reply(response.url, error) from error
+        finally:
+            await self.network.release(response)
 
 
 def parse(reply_type: type[Reply], body: bytes, response: httpx.Response) -> Reply:
@@ -139,14 +148,6 @@ def parse(reply_type: type[Reply], body: bytes, response: httpx.Response) -> Rep
         return reply_type.model_validate_json(body)
     except ValidationError:
         raise unexpected_reply(response) from None  # pydantic's message would quote the body
-
-
-def _read(response: httpx.Response) -> bytes:
-    try:
-        with closing(response):
-            return response.read()
-    except httpx.RequestError as error:
-        raise no_reply(response.url, error) from error
 
 
 def _encoded(body: Mapping[str, Any]) -> bytes:

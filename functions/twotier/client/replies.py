@@ -7,9 +7,11 @@ It may also meet an older server, so a field that a release did not have has a d
 
 from collections.abc import Iterable, Mapping
 from datetime import datetime
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+_Metadata = Annotated[dict[str, Any], BeforeValidator(lambda metadata: metadata or {})]
 
 
 class _Reply(BaseModel):
@@ -55,6 +57,7 @@ class MessageExtraction(_Reply):
 
 
 class ListedMessage(Message):
+    metadata: _Metadata = {}
     extraction: MessageExtraction | None = None
 
 
@@ -63,6 +66,9 @@ class Session(_Reply):
     title: str | None = None
     digest: str | None = None
     """What it was about, decided and left open."""
+    agent: str | None = None
+    metadata: _Metadata = {}
+    incognito: bool = False
     messages: int
     started_at: datetime
     active_at: datetime
@@ -87,6 +93,8 @@ class Hit(_Reply):
     """The newest few."""
     source_count: int = Field(default_factory=lambda hit: len(hit.get("sources", [])))
     ends_at: datetime | None = None
+    group: str | None = None
+    """The id of the group that it belongs to. None if it is the owner's own."""
 
 
 class StandingHit(Hit):
@@ -107,6 +115,8 @@ class Memory(_Reply):
     type: str = "note"
     """`note`, or `instruction`: a lasting wish about how to be answered."""
     pinned: bool = False
+    agent: str | None = None
+    metadata: _Metadata = {}
     said_at: datetime
     ends_at: datetime | None = None
     outdated: bool
@@ -130,15 +140,15 @@ class SystemParts(_Reply):
     """It belongs at the start of the user's last message, and is not to be recorded."""
 
 
-class Context(_Degradable):
+class _Context(_Degradable):
     system: str
     """All of memory as one block, ready to paste into a prompt. Empty if there is none."""
     system_parts: SystemParts = Field(
         default_factory=lambda context: SystemParts(stable=context.get("system", ""), per_turn="")
     )
-    messages: list[Message]
-    """The window, oldest first."""
     facts: dict[str, str]
+    group_facts: dict[str, dict[str, str]] = {}
+    """The facts of each group that was asked for, by its id."""
     standing: list[StandingHit] = []
     """What is given whatever the query."""
     recalled: list[Hit]
@@ -163,10 +173,23 @@ class Context(_Degradable):
         return "\n\n".join(filter(None, blocks)), sent
 
 
+class Context(_Context):
+    messages: list[Message]
+    """The window, oldest first."""
+
+
+class FormattedContext(_Context):
+    """A context that was asked for in a vendor's format."""
+
+    format: str
+    messages: list[dict[str, Any]]
+    """The window, oldest first, as that vendor's SDK takes it."""
+
+
 def _is_question(message: Any) -> bool:
     match message:
-        # Anthropic's format has tool results under the user's role, and nothing may precede them.
-        case {"content": [{"type": "tool_result"}, *_]}:
+        # Anthropic and Bedrock put tool results under the user's role. Nothing may precede them.
+        case {"content": [{"type": "tool_result"} | {"toolResult": _}, *_]}:
             return False
         case {"role": "user"}:
             return True
@@ -177,7 +200,17 @@ def _opening_with(text: str, message: Mapping[str, Any]) -> dict[str, Any]:
     content = message["content"]
     if isinstance(content, str):
         return {**message, "content": f"{text}\n\n{content}"}
-    return {**message, "content": [{"type": "text", "text": text}, *content]}
+    return {**message, "content": [_text_part(text, content), *content]}
+
+
+def _text_part(text: str, others: Any) -> dict[str, str]:
+    """In the format of the parts that it joins."""
+    match others:
+        case [{"type": "input_text" | "input_image" | "input_file"}, *_]:  # OpenAI's Responses
+            return {"type": "input_text", "text": text}
+        case [{**part}, *_] if "type" not in part:  # Bedrock
+            return {"text": text}
+    return {"type": "text", "text": text}
 
 
 class Usage(_Reply):
@@ -280,6 +313,18 @@ class DeletePreview(_Counts):
 class Status(_Counts):
     pending: int
     failed: int
+
+
+class ListedUser(_Reply):
+    id: str
+    active_at: datetime
+
+
+class Merged(_Counts, _Degradable):
+    """How much was moved."""
+
+    renamed: dict[str, str] = {}
+    """The new id of each session whose id was taken, by its old one."""
 
 
 class Imported(_Degradable):

@@ -71,12 +71,12 @@ def test_every_route_is_reachable_and_its_reply_is_typed(served):
     assert [r for r, p in patterns.items() if not any(re.fullmatch(p, c) for c in called)] == []
 
 
-def test_a_list_is_read_page_by_page_as_it_is_iterated(served):
+def test_a_list_is_read_page_by_page_as_it_is_iterated(either):
     for start in (0, 150):
-        served.user.record("s", [said(f"m{n}") for n in range(start, start + 150)])
-    served.requests.clear()
-    messages = served.user.list_messages("s")
-    assert (next(messages).text, len(served.requests)) == ("m0", 1)
+        either.user.record("s", [said(f"m{n}") for n in range(start, start + 150)])
+    either.requests.clear()
+    messages = either.user.list_messages("s")
+    assert (next(messages).text, len(either.requests)) == ("m0", 1)
     assert [message.text for message in messages] == [f"m{n}" for n in range(1, 300)]
 
 
@@ -117,15 +117,15 @@ def test_half_an_emoji_is_stored_cleaned(served):
     assert next(served.user.list_messages("s")).text == "hi \ufffd"
 
 
-@pytest.mark.parametrize("message_id", ["..", "", "a/b", "m?and_later=true"])
+@pytest.mark.parametrize("message_id", ["..", "", "a/b", None, True])
 def test_an_id_cannot_turn_a_call_into_another(message_id):
     with Client("http://127.0.0.1:1", KEY, retries=0) as client, pytest.raises(ApiError) as raised:
         client.user("ada").delete_message("s", message_id)
     assert (raised.value.status, raised.value.detail[:11]) == (422, "message_id:")
 
 
-@pytest.mark.parametrize("user_id", ["", " ada", "ada ", "adé", "a\nb"])
-def test_a_user_id_that_a_header_would_change_is_refused(user_id):
+@pytest.mark.parametrize("user_id", ["", " ada", "ada ", "a\nb", None, True, 1.5, b"ada"])
+def test_a_user_id_that_is_most_likely_a_slip_is_refused(user_id):
     with Client("http://127.0.0.1:1", KEY) as client, pytest.raises(ApiError, match="user_id"):
         client.user(user_id)
 
@@ -205,13 +205,13 @@ def test_a_context_and_a_chat_recall_only_what_is_asked_for(served):
     assert ada.chat("s", "My oboe?", kinds=["message"]).recalled == []
 
 
-def test_waiting_ends_when_the_worker_is_done_or_says_what_is_left(served):
-    served.user.record("s", [said("I live in Lisbon.")])
+def test_waiting_ends_when_the_worker_is_done_or_says_what_is_left(either):
+    either.user.record("s", [said("I live in Lisbon.")])
     with pytest.raises(TimeoutError, match="1 still pending"):
-        served.user.wait_until_processed(0.05)
-    served.faults.append(Canned(200, served.user.status().model_dump()))
-    served.app.work()
-    assert served.user.wait_until_processed().facts == 1
+        either.user.wait_until_processed(0.05)
+    either.faults.append(Canned(200, either.user.status().model_dump()))
+    either.app.work()
+    assert either.user.wait_until_processed().facts == 1
 
 
 def test_the_client_loads_only_when_asked_needs_no_server_sdk_and_writes_nothing(served, tmp_path):

@@ -68,3 +68,11 @@ def test_a_tools_result_is_not_taken_for_the_question():
 
 def test_without_a_question_nothing_is_lost():
     assert CONTEXT.add_to("", []) == ("facts\n\nrecall", [])
+
+
+def test_this_turns_part_takes_the_format_of_the_question():
+    asked = {"type": "input_text", "text": "Hi"}
+    assert CONTEXT.add_to("", [user([asked])])[1] == [user([asked | {"text": "recall"}, asked])]
+    result = user([{"toolResult": {}}])
+    _, messages = CONTEXT.add_to("", [user([{"text": "Hi"}]), result])
+    assert messages == [user([{"text": "recall"}, {"text": "Hi"}]), result]
