@@ -7,12 +7,13 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import click
 
 from twotier.cli import terminal
 from twotier.cli.connection import Target, with_target
+from twotier.cli.scopes import Scope, with_scope
 from twotier.errors import TwotierError
 
 if TYPE_CHECKING:
@@ -31,6 +32,12 @@ _WINDOW_LINE_CHARS = 200
     default=None,
     help="Show what the model was given. Default: only when it is the offline stand-in.",
 )
+@click.option(
+    "--keep",
+    type=click.Choice(["all", "transcript", "window"]),
+    help="transcript: searchable, but nothing is learned. window: incognito. Default: all.",
+)
+@with_scope("agent", "groups", "filter", "metadata")
 @terminal.timezone_option
 @terminal.json_option
 @with_target
@@ -40,6 +47,8 @@ def chat(
     session: str | None,
     system: str | None,
     show_context: bool | None,
+    keep: Literal["all", "transcript", "window"] | None,
+    scope: Scope,
     timezone: str | None,
     as_json: bool,
 ) -> None:
@@ -54,15 +63,17 @@ def chat(
       twotier chat --user ada "I'm vegetarian and I live in Lisbon."
       twotier chat --user ada --show-context "Where should I eat tonight?"
     """
-    user = target.user(timezone)
+    user = target.user(timezone, **scope)
     session_id = f"cli-{secrets.token_hex(4)}" if session is None else session
 
     def answer(text: str) -> None:
         if as_json:
-            reply = user.chat(session_id, text, system=system, include_context=bool(show_context))
+            reply = user.chat(
+                session_id, text, system=system, keep=keep, include_context=bool(show_context)
+            )
             terminal.print_json({"session_id": session_id, **reply.model_dump(mode="json")})
         else:
-            ask = partial(user.chat_stream, session_id, text, system=system)
+            ask = partial(user.chat_stream, session_id, text, system=system, keep=keep)
             _print_reply(ask(include_context=show_context is not False), show_context)
 
     if session is None and not as_json:

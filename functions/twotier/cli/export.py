@@ -12,14 +12,16 @@ import click
 
 from twotier.cli import terminal
 from twotier.cli.connection import Target, with_target
+from twotier.cli.scopes import Scope, with_scope
 from twotier.errors import TwotierError
 
 
 @click.command()
 @click.argument("file", default="-", type=click.Path(dir_okay=False, allow_dash=True))
+@with_scope("agent", "filter")
 @terminal.json_option
 @with_target
-def export(target: Target, file: str, as_json: bool) -> None:
+def export(target: Target, file: str, scope: Scope, as_json: bool) -> None:
     """Save all that is stored for a user, as JSON Lines.
 
     FILE is readable by you alone, and appears, or is replaced, only once the export is complete.
@@ -32,7 +34,7 @@ def export(target: Target, file: str, as_json: bool) -> None:
     """
     if as_json and file == "-":
         raise click.UsageError("--json prints a summary, so the export itself needs a FILE.")
-    user, records = target.user(), 0
+    user, records = target.user(**scope), 0
     try:
         with _output(file) as output, terminal.progress() as show:
             for page in user.export_pages():

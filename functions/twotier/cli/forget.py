@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
 import click
+from click.core import ParameterSource
 
 from twotier.cli import terminal
 from twotier.cli.connection import Target, with_target
@@ -29,20 +30,30 @@ class _Choice:
 @click.option("--message", metavar="ID", help="Only this message of --session.")
 @click.option("--memory", metavar="ID", help="Only this memory. `twotier memories` shows its id.")
 @click.option("--fact", metavar="KEY", help="Only this fact, with all its earlier values.")
+@click.option("--agent", metavar="ID", help="Only this agent's sessions and memories.")
 @click.option("--dry-run", is_flag=True, help="Show what would go, and erase nothing.")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 @terminal.json_option
 @with_target
 def forget(target: Target, dry_run: bool, yes: bool, as_json: bool, **ids: str | None) -> None:
-    """Erase a user, or one session, message, memory or fact. It cannot be undone.
+    """Erase a user or group, or one agent, session, message, memory or fact, for good.
 
     \b
     Examples:
       twotier forget --user ada
       twotier forget --user ada --session first --yes
       twotier forget --user ada --fact employer --dry-run
+      twotier forget --user ada --agent coach
+      twotier forget --group acme
     """
-    choice = _choose(target.user(), {name: id_ for name, id_ in ids.items() if id_ is not None})
+    named = {name: id_ for name, id_ in ids.items() if id_ is not None}
+    user_source = click.get_current_context().get_parameter_source("user")
+    if target.group_id and user_source is ParameterSource.COMMANDLINE:
+        # It reads as "what this user wrote in this group", but would erase everyone's.
+        raise click.UsageError(
+            "Give --group or --user, not both. Erasing a user erases their part in groups too."
+        )
+    choice = _choose(target.user(), named)
     if not (yes or dry_run):
         question = f"Erase {choice.describe()} of {target.who} at {target.url}?"
         click.confirm(terminal.one_line(question), abort=True, err=True)
@@ -60,7 +71,13 @@ def _choose(user: User, ids: dict[str, str]) -> _Choice:
     match sorted(ids.items()):
         case []:
             return _Choice(
-                lambda: f"everything ({_counts(user.status())})", user.forget, user.status
+                lambda: f"everything ({terminal.counts(user.status())})", user.forget, user.status
+            )
+        case [("agent", agent)]:
+            return _Choice(
+                lambda: f'the sessions and memories of the agent "{agent}"',
+                partial(user.delete_agent, agent),
+                _no_agent_preview,
             )
         case [("session", session)]:
             return _Choice(
@@ -86,7 +103,16 @@ def _choose(user: User, ids: dict[str, str]) -> _Choice:
                 partial(user.delete_fact, key, erase=True),
                 partial(user.preview_delete_fact, key, erase=True),
             )
-    raise click.UsageError("Give one of --session, --memory and --fact. --message needs --session.")
+    raise click.UsageError(
+        "Give one of --agent, --session, --memory and --fact. --message needs --session."
+    )
+
+
+def _no_agent_preview() -> NoReturn:
+    raise click.UsageError(
+        "--dry-run does not take --agent. `twotier sessions --agent ID` and "
+        "`twotier memories --agent ID` list what an agent has."
+    )
 
 
 def _lines(reply: Deleted | Fact | DeletePreview | Status) -> Iterator[str]:
@@ -95,7 +121,7 @@ def _lines(reply: Deleted | Fact | DeletePreview | Status) -> Iterator[str]:
     if isinstance(reply, Fact):
         yield f"Erased the fact {reply.key} and its history."
         return
-    yield f"{'Erased' if isinstance(reply, Deleted) else 'Would erase'} {_counts(reply)}."
+    yield f"{'Erased' if isinstance(reply, Deleted) else 'Would erase'} {terminal.counts(reply)}."
     if isinstance(reply, DeletePreview):
         effects = {"erase": reply.deleted, "withdraw": reply.withdrawn, "restore": reply.restored}
         for verb, affected in effects.items():
@@ -105,8 +131,3 @@ def _lines(reply: Deleted | Fact | DeletePreview | Status) -> Iterator[str]:
                 yield f"{verb} {terminal.source(message)}: {message.text or '(archived)'}"
         if reply.truncated:
             yield "There is more than is listed here."
-
-
-def _counts(counts: Deleted | DeletePreview | Status) -> str:
-    numbers = (counts.sessions, counts.messages, counts.memories, counts.facts)
-    return ", ".join(map(terminal.counted, numbers, ("session", "message", "memory", "fact")))

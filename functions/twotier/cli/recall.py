@@ -8,6 +8,7 @@ import click
 
 from twotier.cli import terminal
 from twotier.cli.connection import Target, with_target
+from twotier.cli.scopes import Scope, with_scope
 
 if TYPE_CHECKING:
     from twotier.client.replies import Hit
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 @click.argument("query", nargs=-1, required=True)
 @click.option("--top-k", type=click.IntRange(min=1), metavar="N", help="How many. Default: 10.")
 @click.option("--kind", type=click.Choice(["memory", "message"]), help="Default: both.")
+@with_scope("agent", "groups", "filter")
 @terminal.timezone_option
 @terminal.json_option
 @with_target
@@ -25,6 +27,7 @@ def recall(
     query: tuple[str, ...],
     top_k: int | None,
     kind: Literal["memory", "message"] | None,
+    scope: Scope,
     timezone: str | None,
     as_json: bool,
 ) -> None:
@@ -34,9 +37,10 @@ def recall(
     Examples:
       twotier recall --user ada where does she live
       twotier recall --user ada --kind memory --json "trips last March"
+      twotier recall --user ada --agent support --with-group acme --filter project=apollo deadline
     """
     kinds = [kind] if kind else None
-    found = target.user(timezone).recall(" ".join(query), top_k=top_k, kinds=kinds)
+    found = target.user(timezone, **scope).recall(" ".join(query), top_k=top_k, kinds=kinds)
     if as_json:
         terminal.print_json(found.model_dump(mode="json"))
         return
@@ -52,5 +56,7 @@ def _about(hit: Hit) -> str:
     what = f"{hit.kind} {hit.id}"
     if hit.kind == "message" and hit.sources:
         what = f"{hit.name or hit.role} in session {hit.sources[0].session_id}"
+    if hit.group is not None:
+        what += f" of group {hit.group}"
     labels = [hit.said_at.date().isoformat(), what, f"score {hit.score:.2f}"]
     return ", ".join([*labels, "outdated"] if hit.outdated else labels)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 if TYPE_CHECKING:
-    from twotier.client.replies import Source
+    from twotier.client.replies import Deleted, DeletePreview, Merged, Source, Status
 
 # Controls other than tab and newline, and the marks that reorder the text around them.
 _ACTIVE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -34,6 +34,11 @@ def one_line(text: str) -> str:
 def counted(number: int, noun: str) -> str:
     plural = "memories" if noun == "memory" else f"{noun}s"
     return f"{number:,} {noun if number == 1 else plural}"
+
+
+def counts(of: "Deleted | DeletePreview | Merged | Status") -> str:
+    numbers = (of.sessions, of.messages, of.memories, of.facts)
+    return ", ".join(map(counted, numbers, ("session", "message", "memory", "fact")))
 
 
 def source(message: "Source") -> str:
