@@ -19,6 +19,11 @@ Parameters:
     Default: "false"
     AllowedValues: ["true", "false"]
     Description: Use Claude on Amazon Bedrock, with no Anthropic key.
+  EmbeddingProvider:
+    Type: String
+    Default: ""
+    AllowedValues: ["", bedrock, gemini, openai]
+    Description: Who embeds. With bedrock, the functions may call Titan and Cohere. Empty leaves it to the settings.
   Archive:
     Type: String
     Default: "false"
@@ -70,6 +75,7 @@ Parameters:
 Conditions:
   HasOrigins: !Not [!Equals [!Ref AllowedOrigins, ""]]
   HasBedrock: !Equals [!Ref Bedrock, "true"]
+  EmbedsOnBedrock: !Equals [!Ref EmbeddingProvider, bedrock]
   HasArchive: !Equals [!Ref Archive, "true"]
   HasStream: !Not [!Equals [!Ref StreamConcurrency, "0"]]
   HasSnapStart: !Equals [!Ref SnapStart, "true"]
@@ -87,12 +93,15 @@ Globals:
       Variables:
         POWERTOOLS_METRICS_NAMESPACE: !Sub twotier/${AWS::StackName}
         TWOTIER_PARAMETER_PATH: !Sub /twotier/${AWS::StackName}
+        TWOTIER_EMBEDDING_PROVIDER: !Ref EmbeddingProvider
         # Always empty when deployed. `sam local --env-vars` can set only what is declared.
         ANTHROPIC_API_KEY: ""
         AWS_ENDPOINT_URL_SQS: ""
         DATABASE_URL: ""
         GEMINI_API_KEY: ""
+        OPENAI_API_KEY: ""
         TWOTIER_API_KEYS: ""
+        TWOTIER_EMBEDDING_API_KEY: ""
         UPSTASH_REDIS_REST_TOKEN: ""
         UPSTASH_REDIS_REST_URL: ""
 
@@ -143,7 +152,7 @@ Resources:
         ApplyOn: !If [HasSnapStart, PublishedVersions, None]
       Environment:
         Variables:
-          TWOTIER_PARAMETERS: SETTINGS,DATABASE_URL,UPSTASH_REDIS_REST_TOKEN,GEMINI_API_KEY,ANTHROPIC_API_KEY,TWOTIER_API_KEYS
+          TWOTIER_PARAMETERS: SETTINGS,DATABASE_URL,UPSTASH_REDIS_REST_TOKEN,GEMINI_API_KEY,OPENAI_API_KEY,TWOTIER_EMBEDDING_API_KEY,ANTHROPIC_API_KEY,TWOTIER_API_KEYS
           TWOTIER_PROVIDER: !If [HasBedrock, bedrock, ""]
           TWOTIER_QUEUE_URL: !Ref Jobs
           TWOTIER_ARCHIVE_BUCKET: !If [HasArchive, !Ref ArchiveBucket, ""]
@@ -170,6 +179,7 @@ Resources:
         - !Ref ReadServerKeys
         - !Ref SendJobs
         - !If [HasBedrock, !Ref CallClaude, !Ref AWS::NoValue]
+        - !If [EmbedsOnBedrock, !Ref CallEmbedders, !Ref AWS::NoValue]
         - !If [HasArchive, !Ref UseArchive, !Ref AWS::NoValue]
         - !If [HasArchive, !Ref ListArchive, !Ref AWS::NoValue]
 
@@ -198,7 +208,7 @@ Resources:
           AWS_LWA_INVOKE_MODE: response_stream
           AWS_LWA_PORT: "8080"
           AWS_LWA_READINESS_CHECK_PATH: /health
-          TWOTIER_PARAMETERS: SETTINGS,DATABASE_URL,UPSTASH_REDIS_REST_TOKEN,GEMINI_API_KEY,ANTHROPIC_API_KEY,TWOTIER_API_KEYS
+          TWOTIER_PARAMETERS: SETTINGS,DATABASE_URL,UPSTASH_REDIS_REST_TOKEN,GEMINI_API_KEY,OPENAI_API_KEY,TWOTIER_EMBEDDING_API_KEY,ANTHROPIC_API_KEY,TWOTIER_API_KEYS
           TWOTIER_PROVIDER: !If [HasBedrock, bedrock, ""]
           TWOTIER_QUEUE_URL: !Ref Jobs
       FunctionUrlConfig:
@@ -229,6 +239,7 @@ Resources:
         - !Ref ReadServerKeys
         - !Ref SendJobs
         - !If [HasBedrock, !Ref CallClaude, !Ref AWS::NoValue]
+        - !If [EmbedsOnBedrock, !Ref CallEmbedders, !Ref AWS::NoValue]
 
   # The queue and the worker
 
@@ -272,7 +283,7 @@ Resources:
       RecursiveLoop: Allow
       Environment:
         Variables:
-          TWOTIER_PARAMETERS: SETTINGS,DATABASE_URL,UPSTASH_REDIS_REST_TOKEN,GEMINI_API_KEY,ANTHROPIC_API_KEY
+          TWOTIER_PARAMETERS: SETTINGS,DATABASE_URL,UPSTASH_REDIS_REST_TOKEN,GEMINI_API_KEY,OPENAI_API_KEY,TWOTIER_EMBEDDING_API_KEY,ANTHROPIC_API_KEY
           TWOTIER_PROVIDER: !If [HasBedrock, bedrock, ""]
           TWOTIER_QUEUE_URL: !Ref Jobs
           TWOTIER_ARCHIVE_BUCKET: !If [HasArchive, !Ref ArchiveBucket, ""]
@@ -300,6 +311,7 @@ Resources:
         - !Ref ReadProviderKeys
         - !Ref SendJobs
         - !If [HasBedrock, !Ref CallClaude, !Ref AWS::NoValue]
+        - !If [EmbedsOnBedrock, !Ref CallEmbedders, !Ref AWS::NoValue]
         - !If [HasArchive, !Ref UseArchive, !Ref AWS::NoValue]
       Policies:
         - PolicyName: TakeJobs
@@ -328,7 +340,7 @@ Resources:
       Timeout: 840
       Environment:
         Variables:
-          TWOTIER_PARAMETERS: SETTINGS,DATABASE_URL,UPSTASH_REDIS_REST_TOKEN,GEMINI_API_KEY
+          TWOTIER_PARAMETERS: SETTINGS,DATABASE_URL,UPSTASH_REDIS_REST_TOKEN,GEMINI_API_KEY,OPENAI_API_KEY,TWOTIER_EMBEDDING_API_KEY
           TWOTIER_QUEUE_URL: !Ref Jobs
           TWOTIER_DEAD_LETTER_QUEUE_URL: !Ref DeadLetters
           TWOTIER_ARCHIVE_BUCKET: !If [HasArchive, !Ref ArchiveBucket, ""]
@@ -361,6 +373,8 @@ Resources:
                 Action: ssm:GetParameters
                 Resource:
                   - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/twotier/${AWS::StackName}/GEMINI_API_KEY
+                  - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/twotier/${AWS::StackName}/OPENAI_API_KEY
+                  - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/twotier/${AWS::StackName}/TWOTIER_EMBEDDING_API_KEY
                   - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/twotier/${AWS::StackName}/UPSTASH_REDIS_REST_TOKEN
 
   # Migrations. Every other function depends on Schema, so its new code waits for them.
@@ -480,6 +494,8 @@ Resources:
             Resource:
               - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/twotier/${AWS::StackName}/ANTHROPIC_API_KEY
               - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/twotier/${AWS::StackName}/GEMINI_API_KEY
+              - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/twotier/${AWS::StackName}/OPENAI_API_KEY
+              - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/twotier/${AWS::StackName}/TWOTIER_EMBEDDING_API_KEY
               - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/twotier/${AWS::StackName}/UPSTASH_REDIS_REST_TOKEN
 
   ReadServerKeys:
@@ -515,6 +531,20 @@ Resources:
               - !Sub arn:${AWS::Partition}:bedrock:${AWS::Region}:${AWS::AccountId}:inference-profile/*.anthropic.claude-*
               # An inference profile passes the call on to the model in any of its regions.
               - !Sub arn:${AWS::Partition}:bedrock:*::foundation-model/anthropic.claude-*
+
+  CallEmbedders:
+    Type: AWS::IAM::ManagedPolicy
+    Condition: EmbedsOnBedrock
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: bedrock:InvokeModel
+            Resource:
+              - !Sub arn:${AWS::Partition}:bedrock:${AWS::Region}::foundation-model/amazon.titan-embed-*
+              - !Sub arn:${AWS::Partition}:bedrock:${AWS::Region}:${AWS::AccountId}:inference-profile/*.cohere.embed-*
+              - !Sub arn:${AWS::Partition}:bedrock:*::foundation-model/cohere.embed-*
 
   UseArchive:
     Type: AWS::IAM::ManagedPolicy

@@ -17,8 +17,9 @@ from py_compile import PycInvalidationMode
 _SOURCE = Path(__file__).parent
 _MACHINES = {"arm64": "aarch64", "x86_64": "x86_64"}
 _PLATFORMS = ("manylinux_2_34", "manylinux_2_28", "manylinux2014")  # Lambda has glibc 2.34
-# botocore describes over 400 services. The last four give credentials under `sam local`.
-_AWS_SERVICES = {"s3", "sqs", "ssm", "signin", "sso", "sso-oidc", "sts"}
+# botocore describes over 400 services. The first is what Anthropic's SDK reads Bedrock's streams
+# with, and the last four give credentials under `sam local`.
+_AWS_SERVICES = {"bedrock-runtime", "s3", "sqs", "ssm", "signin", "sso", "sso-oidc", "sts"}
 
 
 def build(bundle: Path, architecture: str = "arm64") -> None:

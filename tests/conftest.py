@@ -8,7 +8,17 @@ import pytest
 from twotier.local.aws.environment import DUMMY_AWS
 
 # Whatever an SDK or our settings would pick up, so that no test can reach a real service.
-FOREIGN = ("ANTHROPIC_", "AWS_", "DATABASE_", "GEMINI_", "GOOGLE_", "PG", "TWOTIER_", "UPSTASH_")
+FOREIGN = (
+    "ANTHROPIC_",
+    "AWS_",
+    "DATABASE_",
+    "GEMINI_",
+    "GOOGLE_",
+    "OPENAI_",
+    "PG",
+    "TWOTIER_",
+    "UPSTASH_",
+)
 
 # These wait on processes and deadlines, or load many rows. `make test` leaves them to CI.
 SLOW = (

@@ -262,7 +262,7 @@ class Services:
         from twotier.core.extraction.model_extractor import ModelExtractor
 
         return ModelExtractor(
-            LanguageModel(self.settings, self.settings.extraction_model),
+            LanguageModel(self.settings, self.settings.extraction_model, "extraction_model"),
             instructions=self.settings.extraction_instructions,
             fact_keys=self.settings.fact_keys,
         )

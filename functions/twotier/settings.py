@@ -9,11 +9,14 @@ from twotier.errors import Misconfigured
 
 T = TypeVar("T")
 
-Provider = Literal["anthropic", "bedrock", "gemini"]
+Provider = Literal["anthropic", "bedrock", "gemini", "openai"]
+EmbeddingProvider = Literal["bedrock", "gemini", "openai"]
 Seconds = Annotated[float, Field(gt=0)]
 
+MAX_DIMENSIONS = 3072
+
 # These keep the name that their vendor gives them. All others start with TWOTIER_.
-_VENDOR_PREFIXES = ("anthropic_", "aws_", "database_", "gemini_", "google_", "upstash_")
+_VENDOR_PREFIXES = ("anthropic_", "aws_", "database_", "gemini_", "google_", "openai_", "upstash_")
 
 
 def variable_name(field: str) -> str:
@@ -61,15 +64,24 @@ class Settings(BaseModel):
     chat_model: str | None = None
     extraction_model: str | None = None
     reply_max_tokens: int = Field(2048, gt=0)
-    embedding_model: str = "gemini-embedding-2"
-    embedding_dimensions: int = Field(768, gt=0, le=3072)
+    embedding_provider: EmbeddingProvider | None = None
+    embedding_model: str | None = None
+    embedding_dimensions: int | None = Field(None, gt=0, le=MAX_DIMENSIONS)
+    embedding_base_url: str | None = None
+    embedding_api_key: SecretStr | None = None
     anthropic_api_key: SecretStr | None = None
+    anthropic_workspace_id: str | None = None
     anthropic_base_url: str | None = None
     anthropic_bedrock_base_url: str | None = None
+    aws_endpoint_url_bedrock_runtime: str | None = None
     claude_thinking: Literal["disabled", "adaptive", "default"] = "disabled"
     gemini_api_key: SecretStr | None = None
     google_gemini_base_url: str | None = None
     gemini_api_version: str = "v1"
+    openai_api_key: SecretStr | None = None
+    openai_base_url: str | None = None
+    reasoning_effort: str | None = None
+    structured_output: Literal["json_schema", "json_object", "none"] = "json_schema"
 
     # Memory
     window_messages: int = Field(20, ge=1, le=200)

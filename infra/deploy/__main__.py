@@ -13,7 +13,7 @@ from twotier.cli.configuration import choose_account, read_env_file
 from twotier.errors import TwotierError
 
 from . import CHECKOUT, release, server_keys
-from .plan import Plan, make_plan, stack_name
+from .plan import DERIVED, Plan, make_plan, stack_name
 from .sam_local import stores_for_containers
 
 Variables = dict[str, str]
@@ -53,7 +53,13 @@ def deploy(given: Variables) -> None:
 def settings(given: Variables) -> None:
     """Check the env file and store its settings. Functions have them within five minutes."""
     plan, deployment = _checked(given)
-    if waiting := _store(plan, deployment) + release.undeployed_options(plan, deployment):
+    undeployed = release.undeployed_options(plan, deployment)
+    # The functions would get the new provider's models without its rights, or at the old provider.
+    if providers := [name for name in undeployed if name in DERIVED.values()]:
+        raise click.ClickException(
+            f"This change of {' and '.join(providers)} needs `make deploy`. Nothing was stored."
+        )
+    if waiting := _store(plan, deployment) + undeployed:
         click.echo(f"Not in effect until `make deploy`: {', '.join(waiting)}.")
 
 

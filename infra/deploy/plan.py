@@ -9,7 +9,7 @@ from typing import Any
 from cfnlint.decode import cfn_yaml  # type: ignore[import-untyped]
 from pydantic.alias_generators import to_snake
 
-from twotier.adapters.providers.table import EMBEDDING_KEYS
+from twotier.adapters.providers.table import TO_CHOOSE_EMBEDDINGS, embedding_provider
 from twotier.errors import Misconfigured
 from twotier.settings import Settings, variable_name
 
@@ -31,7 +31,8 @@ _FOR_THIS_MACHINE = (
     "TWOTIER_API_KEY",
     "TWOTIER_USER",
 )
-DERIVED = "Bedrock"  # from TWOTIER_PROVIDER
+DERIVED = {"Bedrock": "TWOTIER_PROVIDER", "EmbeddingProvider": "TWOTIER_EMBEDDING_PROVIDER"}
+"""The template's parameters that follow a setting."""
 
 
 @dataclass(frozen=True)
@@ -58,23 +59,28 @@ def stack_name(given: Mapping[str, str]) -> str:
 
 def make_plan(given: Mapping[str, str]) -> Plan:
     parameters = cfn_yaml.load(str(CHECKOUT / "template.yaml"))["Parameters"]
-    chosen = [name for name in parameters if name != DERIVED]
+    chosen = [name for name in parameters if name not in DERIVED]
     settings = [variable_name(field) for field in Settings.model_fields]
     _refuse_unknown(given, [*settings, *map(option_variable, chosen), *_FOR_THIS_MACHINE])
-    missing = [name for name in _REQUIRED if name not in given]
-    if given.keys().isdisjoint(EMBEDDING_KEYS):
-        missing.append(" or ".join(EMBEDDING_KEYS))
-    if missing:
-        raise Misconfigured(f"The env file lacks {', '.join(missing)}. See docs/deploy.md.")
     variables = {
         name: value.strip()
         for name, value in given.items()
         if name in settings and name not in _PROVIDED and not name.startswith("AWS_")
     }
-    on_bedrock = Settings.from_variables(variables).provider == "bedrock"
+    named = Settings.from_variables(variables)
+    missing = [name for name in _REQUIRED if name not in given]
+    if not embedding_provider(named):
+        missing.append(TO_CHOOSE_EMBEDDINGS)
+    if missing:
+        raise Misconfigured(f"The env file lacks {', '.join(missing)}. See docs/deploy.md.")
+    if "openai" not in (named.provider, named.embedding_provider):
+        # They are the app's own, and have no place in the stack.
+        variables = {k: value for k, value in variables.items() if not k.startswith("OPENAI_")}
     options = {str(name): _option(name, parameters[name], given) for name in chosen}
+    options["Bedrock"] = str(named.provider == "bedrock").lower()
+    options["EmbeddingProvider"] = named.embedding_provider or ""
     ignored = [name for name in _PROVIDED if name in given]
-    return Plan(stack_name(given), options | {DERIVED: str(on_bedrock).lower()}, variables, ignored)
+    return Plan(stack_name(given), options, variables, ignored)
 
 
 def _refuse_unknown(given: Mapping[str, str], known: list[str]) -> None:

@@ -57,7 +57,7 @@ def undeployed_options(plan: Plan, deployment: Deployment) -> list[str]:
     """The variables of the options that the stack does not have yet, if there is a stack."""
     deployed = deployment.options()
     changed = [name for name, value in plan.options.items() if deployed.get(name, value) != value]
-    return ["TWOTIER_PROVIDER" if name == DERIVED else option_variable(name) for name in changed]
+    return [DERIVED.get(name) or option_variable(name) for name in changed]
 
 
 def store(plan: Plan, deployment: Deployment) -> list[str]:

@@ -10,7 +10,7 @@ import click
 import numpy as np
 from tokenizers import Tokenizer, Truncation
 
-from twotier.adapters.providers.table import EMBEDDING_KEYS
+from twotier.adapters.providers.table import TO_CHOOSE_EMBEDDINGS
 from twotier.models.recall import Vector
 from twotier.text.terms import keywords
 
@@ -106,5 +106,5 @@ def _fetch(filename: str) -> str:
         raise StartFailed(
             f"Could not download the embedding model {_REPOSITORY} from Hugging Face: {error}\n"
             "Check the network and run the command again. Or embed with a provider: name"
-            f" {' or '.join(EMBEDDING_KEYS)} in an --env-file."
+            f" {TO_CHOOSE_EMBEDDINGS} in an --env-file."
         ) from error

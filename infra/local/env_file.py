@@ -2,7 +2,12 @@
 
 from collections.abc import Mapping
 
-from twotier.adapters.providers.table import chat_provider, embedding_provider
+from twotier.adapters.providers.table import (
+    EmbeddingModel,
+    chat_provider,
+    check_models,
+    embedding_provider,
+)
 from twotier.errors import Misconfigured
 from twotier.handlers.auth.authenticator import Authenticator
 from twotier.settings import Settings, variable_name
@@ -19,11 +24,11 @@ def named_settings(variables: Mapping[str, str]) -> Settings:
     if settings.upstash_redis_rest_url or settings.upstash_redis_rest_token:
         settings.require("upstash_redis_rest_url")
         settings.require("upstash_redis_rest_token")
-    if (provider := chat_provider(settings)) and provider.key_setting:
-        settings.require(provider.key_setting)
-    if settings.provider == "bedrock" and _AWS_CREDENTIALS.isdisjoint(variables):
+    check_models(settings)
+    on_bedrock = "bedrock" in (settings.provider, settings.embedding_provider)
+    if on_bedrock and _AWS_CREDENTIALS.isdisjoint(variables):
         raise Misconfigured(
-            "TWOTIER_PROVIDER=bedrock needs AWS credentials. Name AWS_PROFILE, or"
+            "Bedrock needs AWS credentials. Name AWS_PROFILE, or"
             " AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, in the env file."
         )
     return settings
@@ -35,8 +40,8 @@ def describe(named: Settings) -> dict[str, str]:
     return {
         "Postgres": "from DATABASE_URL" if named.database_url else "local, with pgvector",
         "Redis": "from UPSTASH_REDIS_REST_URL" if named.upstash_redis_rest_url else "local Valkey",
-        "Embeddings": named.embedding_model if embeddings else "local all-MiniLM-L6-v2",
-        "Model": chat.name if chat else "offline: rules extract, and no model replies",
+        "Embeddings": EmbeddingModel(named).name if embeddings else "local all-MiniLM-L6-v2",
+        "Model": chat or "offline: rules extract, and no model replies",
     }
 
 
@@ -54,6 +59,8 @@ def cautions(variables: Mapping[str, str]) -> list[str]:
         for field in _ALWAYS_LOCAL
         if getattr(named, field)
     ]
+    if named.openai_api_key and not chat_provider(named) and not named.embedding_provider:
+        lines.append("OPENAI_API_KEY is used only with TWOTIER_PROVIDER=openai.")
     if named.database_url:
         lines.append(
             "This stack migrates the database at DATABASE_URL, and its worker takes every pending"

@@ -7,7 +7,7 @@ from importlib.resources import files
 
 from starlette.responses import JSONResponse, Response
 
-from twotier.adapters.providers.table import MODEL_KEYS, chat_provider
+from twotier.adapters.providers.table import CHOOSING_KEYS, chat_provider
 from twotier.settings import Settings
 
 from .env_file import describe
@@ -43,7 +43,7 @@ class Playground:
         self._about = {
             "offline": chat_provider(named) is None,
             "parts": describe(named),
-            "modelKeys": MODEL_KEYS,
+            "modelKeys": CHOOSING_KEYS,
         }
 
     def respond(self, request: Request) -> Response | None:

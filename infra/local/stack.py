@@ -11,7 +11,7 @@ from pathlib import Path
 from pydantic import SecretStr
 from starlette.types import ASGIApp
 
-from twotier.adapters.providers.table import chat_provider, embedding_provider
+from twotier.adapters.providers.table import CHAT, EMBEDDINGS, chat_provider, embedding_provider
 from twotier.errors import Misconfigured
 from twotier.handlers import cold_start
 from twotier.settings import Settings
@@ -140,11 +140,14 @@ def _server_keys(given: str | None, named: Settings, data_dir: Path) -> tuple[Se
 
 def _start_launcher(named: Settings, variables: Mapping[str, str], data_dir: Path) -> Launcher:
     modules, files = list(_PRELOADED), None
-    if embedding_provider(named) is None:
+    if embeddings := embedding_provider(named):
+        modules.append(EMBEDDINGS[embeddings].module)
+    else:
         from .embedder import model_files
 
         files = astuple(model_files())
-    modules += [p.module for p in (embedding_provider(named), chat_provider(named)) if p]
+    if chat := chat_provider(named):
+        modules.append(CHAT[chat].module)
     log = data_dir / "handlers.log"
     if log.exists():
         log.replace(data_dir / "handlers.previous.log")

@@ -13,7 +13,12 @@ from pydantic import BaseModel, ValidationError
 from tests.bench.assistant_chats import context, store
 from tests.bench.product import run_apps
 from tests.bench.report import progress, table
-from twotier.adapters.providers.table import MODEL_KEYS, LanguageModel, chat_provider
+from twotier.adapters.providers.table import (
+    CHOOSING_KEYS,
+    LanguageModel,
+    chat_provider,
+    check_models,
+)
 from twotier.bootstrap import Services
 from twotier.cli.configuration import read_env_file
 from twotier.errors import BadModelOutput, Misconfigured, ModelUnavailable
@@ -40,11 +45,11 @@ class Verdict(BaseModel):
 def model_settings(env_file):
     """Bedrock is refused, since its credentials would come from outside the file."""
     settings = Settings.from_variables(read_env_file(env_file))
-    provider = chat_provider(settings)
-    if provider is None or not provider.has_key(settings):
+    if chat_provider(settings) in (None, "bedrock"):
         raise Misconfigured(
-            f"{env_file} holds no key for its provider. Put {' or '.join(MODEL_KEYS)} in it."
+            f"{env_file} holds no key for its provider. Put {' or '.join(CHOOSING_KEYS)} in it."
         )
+    check_models(settings)
     return settings
 
 

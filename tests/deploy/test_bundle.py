@@ -6,6 +6,7 @@ import time
 from contextlib import ExitStack
 from functools import partial
 
+import boto3
 import httpx
 import pytest
 
@@ -14,10 +15,10 @@ from infra.deploy.tools import environment_of
 from tests.deploy.lambda_runtime import run_handler, sandboxed
 from tests.support.events import events_of
 from tests.support.functions import CloudFormation, Functions, learn_about_ada, variables_for
-from tests.support.providers import FakeAnthropic, FakeGemini
+from tests.support.providers import FakeAnthropic, FakeBedrock, FakeGemini, FakeOpenAI
 from tests.support.s3 import run_s3
 from tests.support.template import CHECKOUT, FUNCTIONS, sample_event
-from twotier.adapters.aws.parameters import SERVER_KEYS
+from twotier.adapters.aws.parameters import SERVER_KEYS, path_of
 
 UNCHECKED_HASH = b"\1\0\0\0"
 ELF_AARCH64 = b"\xb7\0"
@@ -150,13 +151,48 @@ def test_the_handlers_play_the_story_on_the_sample_events(deployed):
 
 
 def test_the_stream_script_serves_a_reply(deployed):
+    stream_a_reply(deployed)
+
+
+def test_bedrock_streams_and_embeds_with_no_model_key(deployed):
+    """The SDK reads Bedrock's streams with data from botocore, most of which the bundle prunes."""
+    for key in ("ANTHROPIC_API_KEY", "GEMINI_API_KEY"):
+        boto3.client("ssm").delete_parameter(Name=f"{path_of(deployed.stack.name)}/{key}")
+    with FakeBedrock() as bedrock:
+        stream_a_reply(
+            deployed,
+            TWOTIER_PROVIDER="bedrock",
+            TWOTIER_EMBEDDING_PROVIDER="bedrock",
+            ANTHROPIC_BEDROCK_BASE_URL=bedrock.url,
+        )
+    assert [request.path for request in bedrock.requests] == [
+        "/model/amazon.titan-embed-text-v2%3A0/invoke",
+        "/model/us.anthropic.claude-haiku-5-5/invoke-with-response-stream",
+    ]
+
+
+def test_a_server_that_speaks_openais_api_streams_and_embeds(deployed):
+    with FakeOpenAI() as server:
+        stream_a_reply(
+            deployed,
+            TWOTIER_PROVIDER="openai",
+            TWOTIER_EMBEDDING_PROVIDER="openai",
+            TWOTIER_CHAT_MODEL=server.models[0],
+            TWOTIER_EMBEDDING_MODEL=server.models[1],
+            OPENAI_API_KEY=server.key,
+            OPENAI_BASE_URL=f"{server.url}/v1",
+        )
+    assert {r.path for r in server.requests} == {"/v1/embeddings", "/v1/chat/completions"}
+
+
+def stream_a_reply(deployed, **variables):
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]
-    process = deployed.start("StreamFunction", AWS_LWA_PORT=str(port))
+    process = deployed.start("StreamFunction", AWS_LWA_PORT=str(port), **variables)
     ready = deployed.environment("StreamFunction")["AWS_LWA_READINESS_CHECK_PATH"]
     key = server_keys.current(deployed.parameters)
-    headers = {"Authorization": f"Bearer {key}", "X-User-Id": "streaming-ada"}
+    headers = {"Authorization": f"Bearer {key}", "X-User-Id": f"ada-{port}"}
     with httpx.Client(base_url=f"http://127.0.0.1:{port}", headers=headers, timeout=60) as client:
         while True:
             assert process.poll() is None, deployed.log.read_text()
@@ -165,7 +201,7 @@ def test_the_stream_script_serves_a_reply(deployed):
                 break
             except httpx.ConnectError:
                 time.sleep(0.05)
-        body = {"session_id": "s", "message": "Hello."}
+        body = {"session_id": "s", "message": "Where do I live?"}
         with client.stream("POST", "/v1/chat/stream", json=body) as response:
             events = list(events_of(response))
     assert (events[0][0], events[-1][0], events[-1][1]["degraded"]) == ("delta", "done", [])

@@ -71,6 +71,11 @@ def test_an_option_that_needs_a_deploy_is_named(store, monkeypatch, tmp_path):
     assert "Not in effect until `make deploy`: STACK_SNAP_START." in result.output
 
 
+def test_another_provider_is_not_stored_before_the_stack_has_its_rights(store, monkeypatch):
+    monkeypatch.setattr(Deployment, "options", lambda self: {"EmbeddingProvider": "bedrock"})
+    assert (store() is None, stored()) == (False, {})
+
+
 @pytest.mark.parametrize(
     ("described", "said"),
     [

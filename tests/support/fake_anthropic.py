@@ -24,6 +24,8 @@ _ERROR_TYPES = {400: "invalid_request_error", 401: "authentication_error", 429: 
 
 class FakeAnthropic(FakeModel):
     key = "test-anthropic-key"
+    workspace = None
+    """Set for a key that can act in several, so that each request must name this one."""
 
     def check(self, request):
         body = request.body
@@ -39,6 +41,8 @@ class FakeAnthropic(FakeModel):
             require(request.path == "/v1/messages", "Not found", 404)
             sent = request.headers.get_all("Authorization")
             require(sent == [f"Bearer {self.key}"], "invalid key", 401)
+            workspace = request.headers["anthropic-workspace-id"]
+            require(workspace == self.workspace, "anthropic-workspace-id is required for this key")
             require(request.headers["anthropic-version"] == _VERSION, "anthropic-version: invalid")
             require(body["model"].startswith("claude-"), f"model: {body['model']}", 404)
             fields, streams = _FIELDS | {"model", "stream", "output_config"}, body.get("stream")

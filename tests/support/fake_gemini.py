@@ -1,6 +1,7 @@
 """The Gemini API's generation and embedding routes, with the rules that the service enforces."""
 
 import json
+import math
 import re
 import zlib
 
@@ -32,6 +33,8 @@ class FakeGemini(FakeModel):
     """`embed(text, dimensions)` gives a vector. It gets the text without its task prefix."""
 
     key = "test-gemini-key"
+    quota = math.inf
+    """How many more texts it embeds. Each text of a batch counts as a request."""
 
     def __init__(self, chat=None, structured=None, embed=bag_of_words):
         super().__init__(chat, structured)
@@ -46,6 +49,8 @@ class FakeGemini(FakeModel):
         if method == "batchEmbedContents":
             require(model in _TOKEN_LIMITS, f"models/{model} is not found.", 404)
             _check_embedding(model, request.body["requests"])
+            require(len(request.body["requests"]) <= self.quota, "Quota exceeded.", 429)
+            self.quota -= len(request.body["requests"])
             return "embed", False
         require(model.startswith("gemini-"), f"models/{model} is not found.", 404)
         _check_generation(request.body)

@@ -1,4 +1,4 @@
-"""Anthropic, Bedrock and Gemini on loopback, so that the real SDKs run in tests.
+"""Anthropic, Bedrock, Gemini and OpenAI on loopback, so that the real SDKs run in tests.
 
 with FakeAnthropic(chat=lambda system, messages: "Hello.") as claude:
     settings = Settings(anthropic_api_key=claude.key, anthropic_base_url=claude.url)
@@ -7,6 +7,7 @@ with FakeAnthropic(chat=lambda system, messages: "Hello.") as claude:
 """
 
 from tests.support.fake_anthropic import FakeAnthropic, breakpoints
+from tests.support.fake_bedrock import FakeBedrock
 from tests.support.fake_gemini import FakeGemini, bag_of_words
 from tests.support.fake_model import (
     BREAK_OFF,
@@ -20,6 +21,7 @@ from tests.support.fake_model import (
     Status,
     Stop,
 )
+from tests.support.fake_openai import FakeOpenAI
 
 __all__ = [
     "BREAK_OFF",
@@ -30,7 +32,9 @@ __all__ = [
     "REFUSAL",
     "TRICKLE",
     "FakeAnthropic",
+    "FakeBedrock",
     "FakeGemini",
+    "FakeOpenAI",
     "Raw",
     "Status",
     "Stop",

@@ -16,6 +16,7 @@ EVERY_OPTION = {
     "AlarmEmail": "ops@example.com",
     "Archive": "true",
     "Bedrock": "true",
+    "EmbeddingProvider": "bedrock",
     "SnapStart": "true",
 }
 REGION, ACCOUNT = "us-east-1", "123456789012"

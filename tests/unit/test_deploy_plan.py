@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from infra.deploy.plan import make_plan, option_variable
+from infra.deploy.plan import DERIVED, make_plan, option_variable
 from tests.support.template import CHECKOUT, source
 from twotier.cli.configuration import read_env_file
 from twotier.errors import Misconfigured
@@ -31,6 +31,7 @@ def test_settings_are_stored_and_options_go_to_the_template():
             "AWS_SECRET_ACCESS_KEY": "mine",
             "AWS_REGION": "eu-west-1",
             "STRIPE_KEY": "the app's own",
+            "OPENAI_API_KEY": "also the app's own",
         }
     )
     assert plan.stack_name == "staging"
@@ -45,6 +46,14 @@ def test_settings_are_stored_and_options_go_to_the_template():
         "Bedrock": "true",
         "AllowedOrigins": "https://a.example,http://localhost:3000",
     }
+
+
+@pytest.mark.parametrize("provider", ["bedrock", "openai"])
+def test_another_embedding_provider_needs_no_gemini_key(provider):
+    given = {name: value for name, value in NEEDED.items() if name != "GEMINI_API_KEY"}
+    plan = make_plan(given | {"TWOTIER_EMBEDDING_PROVIDER": provider, "OPENAI_API_KEY": "key"})
+    assert plan.options["EmbeddingProvider"] == provider
+    assert ("OPENAI_API_KEY" in plan.variables) == (provider == "openai")
 
 
 @pytest.mark.parametrize(
@@ -78,7 +87,7 @@ def test_the_configuration_page_has_every_setting_with_its_default():
     rows = dict(re.findall(r"(?m)^\| `([A-Z0-9_]+)` \| ([^|]*?) ?\|", page))
     defaults = {variable_name(name): info.default for name, info in Settings.model_fields.items()}
     for name, rule in source()["Parameters"].items():
-        if name != "Bedrock":
+        if name not in DERIVED:
             defaults[option_variable(name)] = rule["Default"]
     others = {"AWS_PROFILE", "STACK_NAME", "TWOTIER_PARAMETER_PATH", "TWOTIER_PARAMETERS"}
     assert rows.keys() - others == defaults.keys()

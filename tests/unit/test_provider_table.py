@@ -6,33 +6,31 @@ from typing import get_args
 
 import pytest
 
-from tests.support.template import CHECKOUT, EVERY_OPTION, Stack
+from tests.support.template import CHECKOUT, EVERY_OPTION, Stack, source
 from twotier import settings
-from twotier.adapters.providers.table import EMBEDDING_KEYS, MODEL_KEYS, PROVIDERS
-
-each_provider = pytest.mark.parametrize("provider", PROVIDERS, ids=lambda provider: provider.name)
+from twotier.adapters.providers.table import CHAT, CHOOSING_KEYS, EMBEDDINGS, MODEL_KEYS
 
 
-def test_the_provider_setting_takes_the_names_in_the_table():
-    names = {provider.name for provider in PROVIDERS}
-    assert set(get_args(settings.Provider)) == names, "Update Provider in settings.py."
+def test_the_provider_settings_take_the_names_in_the_table():
+    assert set(get_args(settings.Provider)) == CHAT.keys(), "Update Provider in settings.py."
+    assert set(get_args(settings.EmbeddingProvider)) == EMBEDDINGS.keys(), "Update settings.py."
+    allowed = source()["Parameters"]["EmbeddingProvider"]["AllowedValues"]
+    assert set(allowed) == {"", *EMBEDDINGS}, "Update EmbeddingProvider in template.yaml."
 
 
-@each_provider
-def test_a_providers_settings_exist(provider):
-    for field in filter(None, (provider.key_setting, *provider.other_required_settings)):
-        assert field in settings.Settings.model_fields, f"Add {field} to Settings in settings.py."
-
-
-@each_provider
-def test_a_providers_classes_do_what_its_row_says(provider):
-    methods = {
-        provider.chat_class: {"reply", "stream", "complete_json"},
-        provider.embedder_class: {"embed_query", "embed_documents"},
-    }
-    for name in filter(None, methods):
-        missing = methods[name] - set(dir(resolve_name(f"{provider.module}:{name}")))
-        assert not missing, f"Give {name} in {provider.module} the methods {missing}."
+@pytest.mark.parametrize(
+    ("adapters", "methods"),
+    [
+        (CHAT, {"reply", "stream", "complete_json"}),
+        (EMBEDDINGS, {"embed_query", "embed_documents"}),
+    ],
+)
+def test_an_adapter_has_its_settings_and_methods(adapters, methods):
+    for adapter in adapters.values():
+        for field in adapter.needs(settings.Settings()):
+            assert field in settings.Settings.model_fields, f"Add {field} to settings.py."
+        missing = methods - set(dir(resolve_name(f"twotier.adapters.providers.{adapter.path}")))
+        assert not missing, f"Give {adapter.path} the methods {missing}."
 
 
 @pytest.mark.parametrize(
@@ -41,7 +39,7 @@ def test_a_providers_classes_do_what_its_row_says(provider):
         ("ApiFunction", MODEL_KEYS),
         ("StreamFunction", MODEL_KEYS),
         ("ExtractFunction", MODEL_KEYS),
-        ("SweepFunction", EMBEDDING_KEYS),
+        ("SweepFunction", [key for key in MODEL_KEYS if key != "ANTHROPIC_API_KEY"]),
     ],
 )
 def test_a_function_is_given_the_keys_of_the_models_that_it_uses(function, keys):
@@ -53,7 +51,7 @@ def test_a_function_is_given_the_keys_of_the_models_that_it_uses(function, keys)
         )
 
 
-@pytest.mark.parametrize("key", MODEL_KEYS)
+@pytest.mark.parametrize("key", CHOOSING_KEYS)
 def test_sam_local_passes_each_key_on(key):
     example = "infra/events/env.example.json"
     variables = json.loads((CHECKOUT / example).read_text())["Parameters"]

@@ -75,6 +75,10 @@ def test_bedrock_is_allowed_only_when_chosen(stack, function):
     assert all(stack.allows(function, *call) for call in needed)
     assert stack.environment(function)["TWOTIER_PROVIDER"] == "bedrock"
     assert not any(Stack().allows(function, *call) for call in needed)
+    for model in ("amazon.titan-embed-text-v2:0", "cohere.embed-multilingual-v3"):
+        call = "bedrock:InvokeModel", f"arn:aws:bedrock:us-east-1::foundation-model/{model}"
+        assert Stack(EmbeddingProvider="bedrock").allows(function, *call)
+        assert not Stack(Bedrock="true").allows(function, *call)
 
 
 def test_the_archive_outlives_the_stack_and_keeps_no_old_versions(stack):

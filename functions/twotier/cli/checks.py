@@ -86,8 +86,8 @@ def _redis(services: Services) -> Iterator[Verdict]:
 
 
 def _embeddings(services: Services) -> Iterator[Verdict]:
-    services.embedder.embed_query(_GREETING, _MODEL_TIMEOUT_SECONDS)
-    yield "ok", f"{services.embedder.name} answers."
+    vector = services.embedder.embed_query(_GREETING, _MODEL_TIMEOUT_SECONDS)
+    yield "ok", f"{services.embedder.name} answers, with {len(vector)} dimensions."
 
 
 def _chat(services: Services) -> Iterator[Verdict]:

@@ -67,7 +67,7 @@ def evaluate(cases_file: Path | None, env_file: Path | None, as_json: bool) -> N
 
 
 def _extractor(settings: Settings) -> Extractor:
-    from twotier.adapters.providers.table import MODEL_KEYS, chat_provider
+    from twotier.adapters.providers.table import TO_CHOOSE_A_MODEL, chat_provider
 
     if chat_provider(settings):
         from twotier.bootstrap import Services
@@ -80,7 +80,7 @@ def _extractor(settings: Settings) -> Extractor:
     for point in entry_points(group="twotier.extractors", name="offline"):
         offline: Extractor = point.load()()
         return offline
-    raise Misconfigured(f"No model is set. Put {' or '.join(MODEL_KEYS)} in --env-file.")
+    raise Misconfigured(f"No model is set. Put {TO_CHOOSE_A_MODEL} in --env-file.")
 
 
 def _totals(results: list[Result]) -> dict[str, Any]:

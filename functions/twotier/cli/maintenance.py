@@ -65,8 +65,8 @@ def reindex(env_file: Path | None, prune: bool, attempts: int) -> None:
     Recall keeps working, and a run that was stopped resumes where it was.
 
     \b
-    1. Set TWOTIER_EMBEDDING_MODEL in the env file, and run this.
-    2. Run `make settings` with that file, and wait five minutes.
+    1. Set TWOTIER_EMBEDDING_MODEL or _PROVIDER in the env file, and run this.
+    2. Run `make settings` (for another provider, `make deploy`), and wait five minutes.
     3. Run this again with --prune.
     """
     passages = 0

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
-from twotier.adapters.providers.table import EMBEDDING_PROVIDERS, PROVIDERS
+from twotier.adapters.providers.table import CHAT, EMBEDDINGS
 from twotier.bootstrap import Services
 from twotier.errors import TwotierError
 from twotier.handlers.telemetry import logger
@@ -32,9 +32,9 @@ _EVERY_TURN = (
     "twotier.adapters.aws.sqs",
     "twotier.adapters.upstash.cache",
     "twotier.adapters.upstash.client",
-    EMBEDDING_PROVIDERS[0].module,
+    EMBEDDINGS.get(os.environ.get("TWOTIER_EMBEDDING_PROVIDER", ""), EMBEDDINGS["gemini"]).module,
 )
-_SOME_TURNS = (*(p.module for p in PROVIDERS), "twotier.handlers.auth.jwt_tokens")
+_SOME_TURNS = (CHAT["anthropic"].module, CHAT["gemini"].module, "twotier.handlers.auth.jwt_tokens")
 _PRELOADED = {"on-demand": _EVERY_TURN, "snap-start": _EVERY_TURN + _SOME_TURNS}
 
 

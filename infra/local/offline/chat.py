@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from twotier.adapters.providers.table import MODEL_KEYS
+from twotier.adapters.providers.table import CHOOSING_KEYS
 from twotier.models.basics import UserKey
 from twotier.models.chat import Completion, Prompt, Usage
 from twotier.models.recall import Query, SearchResult
@@ -14,7 +14,7 @@ from twotier.ports import Search
 OPENING = "No chat model is set, so this is a fixed offline reply."
 _REPLY = (
     f"{OPENING} Memory works without one. "
-    f"For real answers, put {' or '.join(MODEL_KEYS)} in a file and run "
+    f"For real answers, put {' or '.join(CHOOSING_KEYS)} in a file and run "
     "`twotier dev --env-file FILE`."
 )
 

@@ -10,7 +10,7 @@ from click.testing import CliRunner
 from tests.support.app import App, ScriptedExtractor
 from tests.support.functions import variables_for, write_env_file
 from tests.support.issuer import FakeIssuer
-from tests.support.providers import FakeAnthropic, FakeGemini
+from tests.support.providers import FakeAnthropic, FakeGemini, FakeOpenAI
 from twotier.adapters.postgres.diagnosis import is_unpooled_neon
 from twotier.cli.main import main
 
@@ -53,6 +53,22 @@ def test_a_sound_deployment_passes(run):
     assert result.exit_code == 0, result.output
     parts = ["Postgres", "Postgres", "Redis", "Embeddings", "Chat", "Extraction"]
     assert [line.split()[:2] for line in result.output.splitlines()] == [["ok", p] for p in parts]
+
+
+def test_doctor_and_eval_need_no_other_key_than_openais(run, trouble):
+    with FakeOpenAI() as server:
+        variables = {
+            **dict.fromkeys(["ANTHROPIC_API_KEY", "GEMINI_API_KEY"], ""),
+            **dict.fromkeys(["TWOTIER_PROVIDER", "TWOTIER_EMBEDDING_PROVIDER"], "openai"),
+            "OPENAI_API_KEY": server.key,
+            "OPENAI_BASE_URL": f"{server.url}/v1",
+            "TWOTIER_EXTRACTION_MODEL": server.models[0],
+            "TWOTIER_EMBEDDING_MODEL": server.models[1],
+        }
+        [(part, detail)] = trouble(**variables).items()
+        assert (part, detail.split()[0]) == ("Chat", "TWOTIER_CHAT_MODEL")
+        scored = json.loads(run("eval", "--json", **variables).stdout)
+        assert (scored["extractor"], scored["failed"]) == (server.models[0], 0)
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,8 @@ from click.testing import CliRunner
 
 from tests.support.providers import FakeGemini
 from twotier.cli.maintenance import reindex
+from twotier.core.extraction.embedding import UNRELATED_SENTENCES
+from twotier.errors import EmbedderUnavailable
 
 
 @pytest.fixture
@@ -42,3 +44,15 @@ def test_a_stopped_reindex_resumes_while_the_old_model_keeps_serving(
         new = make_app(embedder=None, **{k.lower(): v for k, v in variables.items()})
         assert new.user(ada.id).me()["pending"] == 0
         assert "Rex" in new.user(ada.id).recall("hound")[0]["text"]
+
+
+def test_a_quota_that_counts_texts_is_used_up_though_it_is_less_than_a_batch(make_app):
+    with FakeGemini() as gemini:
+        app = make_app(embedder=None, gemini_api_key=gemini.key, google_gemini_base_url=gemini.url)
+        app.services.migrate()
+        app.user().record("s", *(f"note {n}" for n in range(100)), keep="transcript")
+        gemini.quota = len(UNRELATED_SENTENCES) + 90
+        with pytest.raises(EmbedderUnavailable, match="quota"):
+            list(app.services.reindex.fill(attempts=1))
+        [(saved, refused)] = app.sql("SELECT count(*), count(refused) FROM twotier.vectors")
+        assert (saved >= 75, refused) == (True, 0)

@@ -1,4 +1,4 @@
-"""Claude, Claude on Bedrock and Gemini keep the same contract, through their real SDKs."""
+"""Claude, Bedrock, Gemini and OpenAI keep the same contract, through their real SDKs."""
 
 import json
 import socket
@@ -17,22 +17,23 @@ from tests.support.providers import (
     TRICKLE,
     FakeAnthropic,
     FakeGemini,
+    FakeOpenAI,
     Raw,
     Status,
     Stop,
     breakpoints,
 )
 from twotier.adapters.providers.table import LanguageModel
+from twotier.core.extraction.prompt import answer_schema
 from twotier.errors import BadModelOutput, Misconfigured, ModelFailed, ModelUnavailable
 from twotier.models.basics import now
 from twotier.models.chat import Completion, Prompt, Usage
-from twotier.models.extraction import Proposals
 from twotier.models.messages import Message
 from twotier.settings import Settings
 
 AMPLE = 20
 REPLY = "This is a scripted reply."
-SCHEMA = Proposals.model_json_schema()
+SCHEMA = answer_schema(())
 claude_only = pytest.mark.parametrize("provider", ["anthropic", "bedrock"])
 keyed_only = pytest.mark.parametrize("provider", ["anthropic", "gemini"])
 
@@ -52,14 +53,15 @@ def result(id, output):
 HELLO = Prompt("", [say("user", "Hello")])
 
 
-@pytest.fixture(params=["anthropic", "bedrock", "gemini"])
+@pytest.fixture(params=["anthropic", "bedrock", "gemini", "openai"])
 def provider(request):
     return request.param
 
 
 @pytest.fixture
 def server(provider):
-    with FakeGemini() if provider == "gemini" else FakeAnthropic() as server:
+    with {"gemini": FakeGemini, "openai": FakeOpenAI}.get(provider, FakeAnthropic)() as server:
+        server.refuses = ()  # so that one call is one request
         yield server
 
 
@@ -73,6 +75,9 @@ def connect(provider, server):
             anthropic_base_url=url,
             anthropic_bedrock_base_url=url,
             google_gemini_base_url=url,
+            openai_api_key=key,
+            openai_base_url=f"{url}/v1",
+            chat_model="gpt-test",
             aws_region="eu-west-1",
             **others,
         )
@@ -183,7 +188,8 @@ def test_the_providers_trouble_names_the_fix_and_is_not_retried(server, model):
 
 
 def test_a_rejected_refused_empty_or_unexplained_answer_is_bad_output(provider, server, model):
-    finished, cut = ("STOP", "MAX_TOKENS") if provider == "gemini" else ("end_turn", "max_tokens")
+    reasons = {"gemini": ("STOP", "MAX_TOKENS"), "openai": ("stop", "length")}
+    finished, cut = reasons.get(provider, ("end_turn", "max_tokens"))
     odd = "OTHER" if provider == "gemini" else "schema_enforcement_failed"
     for outcome in (400, 413, REFUSAL, Stop(finished, " "), Stop(cut, ""), Stop(odd)):
         server.queue(outcome, outcome, outcome)
@@ -233,6 +239,9 @@ def test_the_environment_changes_neither_key_nor_address(monkeypatch, server, co
     for name in ("ANTHROPIC_BASE_URL", "ANTHROPIC_BEDROCK_BASE_URL", "GOOGLE_GEMINI_BASE_URL"):
         monkeypatch.setenv(name, f"{server.url}/ambient")
     monkeypatch.setenv("ANTHROPIC_CUSTOM_HEADERS", "authorization: ambient\nX-Api-Key: ambient")
+    for name in ("API_KEY", "ADMIN_KEY", "BASE_URL", "ORG_ID", "PROJECT_ID"):
+        monkeypatch.setenv(f"OPENAI_{name}", "ambient")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "authorization: ambient\nX-Api-Key: ambient")
     monkeypatch.setenv("GOOGLE_GENAI_USE_VERTEXAI", "true")
     monkeypatch.setenv("GOOGLE_GENAI_CLIENT_MODE", "replay")
     assert connect().reply(HELLO, AMPLE).text == REPLY
@@ -278,11 +287,12 @@ def test_a_stream_that_breaks_off_is_never_taken_for_a_reply(server, model, outc
         next(stream)
 
 
-def test_one_connection_serves_call_after_call(server, model):
+def test_one_connection_serves_call_after_call(provider, server, model):
     model.reply(HELLO, AMPLE)
     list(model.stream(HELLO, AMPLE))
     model.complete_json("Rules", "Hi", SCHEMA, AMPLE)
-    assert len(server.connections) == 1
+    # OpenAI's SDK hangs up at the end of a stream.
+    assert len(server.connections) == (2 if provider == "openai" else 1)
 
 
 def test_a_stale_connection_is_replaced_but_a_new_one_is_tried_once(server, model):
@@ -330,3 +340,23 @@ def test_bedrock_without_credentials_points_to_the_role(monkeypatch, server):
     with pytest.raises(ModelUnavailable, match="role"):
         LanguageModel(settings).reply(HELLO, AMPLE)
     assert server.requests == []
+
+
+@pytest.mark.parametrize("provider", ["anthropic"])
+def test_a_key_for_several_workspaces_works_once_one_is_named(server, connect):
+    server.workspace = "wrkspc_1"
+    with pytest.raises(ModelUnavailable, match="ANTHROPIC_WORKSPACE_ID"):
+        connect().reply(HELLO, AMPLE)
+    assert connect(anthropic_workspace_id="wrkspc_1").reply(HELLO, AMPLE).text == REPLY
+
+
+@pytest.mark.parametrize("provider", ["bedrock"])
+def test_what_bedrock_wants_before_a_first_use_is_named(server, model):
+    server.queue(
+        Status(404, "Model use case details have not been submitted for this account."),
+        Status(403, "The role is not authorized to perform the required AWS Marketplace actions"),
+        Status(400, "Cannot process: I sell on a marketplace"),
+    )
+    for fix in ("use case form", "aws-marketplace:Subscribe", "does not accept this input"):
+        with pytest.raises(ModelFailed, match=fix):
+            model.reply(HELLO, AMPLE)

@@ -114,11 +114,11 @@ from twotier.handlers.auth.authenticator import Authenticator
 from twotier.settings import Settings
 
 def loaded():
-    return [m for m in ("anthropic", "boto3", "google.genai", "jwt") if m in sys.modules]
+    return [m for m in ("anthropic", "boto3", "google.genai", "jwt", "openai") if m in sys.modules]
 
 settings = Settings(
     gemini_api_key="{server.key}", google_gemini_base_url="{server.url}", anthropic_api_key="a",
-    api_keys="k", jwt_issuer="{server.url}", jwt_audiences="app",
+    openai_api_key="o", api_keys="k", jwt_issuer="{server.url}", jwt_audiences="app",
 )
 Authenticator(settings).authenticate({{"authorization": "Bearer k", "x-user-id": "ada"}})
 embedder = EmbeddingModel(settings)

@@ -78,8 +78,11 @@ class Deployment:
         found |= {
             name: outputs[key] for key, name in _VARIABLES_BY_OUTPUT.items() if key in outputs
         }
-        if self.options().get("Bedrock") == "true":
+        options = self.options()
+        if options.get("Bedrock") == "true":
             found["TWOTIER_PROVIDER"] = "bedrock"
+        if embeddings := options.get("EmbeddingProvider"):
+            found["TWOTIER_EMBEDDING_PROVIDER"] = embeddings
         return found | {"AWS_REGION": self.region}
 
     def lambda_quota(self) -> int:

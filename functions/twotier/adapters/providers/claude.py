@@ -1,7 +1,6 @@
 """Claude, through the Anthropic API or Amazon Bedrock."""
 
 import json
-import os
 import re
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
@@ -9,13 +8,17 @@ from itertools import count, pairwise
 from typing import Any
 
 import anthropic
-import httpx2
 from anthropic.types import Message, MessageDeltaUsage, RawMessageStreamEvent
 
 from twotier.adapters.providers.deadline_http import Deadline, client_for
-from twotier.adapters.providers.model_failures import STRUCTURED_MAX_TOKENS, Ending, Service
+from twotier.adapters.providers.model_failures import (
+    BEDROCK_ROLE,
+    STRUCTURED_MAX_TOKENS,
+    Ending,
+    Service,
+)
 from twotier.adapters.providers.prompt_turns import PromptTurn, in_words, turns_of
-from twotier.errors import ModelUnavailable
+from twotier.adapters.providers.sdk_loading import ambient_headers
 from twotier.models.chat import Completion, Prompt, Usage
 from twotier.models.messages import Part, ToolCall, ToolResult, as_text
 from twotier.settings import Settings
@@ -38,11 +41,10 @@ class Claude:
     def __init__(self, settings: Settings, model: str) -> None:
         self._settings = settings
         self._on_bedrock = settings.provider == "bedrock"
-        role = "the function's role and the account's access to the model in Bedrock"
         self._service = Service(
             provider="Bedrock" if self._on_bedrock else "Anthropic",
             model=model,
-            credential=role if self._on_bedrock else "ANTHROPIC_API_KEY",
+            credential=BEDROCK_ROLE if self._on_bedrock else "ANTHROPIC_API_KEY",
             model_setting="TWOTIER_CHAT_MODEL or TWOTIER_EXTRACTION_MODEL",
             url_setting="ANTHROPIC_BEDROCK_BASE_URL" if self._on_bedrock else "ANTHROPIC_BASE_URL",
             option_settings="TWOTIER_CLAUDE_THINKING, TWOTIER_REPLY_MAX_TOKENS",
@@ -125,27 +127,26 @@ class Claude:
         """The SDK's errors can quote the conversation or the key, so they are not chained."""
         service = self._service
         try:
-            with Deadline(timeout_seconds) as deadline:
+            with service.call(timeout_seconds) as deadline:
                 yield deadline
         except anthropic.APIStatusError as error:
             raise service.rejected(error.status_code, error.message) from None
-        except (anthropic.APITimeoutError, httpx2.TimeoutException):
+        except anthropic.APITimeoutError:
             raise service.timed_out(timeout_seconds) from None
-        except (anthropic.APIConnectionError, httpx2.HTTPError):
+        except anthropic.APIConnectionError:
             raise service.unreachable() from None
-        except (anthropic.APIError, ValueError):
+        except anthropic.APIError:
             raise service.unreadable() from None
         except self._credential_errors as error:
-            raise ModelUnavailable(
-                f"No credentials for {service.provider} could be used ({type(error).__name__}). "
-                f"Check {service.credential}."
-            ) from None
+            raise service.without_credentials(error) from None
 
 
 def _api_client(settings: Settings) -> anthropic.Anthropic:
     key = settings.require("anthropic_api_key")
     url = settings.anthropic_base_url or "https://api.anthropic.com"
     headers = {"Authorization": f"Bearer {key}"}
+    if settings.anthropic_workspace_id:
+        headers["anthropic-workspace-id"] = settings.anthropic_workspace_id
     return anthropic.Anthropic(api_key=key, **_client_options(url, headers))
 
 
@@ -159,9 +160,7 @@ def _bedrock_client(settings: Settings) -> anthropic.AnthropicBedrock:
 
 
 def _client_options(url: str, headers: dict[str, str]) -> Json:
-    # The SDK adds these to every request, and has no switch for it.
-    ambient = os.environ.get("ANTHROPIC_CUSTOM_HEADERS", "").split("\n")
-    omitted = {line.partition(":")[0].strip(): anthropic.omit for line in ambient if ":" in line}
+    omitted = dict.fromkeys(ambient_headers("ANTHROPIC_CUSTOM_HEADERS"), anthropic.omit)
     return {
         "base_url": url,
         "http_client": client_for(url),

@@ -1,10 +1,7 @@
 """Gemini's chat and embedding models."""
 
-import math
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Generator, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import httpx2
@@ -13,14 +10,12 @@ from google.genai import errors, types
 from google.genai.client import DebugConfig
 
 from twotier.adapters.providers.deadline_http import Deadline, client_for, tls_context
+from twotier.adapters.providers.embedding_calls import GEMINI_PREFIXES, BatchEmbedder, Role
 from twotier.adapters.providers.model_failures import STRUCTURED_MAX_TOKENS, Ending, Service
 from twotier.adapters.providers.prompt_turns import in_words, turns_of
-from twotier.errors import EmbedderUnavailable, ModelFailed
 from twotier.models.chat import Completion, Prompt, Usage
-from twotier.models.recall import Vector
 from twotier.settings import Settings
 
-_BATCH_TEXTS = 100
 _REFUSALS = ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "MODEL_ARMOR")
 _ENDINGS: dict[str, Ending] = {
     "STOP": "finished",
@@ -103,70 +98,31 @@ def _config(system: str, max_tokens: int) -> Any:
     }
 
 
-@dataclass(frozen=True)
-class _Task:
-    """How a model is told whether it embeds a query or a document."""
-
-    max_bytes: int
-    """A token is at least one byte of UTF-8, so this many fit the model's limit in any script."""
-    task_type: str | None = None
-    prefix: str = ""
-
-    def text_for(self, text: str) -> str:
-        whole = self.prefix + (text.strip() or "(empty)")
-        return whole.encode(errors="replace")[: self.max_bytes].decode(errors="ignore")
-
-
-_TYPED_TASKS = _Task(2_000, "RETRIEVAL_QUERY"), _Task(2_000, "RETRIEVAL_DOCUMENT")
-_PREFIXED_TASKS = (
-    _Task(8_000, prefix="task: search result | query: "),
-    _Task(8_000, prefix="title: none | text: "),
-)
-
-
-class GeminiEmbedder:
-    def __init__(self, settings: Settings, model: str) -> None:
-        self._model = model
-        self._dimensions = settings.embedding_dimensions
-        typed = model == "gemini-embedding-001"
-        self._query, self._document = _TYPED_TASKS if typed else _PREFIXED_TASKS
-        self._service = _service(model, "TWOTIER_EMBEDDING_MODEL", "TWOTIER_EMBEDDING_DIMENSIONS")
+class GeminiEmbedder(BatchEmbedder):
+    def __init__(self, settings: Settings, model: str, dimensions: int | None) -> None:
+        # The older model is told the task in a field, and all later ones in the text.
+        self._is_typed = model == "gemini-embedding-001"
+        super().__init__(
+            _service(model, "TWOTIER_EMBEDDING_MODEL", "TWOTIER_EMBEDDING_DIMENSIONS"),
+            dimensions,
+            batch_texts=100,
+            max_bytes=2_000 if self._is_typed else 8_000,
+            prefixes=None if self._is_typed else GEMINI_PREFIXES,
+        )
         self._client = _client(settings)
 
-    def embed_query(self, text: str, timeout_seconds: float) -> Vector:
-        return self._embed([text], self._query, timeout_seconds)[0]
+    def _call(self, timeout_seconds: float) -> AbstractContextManager[Deadline]:
+        return _call(self._service, timeout_seconds)
 
-    def embed_documents(self, texts: Sequence[str], timeout_seconds: float) -> list[Vector]:
-        return self._embed(texts, self._document, timeout_seconds)
-
-    def _embed(self, texts: Sequence[str], task: _Task, timeout_seconds: float) -> list[Vector]:
-        config: Any = {"output_dimensionality": self._dimensions, "task_type": task.task_type}
-        embed = partial(self._client.models.embed_content, model=self._model, config=config)
+    def _request(self, texts: list[str], role: Role) -> list[list[float]]:
+        task = f"RETRIEVAL_{role.upper()}" if self._is_typed else None
+        config: Any = {"output_dimensionality": self._dimensions, "task_type": task}
         # Given bare strings, newer models answer with one vector for them all.
-        contents: Any = [types.Content(parts=[types.Part(text=task.text_for(t))]) for t in texts]
-        vectors: list[list[float]] = []
-        try:
-            with _call(self._service, timeout_seconds) as deadline:
-                for start in range(0, len(contents), _BATCH_TEXTS):
-                    batch = contents[start : start + _BATCH_TEXTS]
-                    embeddings = deadline.run(partial(embed, contents=batch)).embeddings or []
-                    if len(embeddings) != len(batch):
-                        raise self._service.unreadable()
-                    vectors += (embedding.values or [] for embedding in embeddings)
-        except ModelFailed as error:
-            raise EmbedderUnavailable(str(error)) from error
-        return [self._unit(vector) for vector in vectors]
-
-    def _unit(self, vector: list[float]) -> Vector:
-        if len(vector) != self._dimensions:
-            raise EmbedderUnavailable(
-                f"{self._model} gave {len(vector)} dimensions, not {self._dimensions}. "
-                "Check TWOTIER_EMBEDDING_DIMENSIONS."
-            )
-        length = math.hypot(*vector)
-        if not 0 < length < math.inf:
-            raise EmbedderUnavailable(f"{self._model} gave a zero or non-finite vector. Try again.")
-        return [value / length for value in vector]
+        contents: Any = [types.Content(parts=[types.Part(text=text)]) for text in texts]
+        answer = self._client.models.embed_content(
+            model=self._service.model, contents=contents, config=config
+        )
+        return [embedding.values or [] for embedding in answer.embeddings or []]
 
 
 def _service(model: str, model_setting: str, option_setting: str) -> Service:
@@ -184,16 +140,10 @@ def _service(model: str, model_setting: str, option_setting: str) -> Service:
 def _call(service: Service, timeout_seconds: float) -> Generator[Deadline]:
     """The SDK's errors can quote the conversation or the key, so they are not chained."""
     try:
-        with Deadline(timeout_seconds) as deadline:
+        with service.call(timeout_seconds) as deadline:
             yield deadline
     except errors.APIError as error:
         raise service.rejected(error.code, str(error)) from None
-    except httpx2.TimeoutException:
-        raise service.timed_out(timeout_seconds) from None
-    except httpx2.HTTPError:
-        raise service.unreachable() from None
-    except ValueError:
-        raise service.unreadable() from None
 
 
 def _client(settings: Settings) -> genai.Client:

@@ -3,15 +3,37 @@
 Providers quote the request in their error messages, so their words are matched and never repeated.
 """
 
+from collections.abc import Generator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal
 
+import httpx2
+
+from twotier.adapters.providers.deadline_http import Deadline
 from twotier.errors import BadModelOutput, ModelFailed, ModelUnavailable
 from twotier.models.chat import Completion
 
 STRUCTURED_MAX_TOKENS = 8_192
+BEDROCK_ROLE = "the function's role and the account's access to the model in Bedrock"
 
 Ending = Literal["finished", "cut off", "refused", "unknown"]
+
+# What an account must do before its first call. The statuses of these say something else.
+_FIRST_USE = {
+    "anthropic-workspace-id": (
+        "this key must name a workspace that it may use. Set ANTHROPIC_WORKSPACE_ID"
+    ),
+    "use case details": (
+        "the account has not sent Anthropic's use case form. Fill it in on the model's page in "
+        "the Bedrock console, and wait 15 minutes"
+    ),
+    "marketplace": (
+        "the account has no AWS Marketplace subscription to the model yet. Run `twotier doctor` as "
+        "someone with the right aws-marketplace:Subscribe, check the account's payment method, "
+        "and wait 15 minutes"
+    ),
+}
 
 # A 400 is about the request's content, unless it holds one of these.
 _KEY_PHRASES = ("api key not valid", "api key expired", "api_key_invalid")
@@ -21,9 +43,13 @@ _ACCOUNT_PHRASES = (
     "location is not supported",
     "failed_precondition",
     "unsupported countries",
-    "anthropic-workspace-id",
 )
-_MODEL_PHRASES = ("model identifier", "on-demand throughput", "model name format")
+_MODEL_PHRASES = (
+    "model identifier",
+    "on-demand throughput",
+    "model name format",
+    "not a valid model",
+)
 _OPTION_PHRASES = (
     "thinking.type",
     "thinking is not supported",
@@ -35,6 +61,10 @@ _OPTION_PHRASES = (
     "maxoutputtokens",
     "unknown name",
     "not enabled for",
+    "unsupported parameter",
+    "unsupported value",
+    "reasoning_effort",
+    "tokens is too large",
 )
 
 
@@ -48,6 +78,25 @@ class Service:
     model_setting: str
     url_setting: str
     option_settings: str
+
+    @contextmanager
+    def call(self, timeout_seconds: float) -> Generator[Deadline]:
+        """These errors can quote the conversation or the key, so they are not chained."""
+        try:
+            with Deadline(timeout_seconds) as deadline:
+                yield deadline
+        except httpx2.TimeoutException:
+            raise self.timed_out(timeout_seconds) from None
+        except (httpx2.HTTPError, httpx2.InvalidURL):
+            raise self.unreachable() from None
+        except ValueError:
+            raise self.unreadable() from None
+
+    def without_credentials(self, error: Exception) -> ModelUnavailable:
+        return ModelUnavailable(
+            f"No credentials for {self.provider} could be used ({type(error).__name__}). "
+            f"Check {self.credential}."
+        )
 
     def timed_out(self, seconds: float) -> ModelUnavailable:
         return ModelUnavailable(f"{self.provider} did not finish within {seconds:g} s. Try again.")
@@ -76,14 +125,21 @@ class Service:
         def says(phrases: tuple[str, ...]) -> bool:
             return status == 400 and any(phrase in words for phrase in phrases)
 
+        for phrase, fix in _FIRST_USE.items():
+            # A 400 may quote the conversation, in which a marketplace is nothing special.
+            if phrase in words and (status in (403, 404) or says(("anthropic-workspace-id",))):
+                return fix
         if status in (401, 403) or says(_KEY_PHRASES):
             return f"the credentials are wrong or may not use this model. Check {self.credential}"
-        if status == 402 or says(_BILLING_PHRASES):
+        if status == 402 or says(_BILLING_PHRASES) or "insufficient_quota" in words:
             return "the account has no credit left or is at its spending limit. Check its billing"
         if says(_ACCOUNT_PHRASES):
             return "the account may not use this service from here. Check its status and region"
         if status == 404 or says(_MODEL_PHRASES):
-            return f"the model is unknown or retired. Set {self.model_setting} to a current one"
+            return (
+                f"the model is unknown or retired. Set {self.model_setting} to a current one, or "
+                f"check {self.url_setting}"
+            )
         if says(_OPTION_PHRASES):
             return (
                 f"the model does not take an option that was sent. Check {self.option_settings} "

@@ -1,5 +1,6 @@
 """Loads an SDK when it is first needed, so that other routes do not pay for it."""
 
+import os
 import threading
 from collections.abc import Callable
 from typing import Generic, TypeVar
@@ -20,3 +21,9 @@ class OnFirstUse(Generic[T]):
             if self._value is None:
                 self._value = self._build()
             return self._value
+
+
+def ambient_headers(variable: str) -> list[str]:
+    """The headers that an SDK would add from this variable. It has no switch for that."""
+    lines = os.environ.get(variable, "").split("\n")
+    return [line.partition(":")[0].strip() for line in lines if ":" in line]

@@ -71,4 +71,7 @@ def _parse(answer: str, shape: type[Proposals]) -> Proposals:
         first = error.errors()[0]
         problem = f"{'.'.join(map(str, first['loc'])) or 'the whole answer'}: {first['type']}"
     # Raised out here because pydantic's error quotes the answer, and would stay as the context.
-    raise BadModelOutput(f"The model's answer does not fit the extraction schema ({problem}).")
+    raise BadModelOutput(
+        f"The model's answer does not fit the extraction schema ({problem}). If that is common, "
+        "set TWOTIER_EXTRACTION_MODEL to a model with structured output."
+    )
