@@ -1,5 +1,6 @@
 """The API handler with the real SDKs: a warm context, a cold one, and what a turn asks of Redis."""
 
+import compileall
 import json
 import os
 import re
@@ -12,6 +13,7 @@ from statistics import median
 
 import numpy as np
 
+import twotier
 from tests.bench.baselines import PEER, Cosine, Mem0, OpenAiEmbeddings, peer_environment
 from tests.bench.population import make_user
 from tests.bench.product import Product
@@ -142,6 +144,8 @@ def _warm(bench, variables, user):
 
 def _cold(bench, variables, user):
     progress("Timing cold starts")
+    # As in the bundle. pip has compiled mem0, but an editable install may never be.
+    compileall.compile_dir(Path(twotier.__file__).parent, quiet=1)
     with OpenAiEmbeddings(bench.embed) as embedder:
         runs = [
             (*_cold_twotier(bench, variables, user), *_cold_mem0(bench, variables, user, embedder))
