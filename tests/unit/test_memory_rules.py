@@ -196,7 +196,7 @@ def test_a_key_is_stored_as_the_user_already_has_it(key, stored):
 @pytest.mark.parametrize("days", [-1, 1])
 def test_a_rewording_keeps_only_an_end_that_is_still_to_come(days):
     old = memory(1, "In Oslo", ends_at=NOON + timedelta(days=days))
-    new = reword(old, "In Bergen", [], said(2))
+    new = reword(old, "In Bergen", [], [said(2)])
     assert new.statements[0].ends_at == (old.ends_at if days > 0 else None)
 
 

@@ -132,6 +132,10 @@ class Batch:
     has_checks: bool = False
     """Also those that wait for these messages."""
     background: Background = field(default_factory=lambda: Background([], {}, []))
+    agent: str | None = None
+    """Of its messages. Its background is what that agent can see."""
+    pending: int = 0
+    """How many messages were waiting, of any agent, up to the limit of a batch."""
 
     @property
     def has_work(self) -> bool:

@@ -107,6 +107,7 @@ class StoredClaim:
     carried: Items = ()
     hidden_by: Statement | None = None
     """The last request to forget it."""
+    agent: str | None = None
     # Only of a claim that the first release wrote:
     lacks_items: bool = False
     first_seq: int | None = None

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from twotier.models.basics import MAX_ITEMS, MAX_TEXT_CHARS, FrozenModel, Id, Input, Time
-from twotier.models.scopes import Metadata
+from twotier.models.scopes import MergedMetadata, Metadata
 
 
 def not_blank(text: str) -> str:
@@ -49,11 +49,12 @@ class EditRequest(Input):
     text: Text | None = None
     type: MemoryType | None = Field(None, description=_TYPE)
     pinned: bool | None = Field(None, strict=True, description=_PINNED)
+    metadata: Metadata | None = Field(None, description="Replaces its own. Its sources' stays.")
 
     @model_validator(mode="after")
     def _changes_something(self) -> Self:
-        if self.text is None and self.type is None and self.pinned is None:
-            raise ValueError("changes nothing; send `text`, `type` or `pinned`")
+        if all(value is None for _, value in self):
+            raise ValueError("changes nothing; send `text`, `type`, `pinned` or `metadata`")
         return self
 
 
@@ -67,6 +68,8 @@ class Memory(FrozenModel):
     outdated: bool = Field(description="It was replaced or withdrawn, or its end has passed.")
     sources: list[Source]
     withdrawn_by: Source | None = Field(None, description=WITHDRAWN_BY)
+    agent: str | None
+    metadata: MergedMetadata = Field(description="Its own and its sources'. The newest value wins.")
 
 
 class MemoryHistory(Memory):

@@ -29,7 +29,7 @@ from twotier.models.basics import (
     digest,
 )
 from twotier.models.memories import not_blank
-from twotier.models.scopes import Metadata
+from twotier.models.scopes import MergedMetadata, Metadata
 
 Role = Literal["user", "assistant", "tool", "system"]
 Keep = Literal["all", "transcript", "window"]
@@ -196,6 +196,7 @@ class MessageExtraction(FrozenModel):
 
 
 class ListedMessage(Message):
+    metadata: MergedMetadata = Field(description="Its own. A filter also sees its session's.")
     extraction: MessageExtraction
 
 
@@ -245,4 +246,6 @@ class Session(FrozenModel):
     messages: int
     started_at: datetime
     active_at: datetime
+    agent: str | None
+    metadata: MergedMetadata
     incognito: bool = Field(description="It is not listed, and goes when its window expires.")

@@ -33,11 +33,19 @@ def _any_of(wanted: Any) -> list[Value]:
     return [_value(value) for value in values]
 
 
-def _at_most(size_bytes: int) -> AfterValidator:
+def _size_bytes(values: Mapping[str, Any]) -> int:
+    return len(json.dumps(values, ensure_ascii=False, separators=(",", ":")).encode())
+
+
+def within_limits(metadata: Mapping[str, Value]) -> bool:
+    return len(metadata) <= MAX_METADATA_KEYS and _size_bytes(metadata) <= MAX_METADATA_BYTES
+
+
+def _at_most(size_bytes: int, keys: int = MAX_METADATA_KEYS) -> AfterValidator:
     def check(values: dict[str, Any]) -> dict[str, Any]:
-        if len(values) > MAX_METADATA_KEYS:
-            raise ValueError(f"has over {MAX_METADATA_KEYS} keys; send fewer")
-        if len(json.dumps(values, ensure_ascii=False, separators=(",", ":")).encode()) > size_bytes:
+        if len(values) > keys:
+            raise ValueError(f"has over {keys} keys; send fewer")
+        if _size_bytes(values) > size_bytes:
             raise ValueError(f"is over {size_bytes:,} bytes of JSON; shorten it")
         return values
 
@@ -53,15 +61,30 @@ def _one_agent(agent: str) -> str:
 Agent = Annotated[Id, AfterValidator(_one_agent)]
 AgentOrAll = Id | Literal["*"]
 Groups = Annotated[list[Id], Field(max_length=MAX_GROUPS)]
-Metadata = Annotated[
-    dict[str, Annotated[Value, PlainValidator(_value), WithJsonSchema(_VALUE_SCHEMA)]],
-    _at_most(MAX_METADATA_BYTES),
+MergedMetadata = dict[str, Annotated[Value, PlainValidator(_value), WithJsonSchema(_VALUE_SCHEMA)]]
+"""As it is read back. A memory's adds up its sources', so it can be over the limits of one."""
+Metadata = Annotated[MergedMetadata, _at_most(MAX_METADATA_BYTES)]
+# A session's, a message's and a memory's own.
+StatementMetadata = Annotated[
+    MergedMetadata, _at_most(3 * MAX_METADATA_BYTES, 3 * MAX_METADATA_KEYS)
 ]
 _ANY_OF_SCHEMA = {"anyOf": [*_VALUE_SCHEMA["anyOf"], {"type": "array", "items": _VALUE_SCHEMA}]}
 Filter = Annotated[
     dict[str, Annotated[list[Value], PlainValidator(_any_of), WithJsonSchema(_ANY_OF_SCHEMA)]],
     _at_most(_MAX_FILTER_BYTES),
 ]
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What a list or an export shows."""
+
+    agent: str = ALL_AGENTS
+    """Only this agent's. Unlike a search, it leaves out what has no agent."""
+    filter: Mapping[str, Sequence[Value]] = field(default_factory=dict)
+
+
+EVERYTHING = Selection()
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from twotier.models.basics import (
 from twotier.models.claims import plain
 from twotier.models.memories import MemoryType, Source, Text
 from twotier.models.messages import Message, NewMessage
-from twotier.models.scopes import Agent, Metadata
+from twotier.models.scopes import Agent, Metadata, StatementMetadata
 
 Seq = Annotated[int, Field(ge=0, lt=2**53, strict=True, description="The order of arrival.")]
 FactValue = Annotated[str, Field(min_length=1, max_length=MAX_FACT_CHARS)]
@@ -72,7 +72,7 @@ class StatementRecord(Input):
     seq: Seq
     ends_at: Time | None = None
     source: Source | None = None
-    metadata: Metadata | None = _if_set()
+    metadata: StatementMetadata | None = _if_set()
     author: Author | None = _if_set(_AUTHOR)
 
 
@@ -140,6 +140,7 @@ class CheckRecord(Input):
     speaker: str | None = Field(None, max_length=1_000)
     in_group: bool = Field(False, strict=True)
     erases: bool = Field(False, strict=True, description="What it finds is erased, not hidden.")
+    agent: Agent | None = _if_set("It searches what this agent sees.")
 
     @model_validator(mode="after")
     def _has_its_subject(self) -> Self:

@@ -37,6 +37,7 @@ def test_no_route_that_reads_or_takes_an_id_reaches_another_user(app, ada):
     app.work()
     [memory] = ada.get("/v1/memories")["memories"]
     ids = {"session_id": "s", "message_id": "m", "key": "location", "memory_id": memory["id"]}
+    ids["agent"] = "coach"
     paths = app.call("GET", "/openapi.json").body["paths"]
     before = ada.get("/v1/export")
     bo = app.user()

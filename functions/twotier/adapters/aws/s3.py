@@ -8,7 +8,7 @@ from typing import Any
 from twotier.adapters.aws.clients import client, translated
 from twotier.errors import ArchiveUnavailable
 from twotier.models.basics import UserKey
-from twotier.models.transfer import ExportPage, MessageRecord
+from twotier.models.transfer import ExportPage, Record
 from twotier.settings import Settings
 
 _translated = partial(translated, "s3_unavailable", ArchiveUnavailable, "The archive in S3")
@@ -29,18 +29,17 @@ class S3Bucket:
         settings = self._settings
         return client("s3", settings.aws_region, settings.aws_endpoint_url_s3, _TIMEOUT_SECONDS)
 
-    def put(self, user: UserKey, name: str, records: Sequence[MessageRecord]) -> None:
+    def put(self, user: UserKey, name: str, records: Sequence[Record]) -> None:
         line = ExportPage(version=1, records=list(records)).model_dump_json() + "\n"
         with _translated():
             self._s3.put_object(
                 Bucket=self._bucket, Key=f"{user}/{name}", Body=gzip.compress(line.encode())
             )
 
-    def get(self, user: UserKey, name: str) -> list[MessageRecord]:
+    def get(self, user: UserKey, name: str) -> list[Record]:
         with _translated():
             body = self._s3.get_object(Bucket=self._bucket, Key=f"{user}/{name}")["Body"].read()
-        page = ExportPage.model_validate_json(gzip.decompress(body))
-        return [record for record in page.records if isinstance(record, MessageRecord)]
+        return ExportPage.model_validate_json(gzip.decompress(body)).records
 
     def delete(self, user: UserKey, names: Sequence[str]) -> None:
         for start in range(0, len(names), _KEYS_A_DELETE):

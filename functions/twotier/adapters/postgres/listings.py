@@ -9,6 +9,14 @@ from twotier.adapters.postgres.memory.claims import read_profile
 from twotier.adapters.postgres.memory.digests import IS_DUE
 from twotier.adapters.postgres.memory.fact_history import read_fact
 from twotier.adapters.postgres.memory.failures import SET_ASIDE
+from twotier.adapters.postgres.scopes import (
+    is_selected_memory,
+    matches,
+    merged,
+    of_agent,
+    selection_values,
+    statements_of,
+)
 from twotier.adapters.postgres.search.vectors import count_unembedded
 from twotier.adapters.postgres.transcript.details import (
     SESSION_COLUMNS,
@@ -22,6 +30,7 @@ from twotier.models.basics import MAX_ITEMS, PAGE_BYTES, Page, UserKey, now
 from twotier.models.facts import FactHistory
 from twotier.models.memories import Counts, Memory, MemoryHistory, Source, Status
 from twotier.models.messages import ListedMessage, Session
+from twotier.models.scopes import EVERYTHING, Selection
 from twotier.text.terms import keywords
 
 _HOLDS = "(replaced_by IS NULL AND (ends_at IS NULL OR ends_at > now()))"
@@ -37,9 +46,9 @@ _HAS_TEXT = "strpos(lower(c.text), lower(%(text)s)) > 0"
 def _memories(condition: str) -> str:
     """The last added first. They are sorted first, so that only a page's sources are read."""
     return f"""
-        SELECT c.*, c.id AS place, s.sources,
+        SELECT c.*, c.id AS place, s.sources, m.metadata,
             octet_length(to_json(c.text)::text) + coalesce(octet_length(s.sources::text), 0)
-                + 600 AS size_bytes
+                + octet_length(concat(c.agent, m.metadata)) + 600 AS size_bytes
         FROM (
             SELECT *, NOT {_HOLDS} AS outdated, twotier.is_hidden(c) AS is_hidden
             FROM twotier.claims c WHERE user_id = {USER_ID} AND kind = 'memory' AND {condition}
@@ -50,7 +59,12 @@ def _memories(condition: str) -> str:
                 FROM twotier.statements WHERE claim_id = c.id AND message_name <> ''
                 ORDER BY said_at, seq LIMIT {MAX_ITEMS}
             ) source
-        ) s
+        ) s, LATERAL (
+            SELECT jsonb_object_agg(key, value ORDER BY said_at, seq) AS metadata FROM (
+                SELECT {merged("s", "t")} AS metadata, t.said_at, t.seq {statements_of("c.id")}
+                ORDER BY t.said_at DESC, t.seq DESC LIMIT {MAX_ITEMS}
+            ) said, jsonb_each(metadata)
+        ) m
     """
 
 
@@ -58,17 +72,21 @@ class PostgresListings:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def sessions(self, user: UserKey, limit: int, cursor: str | None) -> Page[Session]:
+    def sessions(
+        self, user: UserKey, limit: int, cursor: str | None, selection: Selection = EVERYTHING
+    ) -> Page[Session]:
         query = f"""
             SELECT * FROM (
                 SELECT {SESSION_COLUMNS}, id, last_seq AS place, 300 + octet_length(
                     concat(name, to_json(coalesce(own_title, title)), to_json(digest), metadata)
                 ) AS size_bytes
-                FROM twotier.sessions WHERE user_id = {USER_ID} AND {_IS_LISTED} AND NOT incognito
+                FROM twotier.sessions s WHERE user_id = {USER_ID} AND {_IS_LISTED} AND NOT incognito
+                    AND {of_agent("s")} AND {matches("s")}
             ) s WHERE (place, id) < (%(place)s, %(id)s)
         """
         after = paging.position(cursor, paging.LAST)
-        return paging.page(self._page(query, "DESC", user, limit, after), listed_session)
+        found = self._page(query, "DESC", user, limit, after, **selection_values(selection))
+        return paging.page(found, listed_session)
 
     def session(self, user: UserKey, session_id: str) -> Session:
         return self._database.run(lambda db: read_session(db, user, session_id))
@@ -82,17 +100,25 @@ class PostgresListings:
         *,
         with_system: bool,
         newest_first: bool = False,
+        selection: Selection = EVERYTHING,
     ) -> Page[ListedMessage]:
         order, beyond = ("DESC", "<") if newest_first else ("ASC", ">")
         query = f"{MESSAGES} AND (m.seq, m.id) {beyond} (%(place)s, %(id)s)"
         after = paging.position(cursor, paging.LAST if newest_first else paging.FIRST)
-        which = {"session": session_id, "system": with_system}
+        which = {"session": session_id, "system": with_system, **selection_values(selection)}
         return paging.page(self._page(query, order, user, limit, after, **which), listed_message)
 
     def memories(
-        self, user: UserKey, limit: int, cursor: str | None, *, with_history: bool, search: str = ""
+        self,
+        user: UserKey,
+        limit: int,
+        cursor: str | None,
+        *,
+        with_history: bool,
+        search: str = "",
+        selection: Selection = EVERYTHING,
     ) -> Page[Memory]:
-        wanted = f"c.id < %(id)s AND (%(history)s OR {_HOLDS})"
+        wanted = f"c.id < %(id)s AND (%(history)s OR {_HOLDS}) AND {is_selected_memory('c')}"
         text = search.strip()
         words = " ".join(keywords(text))
         if text:
@@ -100,16 +126,23 @@ class PostgresListings:
             is_indexed = words and (len(text) > 1 or text.isascii())
             wanted += f" AND {_HAS_WORDS if is_indexed else _HAS_TEXT}"
         after = paging.position(cursor, paging.LAST)
-        which = {"history": with_history, "words": words, "text": text}
+        which = {
+            "history": with_history,
+            "words": words,
+            "text": text,
+            **selection_values(selection),
+        }
         found = self._page(_memories(wanted), "DESC", user, limit, after, **which)
         return paging.page(found, _memory)
 
-    def memory(self, user: UserKey, memory_id: str) -> MemoryHistory:
+    def memory(
+        self, user: UserKey, memory_id: str, selection: Selection = EVERYTHING
+    ) -> MemoryHistory:
         def read(db: Connection) -> MemoryHistory:
-            row = find_memory(db, user, memory_id)
+            row = find_memory(db, user, memory_id, selection)
             earlier = _memories(
                 "(c.said_at, c.seq, c.id) < (%(said_at)s, %(seq)s, %(id)s)"
-                " AND (topic = %(topic)s OR replaced_by = %(fact_id)s)"
+                f" AND (topic = %(topic)s OR replaced_by = %(fact_id)s) AND {of_agent('c')}"
             )
             query = paging.paged(earlier, "DESC", PAGE_BYTES - row.size_bytes)
             values = {**row._asdict(), "user": user, "limit": MAX_ITEMS}
@@ -154,9 +187,12 @@ _UNFINISHED = f"""
 """
 
 
-def find_memory(db: Connection, user: UserKey, memory_id: str) -> Any:
-    values = {"user": user, "name": memory_id, "limit": 1}
-    row = db.execute(_memories("name = %(name)s"), values).fetchone()
+def find_memory(
+    db: Connection, user: UserKey, memory_id: str, selection: Selection = EVERYTHING
+) -> Any:
+    values = {"user": user, "name": memory_id, "limit": 1, **selection_values(selection)}
+    query = _memories(f"name = %(name)s AND {is_selected_memory('c')}")
+    row = db.execute(query, values).fetchone()
     if row is None:
         raise NotFound("This user has no memory with that id. GET /v1/memories lists them.")
     return row
@@ -187,4 +223,6 @@ def _memory(row: Any) -> Memory:
         outdated=row.outdated,
         sources=[Source(**source) for source in row.sources or []],
         withdrawn_by=rows.hiding_message(row) if row.is_hidden else None,
+        agent=row.agent,
+        metadata=row.metadata or {},
     )

@@ -78,7 +78,7 @@ class BatchExtraction:
         limit = max(_BATCH_MESSAGES[0], every)
         waiting = self._backlog.waiting(user, limit)
         retrying = any(stored.attempts for stored in waiting.messages)
-        if 0 < len(waiting.messages) < every and not (flush or retrying or waiting.has_checks):
+        if 0 < waiting.pending < every and not (flush or retrying or waiting.has_checks):
             return
         while waiting.has_work and job_run.has_time():
             if not job_run.meter.has_room():

@@ -46,6 +46,7 @@ _Proposal = TypeVar("_Proposal", FactProposal, MemoryProposal)
 class NumberedBatch:
     def __init__(self, batch: Batch, background: Background, *, may_forget: bool = True) -> None:
         self._background = background
+        self._agent = batch.agent
         self._rewords = None
         if isinstance(batch.check, Rewording):
             self._rewords = excerpt(batch.check.old_text, BACKGROUND_CHARS)
@@ -189,6 +190,7 @@ class NumberedBatch:
             restates=self._restated(memory, statements, facts),
             items=(memory.item,) if memory.item else None,
             is_instruction=memory.kind == "instruction",
+            agent=self._agent,
         )
 
     def _restated(

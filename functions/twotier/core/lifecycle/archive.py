@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from twotier.core.extraction.job_run import JobRun
 from twotier.models.basics import Page, UserKey
+from twotier.models.scopes import Selection
 from twotier.models.transfer import MessageRecord, Record, Segment
 
 if TYPE_CHECKING:
@@ -48,21 +49,25 @@ class Archive:
         found = self._bucket.names(user)
         self._bucket.delete(user, sorted(set(found) - self._segments.names(user)))
 
-    def export(self, user: UserKey, limit: int, cursor: str | None) -> Page[Record]:
+    def export(
+        self, user: UserKey, selection: Selection, limit: int, cursor: str | None
+    ) -> Page[Record]:
         """The messages that retention has removed from Postgres."""
-        page = self._segments.only_archived(user, limit, cursor)
+        page = self._segments.only_archived(user, selection, limit, cursor)
         # Retention removes only what was extracted, whatever its state when it was archived.
         records: list[Record] = [
             r if r.extraction == "skipped" else r.model_copy(update={"extraction": "done"})
             for segment in page.items
             for r in self._read(user, segment)
+            if isinstance(r, MessageRecord)
         ]
         return Page(records, page.next_cursor)
 
-    def _read(self, user: UserKey, segment: Segment) -> list[MessageRecord]:
+    def _read(self, user: UserKey, segment: Segment) -> list[Record]:
         withdrawn = self._segments.withdrawn(segment)
-        return [
+        records = self._bucket.get(user, segment.name)
+        return [r for r in records if not isinstance(r, MessageRecord)] + [
             r.model_copy(update={"muted": True}) if (r.id, r.seq) in withdrawn else r
-            for r in self._bucket.get(user, segment.name)
-            if (r.id, r.seq) in segment.live
+            for r in records
+            if isinstance(r, MessageRecord) and (r.id, r.seq) in segment.live
         ]

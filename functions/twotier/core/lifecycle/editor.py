@@ -53,23 +53,31 @@ class Editor:
         return missed + wake_worker(self._queue, user)
 
     def add_memories(
-        self, user: UserKey, memories: Sequence[NewMemory]
+        self, caller: Caller, memories: Sequence[NewMemory], agent: str | None
     ) -> tuple[list[str], list[Degraded]]:
-        ids = self._edits.add_memories(user, memories)
+        user = caller.user
+        ids = self._edits.add_memories(user, memories, agent, caller.author)
         return ids, indexed_later(m.text for m in memories) + wake_worker(self._queue, user)
 
     def edit_memory(
-        self, user: UserKey, memory_id: str, edit: EditRequest
+        self, caller: Caller, memory_id: str, edit: EditRequest
     ) -> tuple[str, list[Degraded]]:
         """Gives the memory's id, which changes only if another memory already has the new text."""
+        user = caller.user
         with self._unconfirmed(user):
-            memory_id, change = self._edits.edit_memory(user, memory_id, edit)
+            memory_id, change = self._edits.edit_memory(user, memory_id, edit, caller.author)
         return memory_id, self._follow(user, change) if change else wake_worker(self._queue, user)
 
     def delete_session(self, user: UserKey, session_id: str) -> tuple[Counts, list[Degraded]]:
+        return self._delete_large(user, self._erasures.session(session_id))
+
+    def delete_agent(self, user: UserKey, agent: str) -> tuple[Counts, list[Degraded]]:
+        return self._delete_large(user, self._erasures.agent(agent))
+
+    def _delete_large(self, user: UserKey, delete: Delete) -> tuple[Counts, list[Degraded]]:
         """It is out of reach at once. What there is no time to erase is left to the worker."""
         has_time = request_time()
-        counts, missed = self._delete(user, self._erasures.session(session_id))
+        counts, missed = self._delete(user, delete)
         with suppress(StoreUnavailable):
             if self._eraser.erase(user, has_time):
                 return counts, missed
@@ -128,7 +136,9 @@ class Editor:
         """Has the other stores follow a removal, and names those that could not."""
         missed: list[Degraded] = []
         if not self._mirror.apply(user, change):
-            missed = ["window", "facts"] if change.session_ids else ["facts"]
+            missed = (
+                ["window", "facts"] if change.session_ids or change.missed_earlier else ["facts"]
+            )
         try:
             if self._archive:
                 self._archive.follow_deletes(user)

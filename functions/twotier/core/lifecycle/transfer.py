@@ -13,6 +13,7 @@ from twotier.core.recording.recorder import check_state
 from twotier.errors import Forbidden, InvalidInput
 from twotier.models.basics import PAGE_BYTES, Caller, Degraded, Page, UserKey
 from twotier.models.messages import indexed_later
+from twotier.models.scopes import EVERYTHING, Selection
 from twotier.models.transfer import ExportPage, MemoryRecord, MessageRecord, Record, SessionRecord
 from twotier.ports import Queue
 
@@ -39,8 +40,10 @@ class Transfer:
         self._mirror = mirror
         self._queue = queue
 
-    def export(self, caller: Caller, limit: int, cursor: str | None) -> ExportPage:
-        page = _fill(self._readers(caller.user), limit, cursor)
+    def export(
+        self, caller: Caller, limit: int, cursor: str | None, selection: Selection = EVERYTHING
+    ) -> ExportPage:
+        page = _fill(self._readers(caller.user, selection), limit, cursor)
         records = [record for record in page.items if caller.trusted or not _is_system(record)]
         return ExportPage(version=1, records=records, next_cursor=page.next_cursor)
 
@@ -60,17 +63,19 @@ class Transfer:
         )
         return added, later + missed + wake_worker(self._queue, caller.user)
 
-    def _readers(self, user: UserKey) -> dict[str, Reader]:
+    def _readers(self, user: UserKey, selection: Selection) -> dict[str, Reader]:
         """In the order that an import needs: a summary before its messages, facts before memories.
 
         The archive follows the messages, so one that retention moves meanwhile is never missed.
         """
-        section = partial(self._exports.section, user)
+        section = partial(self._exports.section, user, selection)
         archive = self._archive
         return {
             "sessions": partial(section, "sessions"),
             "messages": partial(section, "messages"),
-            "archive": partial(archive.export, user) if archive else lambda *_: Page([], None),
+            "archive": partial(archive.export, user, selection)
+            if archive
+            else lambda *_: Page([], None),
             "facts": partial(section, "facts"),
             "memories": partial(section, "memories"),
             "checks": partial(section, "checks"),

@@ -161,20 +161,21 @@ def reword(
     old: StoredClaim,
     text: str,
     claims: Iterable[StoredClaim],
-    said: Statement,
+    said: Sequence[Statement],
     same_text: StoredClaim | None = None,
 ) -> MemoryClaim:
     """The new wording. Until the worker has read it, it is linked as the old one was."""
     is_new = same_text is None or same_text.row == old.row
     fact = next((claim for claim in claims if is_new and claim.row == old.fact_row), None)
-    ends_at = old.ends_at if old.ends_at and old.ends_at > said.said_at else None
+    ends_at = old.ends_at if old.ends_at and old.ends_at > said[0].said_at else None
     return MemoryClaim(
         text,
-        [replace(said, ends_at=ends_at)],
+        [replace(statement, ends_at=ends_at) for statement in said],
         replaces=old.row,
         restates=FactClaim(fact.topic, fact.text, []) if fact else None,
         items=old.items,
         is_instruction=old.is_instruction,
+        agent=old.agent,
     )
 
 

@@ -93,14 +93,17 @@ def needs_whole_topics(before: Sequence[StoredClaim], after: Sequence[StoredClai
 
 
 def _linked(claims: Iterable[StoredClaim], new: Sequence[MemoryClaim]) -> dict[int, StoredClaim]:
-    """Ties each new memory to its fact, and joins its topic to that of the memory it replaces."""
+    """Ties each new memory to its fact, and joins its topic to that of the memory it replaces.
+
+    A topic never spans two agents, or an agent's memories and those that have none.
+    """
     by_row = {claim.row: claim for claim in claims}
     rows = {(claim.kind, claim.digest): claim.row for claim in by_row.values()}
-    by_text = {memory.text: rows["memory", memory.digest] for memory in new}
+    by_text = {(memory.agent, memory.text): rows["memory", memory.digest] for memory in new}
     for memory in new:
-        own = by_text[memory.text]
-        for rival in (memory.replaces, by_text.get(memory.replaces_text or "")):
-            if rival in by_row:
+        own = by_text[memory.agent, memory.text]
+        for rival in (memory.replaces, by_text.get((memory.agent, memory.replaces_text or ""))):
+            if rival in by_row and by_row[rival].agent == memory.agent:
                 topic = ("memory", by_row[own].topic)
                 for claim in [c for c in by_row.values() if (c.kind, c.topic) == topic]:
                     by_row[claim.row] = replace(claim, topic=by_row[rival].topic)

@@ -66,7 +66,7 @@ def new_turn(
         message_metadata={
             stored.id: sent.metadata
             for stored, sent in zip(stamped, messages, strict=True)
-            if sent.metadata
+            if sent.metadata is not None
         },
         author=caller.author,
         owner_name=caller.name,

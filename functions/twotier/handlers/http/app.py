@@ -15,6 +15,7 @@ from twotier.handlers.http.problems import error_response, invalid
 from twotier.handlers.http.request import header, json_body, services
 from twotier.handlers.http.routes import (
     account,
+    agents,
     chat,
     facts,
     mcp,
@@ -27,7 +28,7 @@ from twotier.handlers.http.routes.fields import PREVIEW
 from twotier.models.basics import FrozenModel
 
 PUBLIC_PATHS = ("/health", "/openapi.json")
-_SUBJECTS = (chat, recall, sessions, facts, memories, account, transfer, mcp)
+_SUBJECTS = (chat, recall, sessions, facts, memories, agents, account, transfer, mcp)
 
 
 class Health(FrozenModel):

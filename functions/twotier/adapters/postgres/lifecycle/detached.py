@@ -29,25 +29,37 @@ _FIRST_CLAIMS = """
 """
 
 
-def detach_sessions(user: LockedUser, rows: list[int], version: int) -> None:
-    """Frees their names. `version` is that of the delete."""
+def detach_sessions(user: LockedUser, rows: list[int], version: int) -> int:
+    """Frees their names, and gives the id that holds them. `version` is that of the delete."""
     values = {"rows": rows, "key": user.key, "user_id": user.id, "version": version}
     unlist_archived(user, "session_id = ANY(%(rows)s)", values)
     # The worker finds what is unread by its user, and not by its session.
-    user.db.execute(
+    [holder] = user.db.execute(
         """
         WITH holder AS (
             INSERT INTO twotier.detached (user_key, user_id, version)
             VALUES (%(key)s, %(user_id)s, %(version)s) RETURNING id
         ), moved AS (
             UPDATE twotier.sessions SET user_id = (TABLE holder) WHERE id = ANY(%(rows)s)
+        ), unread AS (
+            UPDATE twotier.messages SET extraction = 'skipped'
+            WHERE user_id = %(user_id)s AND extraction IN ('pending', 'failed')
+                AND session_id = ANY(%(rows)s)
         )
-        UPDATE twotier.messages SET extraction = 'skipped'
-        WHERE user_id = %(user_id)s AND extraction IN ('pending', 'failed')
-            AND session_id = ANY(%(rows)s)
+        TABLE holder
         """,
         values,
     )
+    return int(holder.id)
+
+
+def detach_memories(user: LockedUser, agent: str, holder: int) -> int:
+    """Counts them. No topic spans two agents, so nothing else becomes current."""
+    return user.db.execute(
+        "UPDATE twotier.claims SET user_id = %s, fact_id = NULL"
+        " WHERE user_id + 0 = %s AND agent = %s",
+        [holder, user.id, agent],
+    ).rowcount
 
 
 def detach_user(user: LockedUser, version: int) -> None:

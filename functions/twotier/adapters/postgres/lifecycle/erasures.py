@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from twotier.adapters.postgres.database import Connection, Database
+from twotier.adapters.postgres.lifecycle.agents import delete_agent
 from twotier.adapters.postgres.lifecycle.detached import detach_sessions
 from twotier.adapters.postgres.lifecycle.previews import Delete, Deleted, preview
 from twotier.adapters.postgres.listings import find_memory
@@ -22,6 +23,7 @@ from twotier.adapters.postgres.memory.deletes import (
 )
 from twotier.adapters.postgres.memory.edits import store_fact
 from twotier.adapters.postgres.memory.late_facts import note_fact_delete
+from twotier.adapters.postgres.memory.other_agents import shared_texts
 from twotier.adapters.postgres.memory.withdrawals import (
     erase_claims,
     erase_statements,
@@ -48,7 +50,7 @@ _MAX_REPEAT_SEARCHES = 20
 class PostgresErasures:
     """Deletes. Each takes along what was learned only from its target.
 
-    `session`, `message`, `memory` and `fact` each give a delete, to `apply` or to `preview`.
+    `session`, `agent`, `message`, `memory` and `fact` each give a delete, to `apply` or `preview`.
     """
 
     def __init__(self, database: Database, rules: WindowRules) -> None:
@@ -57,6 +59,9 @@ class PostgresErasures:
 
     def session(self, session_id: str) -> Delete:
         return partial(_delete_session, session_id)
+
+    def agent(self, agent: str) -> Delete:
+        return partial(delete_agent, agent)
 
     def message(
         self, session_id: str, message_id: str, *, and_later: bool, with_system: bool
@@ -75,7 +80,8 @@ class PostgresErasures:
             deleted = delete(locked)
             change = locked.changed(deleted.sessions, facts=deleted.found, erased=deleted.found)
             # Even if Postgres had nothing, Redis may be showing a turn that rides in the queue.
-            return deleted, replace(change, raises_fence=True)
+            is_behind = change.missed_earlier or deleted.in_any_window
+            return deleted, replace(change, raises_fence=True, missed_earlier=is_behind)
 
         return self._database.transact(write, _TIMEOUT_SECONDS)
 
@@ -134,7 +140,9 @@ def _delete_memory(memory_id: str, user: LockedUser) -> Deleted:
         "SELECT text FROM twotier.claims WHERE user_id = %s AND wording_of = %s ORDER BY seq DESC",
         [user.id, memory.name],
     )
-    _search_for_repeats(user, [memory.text, *(row.text for row in wordings)])
+    _search_for_repeats(user, [memory.text, *(row.text for row in wordings)], memory.agent)
+    if memory.agent:  # every agent saw the fact that goes with it
+        _search_for_repeats(user, shared_texts(user, [memory.id]))
     return Deleted(*erase_claims(user, [memory.id]))
 
 
@@ -190,6 +198,8 @@ def _stated(values: Sequence[StoredClaim]) -> list[str]:
     return [f"{value.topic}: {item}" for value in values for item in items_of(value)]
 
 
-def _search_for_repeats(user: LockedUser, texts: Sequence[str], *, erases: bool = False) -> None:
+def _search_for_repeats(
+    user: LockedUser, texts: Sequence[str], agent: str | None = None, *, erases: bool = False
+) -> None:
     for text in list(dict.fromkeys(texts))[:_MAX_REPEAT_SEARCHES]:
-        queue_repeat_search(user, text, erases=erases)
+        queue_repeat_search(user, text, erases=erases, agent=agent)

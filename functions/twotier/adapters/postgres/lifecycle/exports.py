@@ -6,16 +6,19 @@ from typing import Any, Literal
 from twotier.adapters.postgres import paging, rows
 from twotier.adapters.postgres.database import Connection, Database
 from twotier.adapters.postgres.lifecycle.waiting_checks import CHECKS, check_record
+from twotier.adapters.postgres.scopes import is_selected_memory, matches, of_agent, selection_values
 from twotier.adapters.postgres.transcript.sessions import WindowRules
 from twotier.adapters.postgres.users import USER_ID
 from twotier.models.basics import PAGE_BYTES, Page, UserKey, now
+from twotier.models.scopes import Selection
 from twotier.models.transfer import FactRecord, MemoryRecord, Record, SessionRecord
 
 Section = Literal["sessions", "messages", "facts", "memories", "checks"]
 
 _TIMEOUT_SECONDS = 15
-# With the longest text and ids, a record of this many statements still fits a page.
+# With the longest text, a record whose statements are within both of these still fits a page.
 RECORD_STATEMENTS = 1_000
+_STATEMENTS_BYTES = PAGE_BYTES // 3
 
 _SESSIONS = f"""
     SELECT id, 0 AS place, name, started_at, active_at, summary, summary_seq,
@@ -23,7 +26,11 @@ _SESSIONS = f"""
         CASE WHEN active_at > %(expired)s THEN state END AS state,
         400 + octet_length(concat(to_json(summary), state, to_json(title), to_json(digest)))
             + octet_length(concat(agent, metadata)) AS size_bytes
-    FROM twotier.sessions WHERE user_id = {USER_ID} AND id > %(id)s
+    FROM twotier.sessions s WHERE user_id = {USER_ID} AND id > %(id)s AND {of_agent("s")} AND (
+        {matches("s")}
+        OR EXISTS (SELECT FROM twotier.messages m WHERE session_id = s.id AND {matches("s", "m")})
+        OR EXISTS (SELECT FROM twotier.archived a WHERE session_id = s.id AND {matches("s", "a")})
+    )
 """
 _MESSAGES = f"""
     SELECT m.id, m.session_id AS place, s.name AS session_name,
@@ -32,19 +39,23 @@ _MESSAGES = f"""
         m.metadata, m.author
     FROM twotier.sessions s JOIN twotier.messages m ON m.session_id = s.id
     WHERE s.user_id = {USER_ID} AND s.id >= %(place)s AND (s.id, m.id) > (%(place)s, %(id)s)
+        AND {of_agent("s")} AND {matches("s", "m")}
 """
 _STATEMENT = "said_at, utc_offset, seq, ends_at, session_name, message_name, metadata, author"
-_AS_JSON = "json_agg(s ORDER BY said_at, seq, session_name, message_name) AS statements"
+_AS_JSON = "json_agg(s ORDER BY said_at, seq, session_name, message_name)"
+_BYTES = "200 + octet_length(concat(to_json(session_name), to_json(message_name), metadata))"
 # A claim with more statements than a record takes counts as a full page, so it stands alone.
 _CLAIMS = f"""
     SELECT c.id, 0 AS place, c.name, c.topic, c.text, c.wording_of, c.is_instruction, c.pinned,
         c.items, c.carried, c.hidden_at, c.hidden_seq, c.hidden_session, c.hidden_message,
         c.agent, t.*, f.topic AS fact_key, f.text AS fact_value,
-        600 + 2 * length(t.statements::text) + 400 * (c.hidden_at IS NOT NULL)::integer
+        600 + 2 * octet_length(t.statements::text) + 400 * (c.hidden_at IS NOT NULL)::integer
             + octet_length(concat(to_json(c.text), to_json(f.text), to_json(c.items || c.carried)))
             + {PAGE_BYTES} * t.is_split::integer AS size_bytes
     FROM twotier.claims c LEFT JOIN twotier.claims f ON f.id = c.fact_id, LATERAL (
-        SELECT {_AS_JSON}, count(*) > {RECORD_STATEMENTS} AS is_split FROM (
+        SELECT {_AS_JSON} AS statements,
+            count(*) > {RECORD_STATEMENTS} OR sum({_BYTES}) > {_STATEMENTS_BYTES} AS is_split
+        FROM (
             SELECT {_STATEMENT} FROM twotier.statements
             WHERE claim_id = c.id LIMIT {RECORD_STATEMENTS + 1}
         ) s
@@ -53,11 +64,14 @@ _CLAIMS = f"""
 """
 # In the order of a hash of their names. That fits a cursor, and no write moves a statement in it.
 _PART = f"""
-    SELECT {_AS_JSON}, CASE WHEN count(*) = {RECORD_STATEMENTS} THEN max(place) + 1 END AS rest
+    SELECT {_AS_JSON} FILTER (WHERE fits) AS statements, min(place) FILTER (WHERE NOT fits) AS rest
     FROM (
-        SELECT {_STATEMENT}, place FROM twotier.statements,
-            abs(hashtextextended(session_name || ' ' || message_name, 0) / 16) AS place
-        WHERE claim_id = %(id)s AND place >= %(place)s ORDER BY place LIMIT {RECORD_STATEMENTS}
+        SELECT {_STATEMENT}, place, count(*) OVER so_far <= {RECORD_STATEMENTS}
+            AND sum({_BYTES}) OVER so_far <= {_STATEMENTS_BYTES} AS fits
+        FROM twotier.statements,
+            abs(hashtextextended(session_name || '/' || message_name, 0) / 16) AS place
+        WHERE claim_id = %(id)s AND place >= %(place)s WINDOW so_far AS (ORDER BY place)
+        ORDER BY place LIMIT {RECORD_STATEMENTS + 1}
     ) s
 """
 
@@ -103,8 +117,12 @@ _SECTIONS: dict[Section, tuple[str, str, Callable[[Any], Record]]] = {
     "messages": (_MESSAGES, "ASC", lambda row: rows.message_record(row, row.session_name)),
     # Newest first, so that half an import never holds more facts than the whole.
     "facts": (f"{_CLAIMS} AND c.kind = 'fact' AND c.id < %(id)s", "DESC", _fact),
-    "memories": (f"{_CLAIMS} AND c.kind = 'memory' AND c.id > %(id)s", "ASC", _memory),
-    "checks": (CHECKS, "ASC", check_record),
+    "memories": (
+        f"{_CLAIMS} AND c.kind = 'memory' AND c.id > %(id)s AND {is_selected_memory('c')}",
+        "ASC",
+        _memory,
+    ),
+    "checks": (f"{CHECKS} AND {of_agent('k')}", "ASC", check_record),
 }
 
 
@@ -114,7 +132,7 @@ class PostgresExports:
         self._rules = rules
 
     def section(
-        self, user: UserKey, section: Section, limit: int, cursor: str | None
+        self, user: UserKey, selection: Selection, section: Section, limit: int, cursor: str | None
     ) -> Page[Record]:
         query, direction, to_record = _SECTIONS[section]
         start = paging.FIRST if direction == "ASC" else paging.LAST
@@ -126,6 +144,7 @@ class PostgresExports:
             row += -1 if direction == "ASC" else 1
         expired = now() - self._rules.ttl
         values = {"user": user, "limit": limit, "place": place, "id": row, "expired": expired}
+        values |= selection_values(selection)
 
         def read(db: Connection) -> Page[Record]:
             found = db.execute(paging.paged(query, direction), values).fetchall()

@@ -31,18 +31,24 @@ _SINCE = """
     FROM twotier.users u WHERE id = %(user_id)s
 """
 
-# Its summary and digest may hold anything, so they stay behind.
+# Its summary and digest may hold anything, so they stay behind, as does the older metadata.
 _REOPEN = """
     WITH new AS (
         INSERT INTO twotier.sessions (
             user_id, name, started_at, active_at, message_count, digest_seq, state, state_version,
-            agent, incognito, incognito_seq
+            agent, incognito, incognito_seq, metadata_seqs, metadata
         )
         SELECT %(user_id)s, %(name)s, coalesce(
                 (SELECT min(said_at) FROM twotier.messages WHERE id = ANY(%(rows)s)), active_at
             ), active_at, cardinality(%(rows)s::bigint[]), 0 * digest_seq,
             CASE WHEN state_version >= %(at)s THEN state END, state_version,
-            agent, incognito, incognito_seq
+            agent, incognito, incognito_seq, (
+                SELECT jsonb_object_agg(key, value) FROM jsonb_each(metadata_seqs)
+                WHERE value::bigint >= %(at)s
+            ), (
+                SELECT jsonb_object_agg(key, value) FROM jsonb_each(metadata)
+                WHERE (metadata_seqs -> key)::bigint >= %(at)s
+            )
         FROM twotier.sessions WHERE id = %(old)s RETURNING id, name, version
     ), messages AS (
         UPDATE twotier.messages SET session_id = (SELECT id FROM new) WHERE id = ANY(%(rows)s)

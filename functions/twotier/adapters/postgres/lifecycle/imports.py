@@ -7,6 +7,7 @@ from dataclasses import replace
 from psycopg.types.json import Json, Jsonb
 
 from twotier.adapters.postgres.database import Connection, Database
+from twotier.adapters.postgres.lifecycle.import_scopes import join_known_session, on_own_topics
 from twotier.adapters.postgres.lifecycle.waiting_checks import add_checks
 from twotier.adapters.postgres.memory.claims import (
     read_profile,
@@ -52,7 +53,12 @@ class PostgresImports:
         def write(db: Connection) -> tuple[int, Change]:
             locked = lock_user(db, user)
             db.execute("UPDATE twotier.users SET imported_version = version WHERE key = %s", [user])
-            added = sum(_add_session(locked, session) for session in sessions)
+            added = 0
+            for record in sessions:
+                if _add_session(locked, record):
+                    added += 1
+                else:
+                    join_known_session(locked, record)
             added += sum(self._add_messages(locked, *session) for session in messages.items())
             added += _add_claims(locked, records)
             added += add_checks(locked, [r for r in records if isinstance(r, CheckRecord)])
@@ -144,7 +150,7 @@ def _add_session(user: LockedUser, record: SessionRecord) -> int:
 def _add_claims(user: LockedUser, records: Sequence[Record]) -> int:
     facts = [_fact(user, r) for r in records if isinstance(r, FactRecord)]
     memories = [_memory(user, r) for r in records if isinstance(r, MemoryRecord)]
-    memories = _with_free_ids(user, _not_deleted(user, memories))
+    memories = _with_free_ids(user, on_own_topics(user, _not_deleted(user, memories)))
     stored = store_claims(user, _not_deleted(user, facts), memories)
     if any(memory.lacks_items and memory.restates for memory in memories):
         update_recent(user, [row.id for row in stored])  # their items show once they are linked

@@ -26,6 +26,8 @@ class Deleted(NamedTuple):
     """Those that it touched or named."""
     found: bool = True
     """False if there was nothing to remove."""
+    in_any_window: bool = False
+    """Redis must drop all that it holds of the user."""
 
 
 Delete = Callable[[LockedUser], Deleted]
@@ -54,7 +56,7 @@ def preview(db: Connection, key: UserKey, delete: Delete, *, with_system: bool) 
     db.execute("SAVEPOINT unlocked")
     user = lock_user(db, key)
     db.execute("SAVEPOINT locked")
-    counts, sessions, _ = delete(user)
+    counts, sessions, *_ = delete(user)
     after = _read(user, sessions, with_system)
     db.execute("ROLLBACK TO locked")
     before = _read(user, sessions, with_system)

@@ -5,10 +5,12 @@ from typing import Any
 
 from twotier.adapters.postgres import paging, rows
 from twotier.adapters.postgres.database import Connection, Database
+from twotier.adapters.postgres.scopes import matches, of_agent, selection_values
 from twotier.adapters.postgres.users import USER_ID, LockedUser, lock_user
 from twotier.errors import ArchiveUnavailable
 from twotier.models.basics import MAX_ITEMS, Page, UserKey, digest, new_id
-from twotier.models.transfer import MessageRecord, Segment
+from twotier.models.scopes import Selection
+from twotier.models.transfer import Record, Segment, SessionRecord
 
 # Outlasts a write that its writer gave up on, or died during, and that may land all the same.
 _LEASE = "now() + interval '30 seconds'"
@@ -39,13 +41,13 @@ class PostgresSegments:
             lambda db: [row.key for row in db.execute(query)], _SWEEP_TIMEOUT_SECONDS
         )
 
-    def open(self, user: UserKey) -> tuple[Segment, list[MessageRecord]] | None:
+    def open(self, user: UserKey) -> tuple[Segment, list[Record]] | None:
         """Lists and leases a new segment for the next messages that are not archived."""
 
-        def write(db: Connection) -> tuple[Segment, list[MessageRecord]] | None:
+        def write(db: Connection) -> tuple[Segment, list[Record]] | None:
             locked = lock_user(db, user)
             changed = db.execute(
-                "SELECT id, name FROM twotier.sessions"
+                "SELECT id, name, started_at, active_at, agent, metadata FROM twotier.sessions"
                 " WHERE user_id = %s AND archived_version <> version",
                 [locked.id],
             )
@@ -118,10 +120,13 @@ class PostgresSegments:
         query = f"SELECT name FROM twotier.segments WHERE user_id = {USER_ID}"
         return self._database.run(lambda db: {r.name for r in db.execute(query, {"user": user})})
 
-    def only_archived(self, user: UserKey, limit: int, cursor: str | None) -> Page[Segment]:
+    def only_archived(
+        self, user: UserKey, selection: Selection, limit: int, cursor: str | None
+    ) -> Page[Segment]:
         """At most one segment, whose `live` is narrowed to messages that retention removed."""
         after = paging.position(cursor, paging.FIRST)
         values = {"user": user, "segment": after[0], "n": after[1], "limit": limit}
+        values |= selection_values(selection)
         found = self._database.run(lambda db: db.execute(_ONLY_ARCHIVED, values).fetchall())
         taken = [row for row in found[:limit] if row.id == found[0].id]
         if not taken:
@@ -134,7 +139,9 @@ class PostgresSegments:
 _ONLY_ARCHIVED = f"""
     SELECT g.id, g.name AS object, a.name, a.seq
     FROM twotier.segments g JOIN twotier.archived a ON a.segment_id = g.id
+    LEFT JOIN twotier.sessions s ON s.id = a.session_id
     WHERE g.user_id = {USER_ID} AND g.written AND g.id >= %(segment)s
+        AND {of_agent("s")} AND {matches("s", "a")}
         AND (g.id, a.seq) > (%(segment)s, %(n)s)
         AND NOT EXISTS (
             SELECT FROM twotier.messages m
@@ -144,7 +151,7 @@ _ONLY_ARCHIVED = f"""
 """
 
 
-def _open(user: LockedUser, session: Any) -> tuple[Segment, list[MessageRecord]] | None:
+def _open(user: LockedUser, session: Any) -> tuple[Segment, list[Record]] | None:
     unarchived = """
         SELECT *, seq AS place FROM twotier.messages m WHERE session_id = %(session)s
             AND NOT EXISTS (
@@ -152,7 +159,8 @@ def _open(user: LockedUser, session: Any) -> tuple[Segment, list[MessageRecord]]
                 WHERE (a.session_id, a.name, a.seq) = (m.session_id, m.name, m.seq)
             )
     """
-    values = {"session": session.id, "limit": MAX_ITEMS}
+    opening = _opening(session)
+    values = {"session": session.id, "limit": MAX_ITEMS - len(opening)}
     found = user.db.execute(paging.paged(unarchived), values).fetchall()
     if not found:
         return None
@@ -163,15 +171,27 @@ def _open(user: LockedUser, session: Any) -> tuple[Segment, list[MessageRecord]]
             INSERT INTO twotier.segments (user_id, name, leased_until)
             VALUES (%s, %s, {_LEASE}) RETURNING id
         )
-        INSERT INTO twotier.archived (segment_id, session_id, seq, is_system, name, muted, author)
-        SELECT segment.id, session_id, seq, role = 'system', name, muted, author
+        INSERT INTO twotier.archived
+            (segment_id, session_id, seq, is_system, name, muted, author, metadata)
+        SELECT segment.id, session_id, seq, role = 'system', name, muted, author, metadata
         FROM segment, twotier.messages m WHERE m.id = ANY(%s)
         RETURNING segment_id
         """,
         [user.id, name, [row.id for row in found]],
     )
     segment = Segment(row.segment_id, name, frozenset((row.name, row.seq) for row in found))
-    return segment, [rows.message_record(row, session.name) for row in found]
+    return segment, [*opening, *(rows.message_record(row, session.name) for row in found)]
+
+
+def _opening(session: Any) -> list[Record]:
+    """So that an object which is imported alone has its session's agent and metadata."""
+    if not (session.agent or session.metadata):
+        return []
+    times = {
+        "started_at": rows.in_utc(session.started_at),
+        "active_at": rows.in_utc(session.active_at),
+    }
+    return [SessionRecord(id=session.name, **times, agent=session.agent, metadata=session.metadata)]
 
 
 def unlist_archived(user: LockedUser, condition: str, values: dict[str, Any]) -> list[str]:

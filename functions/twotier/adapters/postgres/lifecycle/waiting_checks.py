@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from twotier.adapters.postgres import rows
+from twotier.adapters.postgres.scopes import of_agent
 from twotier.adapters.postgres.users import USER_ID, LockedUser
 from twotier.models.claims import FactClaim
 from twotier.models.transfer import CheckRecord
@@ -30,6 +31,7 @@ def check_record(row: Any) -> CheckRecord:
         speaker=row.speaker,
         in_group=row.in_group,
         erases=row.erases,
+        agent=row.agent,
     )
 
 
@@ -46,22 +48,22 @@ def add_checks(user: LockedUser, records: Sequence[CheckRecord]) -> int:
 def _add(user: LockedUser, record: CheckRecord) -> int:
     fact, source = record.fact, record.source
     return user.db.execute(
-        """
+        f"""
         INSERT INTO twotier.checks (
             user_id, kind, seq, text, claim_id, wording_id,
-            session_name, message_name, said_at, speaker, in_group, erases
+            session_name, message_name, said_at, speaker, in_group, erases, agent
         )
         SELECT %(user_id)s, %(kind)s, %(seq)s, %(text)s, c.id, (
             SELECT id FROM twotier.claims
             WHERE user_id = %(user_id)s AND kind = 'memory' AND name = %(old_wording_id)s
-        ), %(session)s, %(message)s, %(said_at)s, %(speaker)s, %(in_group)s, %(erases)s
+        ), %(session)s, %(message)s, %(said_at)s, %(speaker)s, %(in_group)s, %(erases)s, %(agent)s
         FROM (SELECT) one LEFT JOIN twotier.claims c ON c.user_id = %(user_id)s AND (
             c.kind = 'memory' AND c.name = %(memory_id)s
             OR c.kind = 'fact' AND c.digest = %(digest)s
         )
         WHERE (c.id IS NOT NULL OR %(kind)s = 'repeats') AND NOT EXISTS (
             SELECT FROM twotier.checks k WHERE k.user_id = %(user_id)s AND k.seq = %(seq)s
-                AND (k.claim_id = c.id OR k.text = %(text)s)
+                AND (k.claim_id = c.id OR k.text = %(text)s) AND {of_agent("k")}
         )
         """,
         dict(record)

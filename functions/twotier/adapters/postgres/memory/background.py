@@ -6,6 +6,7 @@ from typing import Any
 from twotier.adapters.postgres import rows
 from twotier.adapters.postgres.database import Connection
 from twotier.adapters.postgres.memory.claims import read_lists, read_profile
+from twotier.adapters.postgres.scopes import seen_by
 from twotier.adapters.postgres.search.queries import nearest_memories, nearest_messages
 from twotier.adapters.postgres.users import USER_ID
 from twotier.core.memory.background import (
@@ -53,8 +54,8 @@ _NEIGHBOURS = f"""
 # Instructions and what holds now are shown whatever the subject, so that a message can end them.
 _KNOWN_MEMORIES = f"""
     SELECT * FROM twotier.claims WHERE id = ANY(%(nearest)s::bigint[] || ARRAY(
-        SELECT id FROM twotier.claims
-        WHERE user_id = %(user_id)s AND kind = 'memory' AND replaced_by IS NULL
+        SELECT id FROM twotier.claims c
+        WHERE user_id = %(user_id)s AND kind = 'memory' AND replaced_by IS NULL AND {seen_by("c")}
             AND (ends_at > now() OR (is_instruction AND ends_at IS NULL))
         ORDER BY is_instruction DESC, said_at DESC LIMIT {_STANDING_MEMORIES}
     )) ORDER BY said_at, seq
@@ -68,14 +69,15 @@ _SOURCES = """
 # The ends of the user's latest other sessions before a message.
 _LAST_ELSEWHERE = f"""
     SELECT m.*, s.name AS session_name FROM twotier.messages new, LATERAL (
-        SELECT id, name, last_seq FROM twotier.sessions
+        SELECT id, name, last_seq FROM twotier.sessions s
         WHERE user_id = new.user_id AND id <> new.session_id AND digest_seq IS NOT NULL
+            AND {seen_by("s")}
         ORDER BY last_seq DESC LIMIT 5
     ) s, LATERAL (
         SELECT * FROM twotier.messages
         WHERE session_id = s.id AND said_at <= new.said_at AND role IN ('user', 'assistant')
         ORDER BY seq DESC LIMIT 8
-    ) m WHERE new.id = %s AND {_SHOWABLE} ORDER BY s.last_seq DESC, m.seq DESC
+    ) m WHERE new.id = %(row)s AND {_SHOWABLE} ORDER BY s.last_seq DESC, m.seq DESC
 """
 
 
@@ -83,7 +85,8 @@ def read_background(db: Connection, batch: Batch, embedding_model: str) -> Backg
     [owner] = db.execute(f"SELECT {USER_ID} AS id", {"user": batch.user})
     neighbours = _neighbours(db, batch)
     nearest = _nearest(db, batch, neighbours, embedding_model)
-    found = db.execute(_KNOWN_MEMORIES, {"nearest": nearest, "user_id": owner.id})
+    values = {"nearest": nearest, "user_id": owner.id, "agent": batch.agent}
+    found = db.execute(_KNOWN_MEMORIES, values)
     memories = [_known(row) for row in found if batch.messages]
     profile = read_profile(db, owner.id)
     facts = profile.at(now())
@@ -116,7 +119,7 @@ def _nearest(
 ) -> list[int]:
     """The rows of the memories that the batch's messages may repeat or replace."""
     ids = [stored.row for stored in batch.messages]
-    ranked = nearest_memories(db, batch.user, ids, embedding_model, NEAREST_MEMORIES)
+    ranked = nearest_memories(db, batch.user, ids, embedding_model, NEAREST_MEMORIES, batch.agent)
     found = db.execute(
         "SELECT * FROM twotier.claims WHERE id = ANY(%(ids)s::bigint[])"
         " ORDER BY array_position(%(ids)s::bigint[], id)",
@@ -128,7 +131,9 @@ def _nearest(
     referring = [m for m in batch.messages if refers_back(m.message.text)][-_RELATED_MESSAGES:]
     before = list({m.row for stored in referring for m in preceding(stored, neighbours)[-2:]})
     if before:
-        chosen += nearest_memories(db, batch.user, before, embedding_model, _REFERRED_MEMORIES)
+        chosen += nearest_memories(
+            db, batch.user, before, embedding_model, _REFERRED_MEMORIES, batch.agent
+        )
     return chosen
 
 
@@ -149,12 +154,14 @@ def _related(
     opens = not any(m.session_id == latest.session_id and m.seq < latest.seq for m in shown)
     recent = []
     if opens and vagueness(latest.message.text):
-        found = db.execute(_LAST_ELSEWHERE, [latest.row])
+        found = db.execute(_LAST_ELSEWHERE, {"row": latest.row, "agent": batch.agent})
         elsewhere = [rows.stored_message(row, row.session_name) for row in found]
         recent = [stored.row for stored in likely_meant(latest, elsewhere)]
     # Many to spare, since the search also finds what may not be shown.
     ids = [stored.row for stored in referring]
-    nearest = nearest_messages(db, batch.user, ids, embedding_model, 10 * _RELATED_MESSAGES)
+    nearest = nearest_messages(
+        db, batch.user, ids, embedding_model, 10 * _RELATED_MESSAGES, batch.agent
+    )
     found = db.execute(
         f"""
         SELECT m.*, s.name AS session_name

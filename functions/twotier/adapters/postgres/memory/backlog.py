@@ -1,11 +1,14 @@
 """Reads what the worker has yet to do."""
 
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from twotier.adapters.postgres import rows
 from twotier.adapters.postgres.database import Connection, Database
 from twotier.adapters.postgres.memory import checks, digests, failures, repeats, results
 from twotier.adapters.postgres.memory.background import read_background
+from twotier.adapters.postgres.scopes import of_agent
 from twotier.adapters.postgres.search.vectors import users_with_unembedded
 from twotier.adapters.postgres.transcript.sessions import WindowRules
 from twotier.adapters.postgres.users import lock_user
@@ -22,6 +25,7 @@ from twotier.models.batches import (
 )
 from twotier.models.mirror import Append, Change
 from twotier.models.recall import Vector
+from twotier.models.scopes import ALL_AGENTS
 
 _TIMEOUT_SECONDS = 15
 _SWEEP_TIMEOUT_SECONDS = 60
@@ -37,6 +41,8 @@ class PostgresBacklog:
     def waiting(self, user: UserKey, limit: int) -> Batch:
         """Up to `limit` pending user messages, the least tried first, and one due summary.
 
+        All of it is one agent's.
+
         Digests that have fallen behind come last, since they are rewritten from the summary.
         A check that is due comes first and alone, so that no later call is shown what it finds.
         One that has failed lets the messages pass.
@@ -47,22 +53,21 @@ class PostgresBacklog:
             owner = db.execute("SELECT * FROM twotier.users WHERE key = %s", [user]).fetchone()
             if owner is None:
                 return Batch(user, 0, [], None)
-            pending = db.execute(
-                """
-                SELECT m.*, s.name AS session_name
-                FROM twotier.messages m JOIN twotier.sessions s ON s.id = m.session_id
-                WHERE m.user_id = %s AND m.extraction = 'pending'
-                ORDER BY m.attempts, m.seq LIMIT %s
-                """,
-                [owner.id, limit],
-            )
-            messages = [rows.stored_message(row, row.session_name) for row in pending]
+            pending = _pending(db, owner.id, limit, ALL_AGENTS)
             check, has_checks = checks.due(db, owner.id)
-            if check and not (messages and check.attempts):
+            if check and not (pending and check.attempts):
                 return Batch(user, owner.erased_version, [], None, check=check)
-            summary = _due_summary(db, owner.id, limit)
-            behind = [] if messages or summary else digests.due(db, user)
-            return Batch(user, owner.erased_version, messages, summary, behind, None, has_checks)
+            batch = Batch(user, owner.erased_version, [], None, has_checks=has_checks)
+            if pending:
+                agent, count = pending[0].agent, len(pending)
+                if any(row.agent != agent for row in pending):
+                    pending = _pending(db, owner.id, limit, agent)
+                messages = [rows.stored_message(row, row.session_name) for row in pending]
+                batch = replace(batch, messages=messages, agent=agent, pending=count)
+            summary = _due_summary(db, owner.id, limit, batch.agent if pending else ALL_AGENTS)
+            if pending or summary:
+                return replace(batch, summary=summary)
+            return replace(batch, digests=digests.due(db, user))
 
         return self._database.run(read, _TIMEOUT_SECONDS)
 
@@ -170,13 +175,26 @@ class PostgresBacklog:
         )
 
 
-def _due_summary(db: Connection, user_id: int, limit: int) -> DueSummary | None:
+def _pending(db: Connection, user_id: int, limit: int, agent: str | None) -> list[Any]:
+    return db.execute(
+        f"""
+        SELECT m.*, s.name AS session_name, s.agent
+        FROM twotier.messages m JOIN twotier.sessions s ON s.id = m.session_id
+        WHERE m.user_id = %(user_id)s AND m.extraction = 'pending' AND {of_agent("s")}
+        ORDER BY m.attempts, m.seq LIMIT %(limit)s
+        """,
+        {"user_id": user_id, "limit": limit, "agent": agent},
+    ).fetchall()
+
+
+def _due_summary(db: Connection, user_id: int, limit: int, agent: str | None) -> DueSummary | None:
     session = db.execute(
-        """
-        SELECT * FROM twotier.sessions WHERE user_id = %s AND summary_seq < summary_due_seq
+        f"""
+        SELECT * FROM twotier.sessions s
+        WHERE user_id = %(user_id)s AND summary_seq < summary_due_seq AND {of_agent("s")}
         ORDER BY summary_attempts, active_at DESC LIMIT 1
         """,
-        [user_id],
+        {"user_id": user_id, "agent": agent},
     ).fetchone()
     if session is None:
         return None

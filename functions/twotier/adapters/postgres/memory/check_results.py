@@ -6,6 +6,7 @@ from typing import Any
 from twotier.adapters.postgres.memory import checks
 from twotier.adapters.postgres.memory.claims import read_values
 from twotier.adapters.postgres.memory.corrections import follow_rewording, retire_memories
+from twotier.adapters.postgres.memory.other_agents import pass_on_request, shared_texts
 from twotier.adapters.postgres.memory.removals import hiding_as_of, mark_hidden, request_in
 from twotier.adapters.postgres.memory.repeats import claims_in_reach, facts_in_reach
 from twotier.adapters.postgres.memory.withdrawals import (
@@ -132,6 +133,8 @@ def _act_on(user: LockedUser, check: Any, repeats: Sequence[Hit]) -> Change | No
     sessions = withdraw_notes(user, [session.name for session in summaries])
     messages = [hit.row for hit in repeats if hit.role not in ("memory", "fact", "summary")]
     sessions |= withdraw_messages(user, messages)
+    if check.message_name and check.agent is None and sessions:  # every agent could see those
+        pass_on_request(user, check, [check.text])
     sessions |= _withdraw_claims(user, check, memories, [hit.fact for hit in repeats if hit.fact])
     return user.changed(sessions, facts=True, erased=True)
 
@@ -159,6 +162,7 @@ def _withdraw_claims(
     if check.erases:
         return erase_claims(user, rows, items, check.seq)[1]
     if check.message_name:
+        pass_on_request(user, check, shared_texts(user, rows, items))
         by = request_in(user, Source(session_id=check.session_name, message_id=check.message_name))
     else:
         values = [value.row for key in items for value in read_values(user.db, user.id, key)]

@@ -16,13 +16,34 @@ FAILED_CHECKS = "(SELECT count(*) FROM twotier.checks WHERE user_id = %(id)s AND
 
 _GIVE_UP = "UPDATE twotier.checks SET failed = true, text = NULL, speaker = NULL, judged = '{}'"
 
+# Each agent that has something of the user %(user_id)s.
+AGENTS = """
+    SELECT agent FROM twotier.sessions WHERE user_id + 0 = %(user_id)s AND agent IS NOT NULL
+    UNION SELECT agent FROM twotier.claims WHERE user_id + 0 = %(user_id)s AND agent IS NOT NULL
+"""
+# A check sees what one agent sees. So a thing that has no agent gets a check for each of them.
+_WHO_SAW_IT = f"""(
+    SELECT %(agent)s::text AS agent UNION ALL SELECT * FROM ({AGENTS}) a WHERE %(agent)s IS NULL
+) saw ORDER BY agent NULLS FIRST"""
 
-def queue_repeat_search(user: LockedUser, text: str, *, erases: bool) -> None:
+
+def queue_repeat_search(
+    user: LockedUser, text: str, *, erases: bool, agent: str | None = None
+) -> None:
     """Has whatever else states this deleted text withdrawn. A fact is given as `key: value`."""
+    _queue(user, "repeats", agent, text=text, erases=erases)
+
+
+def _queue(user: LockedUser, kind: str, agent: str | None, **subject: Any) -> None:
     user.db.execute(
-        "INSERT INTO twotier.checks (user_id, kind, seq, text, erases)"
-        " VALUES (%s, 'repeats', %s, %s, %s)",
-        [user.id, user.version, text, erases],
+        f"""
+        INSERT INTO twotier.checks (user_id, kind, seq, text, erases, claim_id, agent)
+        SELECT %(user_id)s, %(kind)s, %(seq)s, %(text)s, %(erases)s, %(row)s, agent
+        FROM {_WHO_SAW_IT}
+        """,
+        {"user_id": user.id, "kind": kind, "seq": user.version, "agent": agent}
+        | {"text": None, "erases": False, "row": None}
+        | subject,
     )
 
 
@@ -30,12 +51,14 @@ def queue_request(user: LockedUser, request: ForgetRequest) -> Any:
     """Likewise for the subject of a request in a chat. Gives the check's row."""
     return user.db.execute(
         """
-        INSERT INTO twotier.checks
-            (user_id, kind, text, seq, said_at, speaker, session_name, message_name, in_group)
+        INSERT INTO twotier.checks (
+            user_id, kind, text, seq, said_at, speaker, session_name, message_name, in_group, agent
+        )
         SELECT user_id, 'repeats', %s, seq, said_at, speaker, %s, name, (
             SELECT count(DISTINCT speaker) > 1 FROM twotier.messages
             WHERE session_id = m.session_id AND role = 'user'
-        ) FROM twotier.messages m WHERE id = %s RETURNING *
+        ), (SELECT agent FROM twotier.sessions WHERE id = m.session_id)
+        FROM twotier.messages m WHERE id = %s RETURNING *
         """,
         [request.subject, request.message.session_id, request.message.row],
     ).fetchone()
@@ -57,11 +80,11 @@ def queue_rewording(user: LockedUser, claim_row: int) -> None:
                 AND (claim_id = %(row)s OR claim_id IN (SELECT id FROM wording))
             RETURNING wording_id
         )
-        INSERT INTO twotier.checks (user_id, kind, seq, claim_id, wording_id)
+        INSERT INTO twotier.checks (user_id, kind, seq, claim_id, wording_id, agent)
         VALUES (%(user_id)s, 'rewording', %(seq)s, %(row)s, coalesce(
             (SELECT min(wording_id) FROM superseded),
             (SELECT id FROM wording ORDER BY said_at DESC, seq DESC LIMIT 1)
-        ))
+        ), (SELECT agent FROM twotier.claims WHERE id = %(row)s))
         """,
         {"user_id": user.id, "seq": user.version, "row": claim_row},
     )
@@ -69,20 +92,12 @@ def queue_rewording(user: LockedUser, claim_row: int) -> None:
 
 def queue_old_value(user: LockedUser, fact_row: int) -> None:
     """Has the memories retired that state this value of a fact, which was just replaced."""
-    user.db.execute(
-        "INSERT INTO twotier.checks (user_id, kind, seq, claim_id)"
-        " VALUES (%s, 'old_value', %s, %s)",
-        [user.id, user.version, fact_row],
-    )
+    _queue(user, "old_value", None, row=fact_row)
 
 
-def queue_old_wording(user: LockedUser, memory_row: int) -> None:
+def queue_old_wording(user: LockedUser, memory_row: int, agent: str | None) -> None:
     """Has whatever still states this wording withdrawn, if the new one makes it untrue."""
-    user.db.execute(
-        "INSERT INTO twotier.checks (user_id, kind, seq, claim_id)"
-        " VALUES (%s, 'old_wording', %s, %s)",
-        [user.id, user.version, memory_row],
-    )
+    _queue(user, "old_wording", agent, row=memory_row)
 
 
 def due(db: Connection, user_id: int) -> tuple[RepeatSearch | Rewording | None, bool]:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterable, Sequence
+from itertools import chain
 from typing import Any
 
 from twotier.adapters.postgres import rows
@@ -33,7 +34,8 @@ def _claim(row: Any) -> StoredClaim:
     flags = (row.is_instruction, row.pinned)
     items = (tuple(row.items) if row.items else None, tuple(row.carried))
     origin = (True, row.origin[0], bool(row.origin[1])) if row.origin else (False, None, False)
-    return StoredClaim(row.id, *said, *links, *flags, *items, rows.hidden_by(row), *origin)
+    hidden_by = rows.hidden_by(row)
+    return StoredClaim(row.id, *said, *links, *flags, *items, hidden_by, row.agent, *origin)
 
 
 def read_profile(db: Connection, user_id: int) -> Profile:
@@ -140,9 +142,14 @@ def store_items(user: LockedUser, claims: Collection[StoredClaim]) -> None:
 
 
 def still_wanted(user: LockedUser, claims: list[AnyClaim]) -> list[AnyClaim]:
-    digests = {user.subject("claim", claim.digest.hex()): claim.digest for claim in claims}
-    deleted = user.tombstones(digests) if claims else {}
-    return said_since_deleted(claims, {digests[subject]: v for (subject, _), v in deleted.items()})
+    """As far as they were said after they were deleted, alone or with their agent's share."""
+    subjects = {claim.digest: [user.subject("claim", claim.digest.hex())] for claim in claims}
+    for claim in claims:
+        if isinstance(claim, MemoryClaim) and claim.agent:
+            subjects[claim.digest].append(user.subject("agent", claim.agent))
+    found = user.tombstones(chain(*subjects.values())) if claims else {}
+    deleted_at = {d: max(found.get((s, b""), 0) for s in named) for d, named in subjects.items()}
+    return said_since_deleted(claims, deleted_at)
 
 
 def with_room(user: LockedUser, facts: Sequence[FactClaim]) -> list[FactClaim]:

@@ -5,6 +5,7 @@ from typing import Any
 
 from twotier.adapters.postgres import rows
 from twotier.adapters.postgres.database import Connection
+from twotier.adapters.postgres.scopes import of_agent
 from twotier.adapters.postgres.users import USER_ID, LockedUser
 from twotier.models.batches import Batch, DueDigest, SessionDigest
 
@@ -33,18 +34,20 @@ _SESSIONS = f"""
 
 
 def due(db: Connection, user: str) -> list[DueDigest]:
-    """Those that need a call of their own. One that has made the model fail goes alone."""
+    """One agent's that need a call of their own. One that has made the model fail goes alone."""
     found = db.execute(
         f"{_SESSIONS} AND {IS_DUE} ORDER BY digest_attempts, last_seq DESC LIMIT {_SESSIONS_ALONE}",
         {"user": user, "new": []},
     ).fetchall()
-    return [_read(db, s) for s in [s for s in found if not s.digest_attempts] or found[:1]]
+    together = [s for s in found if not s.digest_attempts and s.agent == found[0].agent]
+    return [_read(db, s) for s in together or found[:1]]
 
 
 def beside(db: Connection, batch: Batch, *, with_others: bool) -> list[DueDigest]:
     """Those of the batch's sessions, and of a few others that ended on a reply not yet read."""
     values = {
         "user": batch.user,
+        "agent": batch.agent,
         "new": [stored.row for stored in batch.messages],
         "names": list({stored.session_id for stored in batch.messages}),
         "others": _OTHER_SESSIONS if with_others else 0,
@@ -61,6 +64,7 @@ def beside(db: Connection, batch: Batch, *, with_others: bool) -> list[DueDigest
     others = db.execute(
         f"""
         {_SESSIONS} AND name <> ALL(%(names)s) AND digest_seq < last_seq AND NOT {IS_DUE}
+            AND {of_agent("s")}
         ORDER BY last_seq DESC LIMIT %(others)s
         """,
         values,

@@ -1,7 +1,7 @@
 """Facts and memories that the user writes directly."""
 
-from collections.abc import Sequence
-from datetime import datetime
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from twotier.adapters.postgres import rows
@@ -21,12 +21,18 @@ from twotier.adapters.postgres.memory.claims import (
     store_claims,
     update_current,
 )
+from twotier.adapters.postgres.memory.metadata import (
+    carried_over,
+    read_sources,
+    set_metadata,
+    with_sources,
+)
 from twotier.adapters.postgres.memory.withdrawals import sources_of, withdraw_sources
 from twotier.adapters.postgres.users import LockedUser, lock_user
 from twotier.core.memory.changes import id_after_rewording, in_doubt_after, reword
 from twotier.core.memory.items import items_of, list_fact, lists_all
 from twotier.core.memory.keys import stored_key
-from twotier.errors import TooLarge
+from twotier.errors import Conflict, TooLarge
 from twotier.models.basics import MAX_FACTS, UserKey, capped, new_id, now
 from twotier.models.claims import FactClaim, MemoryClaim, Statement, StoredClaim
 from twotier.models.memories import EditRequest, MemoryType, NewMemory, Source
@@ -49,29 +55,41 @@ class PostgresEdits:
 
         return self._database.transact(write)
 
-    def add_memories(self, user: UserKey, memories: Sequence[NewMemory]) -> list[str]:
+    def add_memories(
+        self,
+        user: UserKey,
+        memories: Sequence[NewMemory],
+        agent: str | None = None,
+        author: UserKey | None = None,
+    ) -> list[str]:
+        """With no `agent`, each has that of the sessions that it cites."""
+
         def write(db: Connection) -> list[str]:
             locked = lock_user(db, user)
-            times = _source_times(locked, [s for memory in memories for s in memory.sources])
-            claims = [_claim(locked, memory, times) for memory in memories]
+            known = read_sources(locked, [s for memory in memories for s in memory.sources])
+            claims = [_claim(locked, memory, known, agent, author) for memory in memories]
             return [row.name for row in store_claims(locked, memories=claims)]
 
         sent = (memory.model_dump_json() for memory in memories)
         return self._database.transact(write, self._database.time_to_store(sent))
 
     def edit_memory(
-        self, user: UserKey, memory_id: str, edit: EditRequest
+        self, user: UserKey, memory_id: str, edit: EditRequest, author: UserKey | None = None
     ) -> tuple[str, Change | None]:
         """Gives the memory's id, which changes only if another memory already has the new text."""
 
         def write(db: Connection) -> tuple[str, Change | None]:
             locked = lock_user(db, user)
             found = find_memory(db, user, memory_id)
-            name, change = _reword(locked, found, edit.text) if edit.text else (found.name, None)
+            name, change = found.name, None
+            if edit.text:
+                name, change = _reword(locked, found, edit.text, author)
             if edit.type:
                 _set_type(locked, name, edit.type)
             if edit.pinned is not None:
                 _set_pin(locked, name, edit.pinned)
+            if edit.metadata is not None:
+                set_metadata(locked, name, edit.metadata)
             return name, change
 
         return self._database.transact(write)
@@ -124,15 +142,18 @@ def _set_pin(user: LockedUser, name: str, pinned: bool) -> None:
     )
 
 
-def _reword(user: LockedUser, found: Any, text: str) -> tuple[str, Change | None]:
+def _reword(
+    user: LockedUser, found: Any, text: str, author: UserKey | None
+) -> tuple[str, Change | None]:
     claims = read_topics_of(user, [found.id])
     [old] = [claim for claim in claims if claim.row == found.id]
     duplicate = user.db.execute(
         "SELECT id FROM twotier.claims WHERE (user_id, kind, digest) = (%s, 'memory', %s)",
-        [user.id, MemoryClaim(text, []).digest],
+        [user.id, MemoryClaim(text, [], agent=old.agent).digest],
     )
     same_text = next(iter(read_claims(user, [row.id for row in duplicate])), None)
-    memory = reword(old, text, claims, Statement(now(), user.version), same_text)
+    said = carried_over(user, old.row, Statement(now(), user.version, author=author))
+    memory = reword(old, text, claims, said, same_text)
     name = id_after_rewording(old, same_text)
     respelt = memory.digest == old.digest and text != old.text
     if respelt:  # so that it is not taken for a duplicate of itself
@@ -144,7 +165,7 @@ def _reword(user: LockedUser, found: Any, text: str) -> tuple[str, Change | None
         _drop_old_spelling(user, old, new.id)
     elif new.id != old.row:
         queue_rewording(user, new.id)
-        queue_old_wording(user, old.row)
+        queue_old_wording(user, old.row, old.agent)
         # They would go on giving the old wording, and so would the replies and the summaries.
         if sources := sources_of(user, [old.row]):
             sessions = withdraw_sources(user, sources).sessions
@@ -152,28 +173,34 @@ def _reword(user: LockedUser, found: Any, text: str) -> tuple[str, Change | None
     return name, None
 
 
-def _source_times(user: LockedUser, sources: Sequence[Source]) -> dict[tuple[str, str], datetime]:
-    found = user.db.execute(
-        """
-        SELECT s.name AS session_name, m.name, m.said_at, m.utc_offset
-        FROM unnest(%s::text[], %s::text[]) AS given (session_name, name)
-        JOIN twotier.sessions s ON s.user_id = %s AND s.name = given.session_name
-        JOIN twotier.messages m ON m.session_id = s.id AND m.name = given.name
-        """,
-        [[s.session_id for s in sources], [s.message_id for s in sources], user.id],
-    )
-    return {(row.session_name, row.name): rows.said_at(row) for row in found}
-
-
 def _claim(
-    user: LockedUser, memory: NewMemory, times: dict[tuple[str, str], datetime]
+    user: LockedUser,
+    memory: NewMemory,
+    known: Mapping[Source | None, Any],
+    agent: str | None,
+    author: UserKey | None,
 ) -> MemoryClaim:
-    known = [time for s in memory.sources if (time := times.get((s.session_id, s.message_id)))]
-    said_at = capped(memory.said_at or max(known, default=now()))
+    found = [known[source] for source in memory.sources if source in known]
+    agents = {agent, *(row.agent for row in found)} - {None}
+    if len(agents) > 1:
+        raise Conflict(
+            "sources: a memory belongs to one agent, and these include another's session. "
+            "Leave that source out, or save the memory for that agent."
+        )
+    times = [rows.said_at(row) for row in found if row.said_at]
+    said_at = capped(memory.said_at or max(times, default=now()))
+    said = Statement(said_at, user.version, ends_at=memory.ends_at, author=author)
     sources: Sequence[Source | None] = memory.sources or [None]
-    statements = [Statement(said_at, user.version, source, memory.ends_at) for source in sources]
-    is_instruction = memory.type == "instruction"
-    return MemoryClaim(memory.text, statements, is_instruction=is_instruction, pinned=memory.pinned)
+    return MemoryClaim(
+        memory.text,
+        [
+            replace(said, source=s, metadata=with_sources(memory.metadata, known.get(s)))
+            for s in sources
+        ],
+        is_instruction=memory.type == "instruction",
+        pinned=memory.pinned,
+        agent=next(iter(agents), None),
+    )
 
 
 def _keep_as_earlier_wording(user: LockedUser, old: StoredClaim, new_row: int, name: str) -> None:

@@ -65,7 +65,9 @@ _INSERT = """
         ORDER BY c.id, session_name, message_name, g.said_at DESC, g.seq DESC
         ON CONFLICT (claim_id, session_name, message_name) DO UPDATE SET
             said_at = excluded.said_at, seq = excluded.seq,
-            ends_at = excluded.ends_at, utc_offset = excluded.utc_offset
+            ends_at = excluded.ends_at, utc_offset = excluded.utc_offset,
+            metadata = CASE WHEN NOT coalesce(s.metadata, '{}') @> excluded.metadata
+                THEN excluded.metadata ELSE s.metadata END
         WHERE (excluded.said_at, excluded.seq) >= (s.said_at, s.seq)
     )
     SELECT * FROM claim

@@ -10,6 +10,7 @@ from pgvector import HalfVector
 
 from twotier.adapters.postgres.database import Connection
 from twotier.adapters.postgres.memory.claims import read_values
+from twotier.adapters.postgres.scopes import seen_by
 from twotier.adapters.postgres.search.functions import versioned
 from twotier.adapters.postgres.search.ranking import CLOSEST
 from twotier.core.memory.current import current_values
@@ -46,7 +47,7 @@ _OUT_OF_REACH = """(
 
 # Of a claim `c`. A direct write counts as the user's, even if it cites a reply.
 # The search for an old wording spares the new one.
-_CLAIM_OUT_OF_REACH = f"""(EXISTS (
+_CLAIM_OUT_OF_REACH = f"""(NOT {seen_by("c", "k.agent")} OR EXISTS (
     SELECT FROM twotier.claims old WHERE old.id = k.claim_id AND old.wording_of = c.name
 ) OR EXISTS (
     SELECT FROM (
@@ -108,6 +109,7 @@ def next_page(
     only_memories = check.kind == "old_value"
     request = vars(CLOSEST) | {
         "user_key": user,
+        "agent": check.agent,
         "model": model,
         "words": " ".join(keywords(search.text)[:_KEYWORDS]),
         "kinds": ["memory"] if only_memories else ["memory", "message"],
@@ -169,11 +171,13 @@ def facts_in_reach(db: Connection, check: Any) -> list[tuple[str, str]]:
 def _summaries(db: Connection, check: Any, text: str) -> list[Hit]:
     """These are not indexed. Those that share the rarest words with the text come first."""
     found = db.execute(
-        """
-        SELECT id, concat_ws(E'\\n', title, digest, summary) AS text FROM twotier.sessions
-        WHERE user_id = %s AND coalesce(title, digest, summary) IS NOT NULL ORDER BY last_seq DESC
+        f"""
+        SELECT id, concat_ws(E'\\n', title, digest, summary) AS text FROM twotier.sessions s
+        WHERE user_id = %(user_id)s AND coalesce(title, digest, summary) IS NOT NULL
+            AND {seen_by("s")}
+        ORDER BY last_seq DESC
         """,
-        [check.user_id],
+        {"user_id": check.user_id, "agent": check.agent},
     )
     wanted = stems(text)
     shared = {Hit("summary", row.id, row.text): wanted & stems(row.text) for row in found}

@@ -20,10 +20,7 @@ def apply(
         return None, None
     batch, result = standing
     ids = [stored.row for stored in batch.messages]
-    still_pending = user.db.execute(
-        "SELECT FROM twotier.messages WHERE id = ANY(%s) AND extraction = 'pending'", [ids]
-    )
-    if still_pending.rowcount != len(ids):  # another worker was quicker
+    if _is_outdated(user, batch):
         return None, None
     if batch.check:
         return check_results.apply(user, batch.check, result), None
@@ -43,6 +40,17 @@ def apply(
     digests.save(user, batch, result.digests)
     append = _summarise(user, batch.summary, result.summary, rules) if batch.summary else None
     return user.changed(facts=has_facts) if has_facts or append else None, append
+
+
+def _is_outdated(user: LockedUser, batch: Batch) -> bool:
+    """Whether another worker was quicker, or an edit gave a message other metadata."""
+    shown = {stored.row: stored.metadata for stored in batch.shown_messages}
+    found = user.db.execute(
+        "SELECT id, extraction, metadata FROM twotier.messages WHERE id = ANY(%s)", [list(shown)]
+    ).fetchall()
+    pending = {row.id for row in found if row.extraction == "pending"}
+    is_read = any(stored.row not in pending for stored in batch.messages)
+    return is_read or any(row.metadata != shown[row.id] for row in found)
 
 
 def _perhaps_missed(batch: Batch, result: ExtractionResult) -> list[int]:

@@ -46,6 +46,7 @@ _MISSING = f"""
         SELECT role, speaker, text, parts FROM twotier.messages WHERE id = message_id
             AND session_id NOT IN (SELECT session_id FROM twotier.detached_sessions)
         UNION ALL SELECT 'user', NULL, text, NULL FROM twotier.claims WHERE id = claim_id
+            AND user_id NOT IN (SELECT id FROM twotier.detached)
         OFFSET 0
     ) whole
 """

@@ -24,6 +24,8 @@ def listed_session(row: Any) -> Session:
         messages=row.message_count,
         started_at=row.started_at,
         active_at=row.active_at,
+        agent=row.agent,
+        metadata=row.metadata or {},
         incognito=row.incognito,
     )
 
@@ -41,11 +43,13 @@ def read_session(db: Connection, user: UserKey, name: str) -> Session:
 
 def edit_session(user: LockedUser, name: str, edit: SessionEdit) -> Session:
     """This is not activity: the session keeps its place in the list, and its window's expiry."""
+    seqs = dict.fromkeys(edit.metadata or {}, user.version)
     user.db.execute(
         """
         UPDATE twotier.sessions SET
             own_title = CASE WHEN 'title' = ANY(%(given)s) THEN %(title)s ELSE own_title END,
-            metadata = CASE WHEN 'metadata' = ANY(%(given)s) THEN %(metadata)s ELSE metadata END
+            metadata = CASE WHEN 'metadata' = ANY(%(given)s) THEN %(metadata)s ELSE metadata END,
+            metadata_seqs = coalesce(%(seqs)s, metadata_seqs)
         WHERE user_id = %(user_id)s AND name = %(name)s
         """,
         {
@@ -54,6 +58,7 @@ def edit_session(user: LockedUser, name: str, edit: SessionEdit) -> Session:
             "given": list(edit.model_fields_set),
             "title": edit.title,
             "metadata": Jsonb(edit.metadata) if edit.metadata else None,
+            "seqs": Jsonb(seqs) if "metadata" in edit.model_fields_set else None,
         },
     )
     return read_session(user.db, user.key, name)

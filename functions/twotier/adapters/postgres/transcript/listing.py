@@ -3,16 +3,18 @@
 from typing import Any
 
 from twotier.adapters.postgres import rows
+from twotier.adapters.postgres.scopes import matches
 from twotier.adapters.postgres.users import USER_ID
 from twotier.models.basics import MAX_ITEMS
 from twotier.models.messages import ListedMessage, MessageExtraction
 
 # A memory that was reworded has passed its id on to the new wording.
 MESSAGES = f"""
-    SELECT m.id, m.name, m.role, m.speaker, m.text, m.parts, m.said_at, m.utc_offset,
+    SELECT m.id, m.name, m.role, m.speaker, m.text, m.parts, m.said_at, m.utc_offset, m.metadata,
         m.extraction, m.failure, m.muted, m.incognito, m.seq AS place, taught.*,
-        m.size_bytes + octet_length(concat(to_json(taught), to_json(m.failure))) + 250 AS size_bytes
-    FROM twotier.messages m, LATERAL (
+        m.size_bytes + octet_length(concat(to_json(taught), to_json(m.failure), m.metadata))
+            + 250 AS size_bytes
+    FROM twotier.messages m JOIN twotier.sessions s ON s.id = m.session_id, LATERAL (
         SELECT (array_agg(DISTINCT c.topic) FILTER (WHERE kind = 'fact'))[:{MAX_ITEMS}] AS facts, (
             array_agg(DISTINCT coalesce(c.wording_of, c.name)) FILTER (WHERE kind = 'memory')
         )[:{MAX_ITEMS}] AS memories
@@ -21,7 +23,7 @@ MESSAGES = f"""
     ) taught
     WHERE m.session_id = (
         SELECT id FROM twotier.sessions WHERE user_id = {USER_ID} AND name = %(session)s
-    ) AND (%(system)s OR m.role <> 'system')
+    ) AND (%(system)s OR m.role <> 'system') AND {matches("s", "m")}
 """
 
 
@@ -33,7 +35,9 @@ def listed_message(row: Any) -> ListedMessage:
         reason=row.failure or _reason(row),
         withdrawn=row.muted,
     )
-    return ListedMessage(**dict(rows.message(row)), extraction=extraction)
+    return ListedMessage(
+        **dict(rows.message(row)), metadata=row.metadata or {}, extraction=extraction
+    )
 
 
 def _reason(row: Any) -> str | None:

@@ -46,21 +46,21 @@ def unseen(user: LockedUser, session: Any, turn: Turn) -> list[Message]:
                     + (_ONE_EDIT if turn.replace else 'Use a new id, or send "replace": true.')
                 )
             # It was acknowledged, and it is too late to say 409. Keep both.
-            message = message.model_copy(update={"id": _spare_id(message)})
+            message = message.model_copy(update={"id": spare_id(message)})
         if message.id not in stored:
             stored[message.id] = content
             new.append(message)
     return new
 
 
-def _spare_id(message: Message) -> str:
+def spare_id(message: Message) -> str:
     return f"conflict-{digest(message.id, message.digest.hex()).hex()}"
 
 
 def _digests(user: LockedUser, session: Any, turn: Turn) -> dict[str, bytes]:
     names = [message.id for message in turn.messages]
     if turn.began_at:
-        names += map(_spare_id, turn.messages)
+        names += map(spare_id, turn.messages)
     found = user.db.execute(
         "SELECT name, digest FROM twotier.messages WHERE session_id = %s AND name = ANY(%s)",
         [session.id, names],
@@ -115,7 +115,7 @@ def _columns(row: MessageRow) -> dict[str, Any]:
         "digest": message.digest.hex(),
         "text": message.text,
         "parts": parts and json.dumps(parts, ensure_ascii=False),
-        "metadata": row.metadata,
+        "metadata": row.metadata or None,
         "author": row.author,
     }
 

@@ -5,12 +5,31 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from psycopg.types.json import Jsonb
+
 from twotier.adapters.postgres import rows
+from twotier.adapters.postgres.lifecycle.segments import unlist_archived
 from twotier.adapters.postgres.transcript.cuts import delete_one
 from twotier.adapters.postgres.transcript.sessions import WindowRules, find_session
 from twotier.adapters.postgres.users import LockedUser
 from twotier.models.basics import microseconds
 from twotier.models.messages import Message, Turn
+from twotier.models.scopes import Metadata
+
+# A memory that the app saved keeps the keys that are its own.
+_REPLACE_METADATA = """
+    WITH message AS (
+        UPDATE twotier.messages SET metadata = nullif(%(new)s, '{}'::jsonb)
+        WHERE session_id = %(id)s AND name = %(name)s AND %(new)s <> %(old)s RETURNING name
+    ), learned AS (
+        UPDATE twotier.statements t SET metadata = nullif(%(new)s || (
+            SELECT coalesce(jsonb_object_agg(key, value), '{}') FROM jsonb_each(t.metadata)
+            WHERE value IS DISTINCT FROM %(old)s -> key
+        ), '{}')
+        WHERE (user_id, session_name, message_name) = (%(user_id)s, %(session)s, (TABLE message))
+    )
+    TABLE message
+"""
 
 
 @dataclass(frozen=True)
@@ -23,6 +42,8 @@ class Edit:
     """Its place among the session's messages in the search index."""
     withdrawn: bool
     incognito: bool
+    metadata: Metadata | None
+    """It stays, unless the edit brings its own."""
 
 
 def find_edits(user: LockedUser, turn: Turn) -> list[Edit]:
@@ -39,8 +60,24 @@ def find_edits(user: LockedUser, turn: Turn) -> list[Edit]:
         if not old.is_system or message.role == "system":
             dated = message.model_copy(update={"created_at": _time(message, old, turn)})
             withdrawn = _stays_withdrawn(user, turn, old)
-            edits.append(Edit(dated, old.seq, old.turn, withdrawn, old.incognito))
+            edits.append(Edit(dated, old.seq, old.turn, withdrawn, old.incognito, old.metadata))
     return edits
+
+
+def replace_metadata(user: LockedUser, turn: Turn) -> None:
+    """Of the messages whose text is stored as it is, and of what was learned from those."""
+    session = turn.message_metadata and find_session(user, turn.session_id)
+    if not session:
+        return
+    stored = _stored(user, session, list(turn.message_metadata))
+    for message in turn.messages:
+        old, new = stored.pop(message.id, None), turn.message_metadata.get(message.id)
+        if old is None or old.digest != message.digest:
+            continue
+        values = {"user_id": user.id, "id": session.id, "session": session.name, "name": old.name}
+        values |= {"old": Jsonb(old.metadata or {}), "new": Jsonb(new)}
+        if user.db.execute(_REPLACE_METADATA, values).fetchall():
+            unlist_archived(user, "session_id = %(id)s AND name = %(name)s", values)
 
 
 def remove_replaced(
@@ -78,11 +115,12 @@ def _stored(user: LockedUser, session: Any, names: list[str]) -> dict[str, Any]:
     """Of a message that only the archive still holds, just the place is known."""
     found = user.db.execute(
         """
-        SELECT name, seq, is_system, muted, NULL AS role, NULL AS digest, NULL AS said_at,
+        SELECT name, seq, is_system, muted, metadata, NULL AS role, NULL AS digest, NULL AS said_at,
             NULL AS utc_offset, false AS incognito, NULL AS turn
         FROM twotier.archived WHERE session_id = %(id)s AND name = ANY(%(names)s)
         UNION ALL
-        SELECT name, seq, role = 'system', muted, role, digest, said_at, utc_offset, incognito, (
+        SELECT name, seq, role = 'system', muted, metadata, role, digest, said_at, utc_offset,
+            incognito, (
             -- A withdrawn message is not in the index, and has left a gap after the one before.
             SELECT p.turn + (near.id <> m.id)::int
             FROM twotier.messages near JOIN twotier.passages p ON p.message_id = near.id

@@ -45,7 +45,8 @@ def open_session(
             active_at = %(now)s,
             first_seq = least(s.first_seq, excluded.first_seq, nullif(s.last_seq, 0)),
             state = CASE WHEN s.active_at > %(now)s - %(ttl)s THEN s.state END
-        RETURNING id, name, version, started_at, last_seq, agent, metadata, message_count,
+        RETURNING id, name, version, started_at, last_seq, digest_seq, agent, metadata,
+            metadata_seqs, message_count,
             first_seq, incognito, incognito_seq,
             (SELECT active_at FROM twotier.sessions WHERE id = s.id) AS was_active_at
         """,

@@ -19,8 +19,9 @@ from twotier.adapters.postgres.transcript.replacements import (
     find_edits,
     keep_places,
     remove_replaced,
+    replace_metadata,
 )
-from twotier.adapters.postgres.transcript.scopes import join_scope
+from twotier.adapters.postgres.transcript.scopes import join_scope, placed
 from twotier.adapters.postgres.transcript.sessions import (
     WindowRules,
     move_window,
@@ -48,12 +49,13 @@ class PostgresTranscripts:
 
         def write(db: Connection) -> Append | None:
             user = lock_user(db, turn.user)
-            remains = after_deletes(user, turn, self._rules)
+            sent = placed(user, turn, self._rules) if queued else turn
+            remains = after_deletes(user, sent, self._rules)
             if not remains.messages:
                 return None
             if turn.reply_to:
-                _end_lease(db, turn.user, turn.session_id, turn.reply_to)
-            left = turn.model_copy(update={"messages": remains.messages})
+                _end_lease(db, sent.user, sent.session_id, turn.reply_to)
+            left = sent.model_copy(update={"messages": remains.messages})
             return self._append(user, left, remains.muted, queued=queued)
 
         return self._database.transact(write, self._time_for(turn))
@@ -63,17 +65,22 @@ class PostgresTranscripts:
 
         def write(db: Connection) -> Append | Change | None:
             user = lock_user(db, turn.user)
-            edits = find_edits(user, turn)
+            sent = placed(user, turn, self._rules) if queued else turn
+            edits = find_edits(user, sent)
             # An edit has its place already, so a cut further down the session does not take it.
-            remains = after_deletes(user, _without(turn, edits), self._rules)
+            remains = after_deletes(user, _without(sent, edits), self._rules)
             if not edits and not remains.messages:
                 return None
             messages = [edit.message for edit in edits] + remains.messages
-            left = turn.model_copy(update={"messages": messages})
+            kept = {edit.message.id: edit.metadata for edit in edits if edit.metadata}
+            left = sent.model_copy(
+                update={"messages": messages, "message_metadata": kept | sent.message_metadata}
+            )
+            replace_metadata(user, left)
             remove_replaced(user, left, edits, self._rules)
             muted = remains.muted | {edit.message.id for edit in edits if edit.withdrawn}
             append = self._append(user, left, muted, edits, queued=queued)
-            return user.changed([turn.session_id], facts=True, erased=True) if edits else append
+            return user.changed([sent.session_id], facts=True, erased=True) if edits else append
 
         return self._database.transact(write, self._time_for(turn))
 
@@ -124,7 +131,7 @@ class PostgresTranscripts:
     ) -> Append:
         session = open_unexpired(user, turn.session_id, self._rules, turn.received_at)
         incognito = incognito_ids(user, session, turn, edits, self._rules)
-        join_scope(user, session, turn)
+        metadata = join_scope(user, session, turn, queued=queued)
         messages = unseen(user, session, turn)
         first_seq = microseconds(turn.received_at)
         if not queued:
@@ -143,7 +150,7 @@ class PostgresTranscripts:
                 places.get(m.id, first_seq + n),
                 _extraction(m, turn.keep),
                 m.id in muted,
-                turn.message_metadata.get(m.id),
+                metadata.get(m.id),
                 turn.author,
                 m.id in incognito,
             )

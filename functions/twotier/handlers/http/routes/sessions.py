@@ -10,6 +10,7 @@ from twotier.core.recording.recorder import new_turn
 from twotier.handlers.http.request import caller, log_degraded, services, user
 from twotier.handlers.http.routes.fields import PREVIEW, Cursor, Deleted, Limit, PathId, Stored
 from twotier.handlers.http.routes.formats import MessageFormat, recorded, with_our_messages
+from twotier.handlers.http.routes.selection import AgentQuery, FilterQuery, selection
 from twotier.models.basics import MAX_ITEMS, Degraded, FrozenModel, Id, Input
 from twotier.models.messages import Keep, ListedMessage, NewMessage, Session, SessionEdit, Turn
 from twotier.models.previews import DeletePreview
@@ -97,8 +98,10 @@ def record(session_id: PathId, body: RecordRequest) -> Stored:
 
 
 @router.get("/v1/sessions", operation_id="listSessions", summary="List sessions, newest first")
-def list_sessions(limit: Limit = 50, cursor: Cursor = None) -> SessionPage:
-    page = services().listings.sessions(user(), limit, cursor)
+def list_sessions(
+    limit: Limit = 50, cursor: Cursor = None, agent: AgentQuery = None, filter: FilterQuery = None
+) -> SessionPage:
+    page = services().listings.sessions(user(), limit, cursor, selection(agent, filter))
     return SessionPage(sessions=page.items, next_cursor=page.next_cursor)
 
 
@@ -114,11 +117,21 @@ def edit_session(session_id: PathId, body: SessionEdit) -> Session:
 
 @router.get(_MESSAGES, operation_id="listMessages", summary="List messages, oldest first")
 def list_messages(
-    session_id: PathId, limit: Limit = 100, cursor: Cursor = None, order: _Order = "asc"
+    session_id: PathId,
+    limit: Limit = 100,
+    cursor: Cursor = None,
+    order: _Order = "asc",
+    filter: FilterQuery = None,
 ) -> MessagePage:
     listings, trusted = services().listings, caller().trusted
     page = listings.messages(
-        user(), session_id, limit, cursor, with_system=trusted, newest_first=order == "desc"
+        user(),
+        session_id,
+        limit,
+        cursor,
+        with_system=trusted,
+        newest_first=order == "desc",
+        selection=selection(None, filter),
     )
     return MessagePage(messages=page.items, next_cursor=page.next_cursor)
 

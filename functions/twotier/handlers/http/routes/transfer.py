@@ -5,6 +5,7 @@ from pydantic import Field
 
 from twotier.handlers.http.request import caller, log_degraded, services
 from twotier.handlers.http.routes.fields import Cursor, Limit
+from twotier.handlers.http.routes.selection import AgentQuery, FilterQuery, selection
 from twotier.models.basics import MAX_ITEMS, Degraded, FrozenModel
 from twotier.models.transfer import ExportPage
 
@@ -18,8 +19,13 @@ class Imported(FrozenModel):
 
 
 @router.get("/v1/export", operation_id="export", summary="Export the user, a page at a time")
-def export(limit: Limit = MAX_ITEMS, cursor: Cursor = None) -> ExportPage:
-    return services().transfer.export(caller(), limit, cursor)
+def export(
+    limit: Limit = MAX_ITEMS,
+    cursor: Cursor = None,
+    agent: AgentQuery = None,
+    filter: FilterQuery = None,
+) -> ExportPage:
+    return services().transfer.export(caller(), limit, cursor, selection(agent, filter))
 
 
 @router.post("/v1/import", operation_id="import", summary="Import one page of an export")
