@@ -38,6 +38,7 @@ SLOW = (
     "tests/integration/memory/test_model_of_",
     "tests/release/test_deploy_overlap.py",
     "tests/release/test_released_lists.py",
+    "tests/unit/test_formats.py::test_any_window",
 )
 
 

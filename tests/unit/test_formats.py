@@ -112,9 +112,7 @@ def converted(messages, source, target, tokens=10_000):
         Message(id=f"m{n}", role=m.role, content=m.content, name=m.name, created_at=now())
         for n, m in enumerate(read)
     ]
-    written = write_window(target, fit_window(window, tokens, starts_session=True)).messages
-    check(target, written)
-    return written
+    return write_window(target, fit_window(window, tokens, starts_session=True)).messages
 
 
 def test_parallel_calls_and_an_image_go_from_any_format_to_any_other():
@@ -259,6 +257,8 @@ def test_no_damaged_message_crashes_a_reader():
 
 
 def test_any_window_is_one_that_each_vendor_accepts():
+    for format, talk in SAME_TALK.items():
+        check(format, talk)
     pick = random.Random(15)
     ids = ["a", "a", "b", "functions.sky:0", "x" * 50, "srvtoolu_1"]
     values = [{}, {"k": 1}, "", " ", "{oops", 0, [], [1], {"error": ""}, [text(" ")], "long " * 200]
@@ -285,5 +285,7 @@ def test_any_window_is_one_that_each_vendor_accepts():
         talk = [m for m in talk if any(part != text(" ") for part in m["content"])]
         tokens = pick.choice([150, 10_000])
         written = [converted(talk, "twotier", target, tokens) for target in SAME_TALK]
+        for target, messages in zip(SAME_TALK, written, strict=True):
+            check(target, messages)
         calls += json.dumps(written).count('"tool_use"')
     assert calls > 50

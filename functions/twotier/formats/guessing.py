@@ -26,9 +26,9 @@ def _format_of_part(part: Any) -> Format | None:
             return "openai"
         case {"type": "input_text" | "output_text" | "input_image" | "input_file"}:
             return "openai-responses"
-        case {"type": "tool_use" | "server_tool_use" | "redacted_thinking"} | {"tool_use_id": _}:
+        case {"type": "tool_use" | "server_tool_use"} | {"tool_use_id": _}:
             return "anthropic"
-        case {"type": "image" | "document", "source": {}} | {"type": "thinking", "signature": _}:
+        case {"type": "image" | "document", "source": {}}:
             return "anthropic"
         case {"type": "tool_call"} | {"type": "tool_result", "output": _}:
             return "twotier"
@@ -43,6 +43,8 @@ def _likely_vendor(message: Any) -> Format | None:
     """By what our own format refuses, though more than one vendor's may take it."""
     match message:
         case {"stop_reason": _} | {"content": [{"citations": _} | {"cache_control": _}, *_]}:
+            return "anthropic"
+        case {"content": [{"type": "thinking" | "redacted_thinking"}, *_]}:
             return "anthropic"
         case {"type": "message"}:
             return "openai-responses"

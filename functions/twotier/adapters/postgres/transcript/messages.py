@@ -9,7 +9,7 @@ from twotier.adapters.postgres import rows
 from twotier.adapters.postgres.lifecycle.detached import deleted_contents
 from twotier.adapters.postgres.search import index
 from twotier.adapters.postgres.users import LockedUser
-from twotier.errors import Conflict
+from twotier.errors import IdTaken
 from twotier.models.basics import UserKey, digest
 from twotier.models.messages import Message, Turn
 from twotier.models.scopes import Metadata
@@ -41,9 +41,11 @@ def unseen(user: LockedUser, session: Any, turn: Turn) -> list[Message]:
             continue
         if stored.get(message.id, content) != content and not turn.reply_to:
             if turn.began_at is None:
-                raise Conflict(
+                raise IdTaken(
                     f"id: message {message.id} of this session is stored with other content. "
-                    + (_ONE_EDIT if turn.replace else 'Use a new id, or send "replace": true.')
+                    + (_ONE_EDIT if turn.replace else 'Use a new id, or send "replace": true.'),
+                    message.id,
+                    content,
                 )
             # It was acknowledged, and it is too late to say 409. Keep both.
             message = message.model_copy(update={"id": spare_id(message)})
