@@ -12,6 +12,7 @@ from twotier.models.basics import (
     MAX_TEXT_CHARS,
     Id,
     Input,
+    Key,
     Time,
     UserKey,
 )
@@ -44,6 +45,7 @@ class SessionRecord(Input):
     summary_seq: Seq = 0
     state: dict[str, Any] | None = None
     title: str | None = Field(None, max_length=1_000)
+    title_is_set: bool = Field(False, strict=True, description="By hand, so it stays.")
     digest: str | None = Field(None, max_length=10_000)
     digest_seq: Seq | None = None
     agent: Agent | None = _if_set()
@@ -85,7 +87,7 @@ class RequestRecord(Input):
 
 
 class FactValueRecord(Input):
-    key: Id
+    key: Key
     value: FactValue | None
 
 
@@ -110,15 +112,15 @@ class FactRecord(FactValueRecord):
 
 class MemoryRecord(Input):
     type: Literal["memory"] = "memory"
-    id: Id
+    id: Key
     text: Text
     memory_type: MemoryType = "note"
     pinned: bool = Field(False, strict=True)
-    topic: Id = Field(description="Memories on one topic replace each other.")
+    topic: Key = Field(description="Memories on one topic replace each other.")
     restates: FactValueRecord | None = None
     items: Items | None = Field(None, description="Those of that fact that it is about.")
     hidden_by: RequestRecord | None = Field(None, description=_HIDDEN_BY)
-    wording_of: Id | None = Field(None, description="The memory that said this before an edit.")
+    wording_of: Key | None = Field(None, description="The memory that said this before an edit.")
     statements: list[StatementRecord] = Field(min_length=1, fail_fast=True)
     agent: Agent | None = _if_set()
 
@@ -132,8 +134,8 @@ class CheckRecord(Input):
     text: str | None = Field(
         None, min_length=1, max_length=MAX_TEXT_CHARS, description="What was removed."
     )
-    memory_id: Id | None = Field(None, description="The memory's new or old wording.")
-    old_wording_id: Id | None = None
+    memory_id: Key | None = Field(None, description="The memory's new or old wording.")
+    old_wording_id: Key | None = None
     fact: FactValueRecord | None = Field(None, description="The value that was replaced.")
     source: Source | None = Field(None, description="The request to forget, if there was one.")
     said_at: Time | None = None

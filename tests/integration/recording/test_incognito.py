@@ -127,6 +127,7 @@ def test_a_turn_in_the_queue_counts_as_of_when_it_was_received(app, ada):
     ada.record("mixed", "i=quokka", keep="window")
     deliver()
     ride(ada, "mixed", "j=quokka")()
+    ride(ada, "mixed", "l=quokka", agent="another")()  # it is moved to a session of its own
 
     assert_private(app, ada)
     expire(app)

@@ -22,11 +22,13 @@ _STATEMENTS_BYTES = PAGE_BYTES // 3
 
 _SESSIONS = f"""
     SELECT id, 0 AS place, name, started_at, active_at, summary, summary_seq,
-        title, digest, digest_seq, agent, metadata,
+        coalesce(own_title, title) AS title, own_title IS NOT NULL AS title_is_set,
+        digest, digest_seq, agent, metadata,
         CASE WHEN active_at > %(expired)s THEN state END AS state,
         400 + octet_length(concat(to_json(summary), state, to_json(title), to_json(digest)))
-            + octet_length(concat(agent, metadata)) AS size_bytes
-    FROM twotier.sessions s WHERE user_id = {USER_ID} AND id > %(id)s AND {of_agent("s")} AND (
+            + octet_length(concat(name, to_json(own_title), agent, metadata)) AS size_bytes
+    FROM twotier.sessions s
+    WHERE user_id = {USER_ID} AND id > %(id)s AND NOT incognito AND {of_agent("s")} AND (
         {matches("s")}
         OR EXISTS (SELECT FROM twotier.messages m WHERE session_id = s.id AND {matches("s", "m")})
         OR EXISTS (SELECT FROM twotier.archived a WHERE session_id = s.id AND {matches("s", "a")})
@@ -39,7 +41,7 @@ _MESSAGES = f"""
         m.metadata, m.author
     FROM twotier.sessions s JOIN twotier.messages m ON m.session_id = s.id
     WHERE s.user_id = {USER_ID} AND s.id >= %(place)s AND (s.id, m.id) > (%(place)s, %(id)s)
-        AND {of_agent("s")} AND {matches("s", "m")}
+        AND NOT m.incognito AND {of_agent("s")} AND {matches("s", "m")}
 """
 _STATEMENT = "said_at, utc_offset, seq, ends_at, session_name, message_name, metadata, author"
 _AS_JSON = "json_agg(s ORDER BY said_at, seq, session_name, message_name)"
@@ -79,7 +81,8 @@ _PART = f"""
 def _session(row: Any) -> Record:
     times = {"started_at": rows.in_utc(row.started_at), "active_at": rows.in_utc(row.active_at)}
     notes = {"summary": row.summary, "summary_seq": row.summary_seq, "state": row.state}
-    digest = {"title": row.title, "digest": row.digest, "digest_seq": row.digest_seq}
+    notes |= {"title": row.title, "title_is_set": row.title_is_set}
+    digest = {"digest": row.digest, "digest_seq": row.digest_seq}
     scope = {"agent": row.agent, "metadata": row.metadata}
     return SessionRecord.model_validate({"id": row.name, **times, **notes, **digest, **scope})
 

@@ -15,6 +15,7 @@ from twotier.adapters.postgres.memory.claims import (
     store_claims,
     update_recent,
 )
+from twotier.adapters.postgres.transcript import incognito
 from twotier.adapters.postgres.transcript.messages import MessageRow, insert_messages, unseen
 from twotier.adapters.postgres.transcript.sessions import WindowRules, find_session, move_window
 from twotier.adapters.postgres.users import LockedUser, lock_user
@@ -53,6 +54,8 @@ class PostgresImports:
         def write(db: Connection) -> tuple[int, Change]:
             locked = lock_user(db, user)
             db.execute("UPDATE twotier.users SET imported_version = version WHERE key = %s", [user])
+            ended = incognito.end_expired(locked, self._rules)
+            incognito.check_import(locked, [*(s.id for s in sessions), *messages])
             added = 0
             for record in sessions:
                 if _add_session(locked, record):
@@ -68,7 +71,7 @@ class PostgresImports:
                 " WHERE user_id = %s AND version = %s AND active_at > %s",
                 [locked.id, locked.version, now() - self._rules.ttl],
             )
-            return added, locked.changed([row.name for row in live], facts=True)
+            return added, locked.changed(ended + [row.name for row in live], facts=True)
 
         return self._database.transact(write, _TIMEOUT_SECONDS)
 
@@ -126,8 +129,8 @@ def _add_session(user: LockedUser, record: SessionRecord) -> int:
         """
         INSERT INTO twotier.sessions (
             user_id, name, version, started_at, active_at, summary, summary_seq, state,
-            title, digest, digest_seq, agent, metadata
-        ) VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s) ON CONFLICT DO NOTHING
+            title, own_title, digest, digest_seq, agent, metadata
+        ) VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s) ON CONFLICT DO NOTHING
         """,
         [
             user.id,
@@ -138,7 +141,8 @@ def _add_session(user: LockedUser, record: SessionRecord) -> int:
             record.summary,
             min(record.summary_seq, user.version),
             None if record.state is None else Json(record.state),
-            record.title,
+            None if record.title_is_set else record.title,
+            record.title if record.title_is_set else None,
             record.digest,
             record.digest_seq and min(record.digest_seq, user.version),
             record.agent,

@@ -154,7 +154,7 @@ _ONLY_ARCHIVED = f"""
 def _open(user: LockedUser, session: Any) -> tuple[Segment, list[Record]] | None:
     unarchived = """
         SELECT *, seq AS place FROM twotier.messages m WHERE session_id = %(session)s
-            AND NOT EXISTS (
+            AND NOT incognito AND NOT EXISTS (
                 SELECT FROM twotier.archived a
                 WHERE (a.session_id, a.name, a.seq) = (m.session_id, m.name, m.seq)
             )

@@ -115,9 +115,8 @@ def end_expired(user: LockedUser, rules: WindowRules) -> list[str]:
     return [session.name for session in found]
 
 
-def check_import(user: LockedUser, session_ids: list[str], rules: WindowRules) -> None:
+def check_import(user: LockedUser, session_ids: list[str]) -> None:
     """What went into an incognito session would be lost with it."""
-    end_expired(user, rules)
     taken = user.db.execute(
         "SELECT name FROM twotier.sessions WHERE user_id = %s AND name = ANY(%s) AND incognito",
         [user.id, session_ids],

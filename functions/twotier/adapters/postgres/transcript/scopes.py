@@ -20,8 +20,8 @@ from twotier.models.scopes import MAX_METADATA_BYTES, MAX_METADATA_KEYS, Metadat
 
 def read_scope(user: LockedUser, session_id: str) -> Any:
     return user.db.execute(
-        "SELECT id, agent, first_seq, last_seq, digest_seq FROM twotier.sessions"
-        " WHERE user_id = %s AND name = %s",
+        "SELECT id, agent, first_seq, last_seq, digest_seq, incognito, incognito_seq"
+        " FROM twotier.sessions WHERE user_id = %s AND name = %s",
         [user.id, session_id],
     ).fetchone()
 
@@ -46,6 +46,8 @@ def placed(user: LockedUser, turn: Turn, rules: WindowRules) -> Turn:
     remains, spare = after_deletes(user, turn, rules), _spare_session(turn)
     user.add_tombstones((user.subject("withdrawn", spare, name), b"") for name in remains.muted)
     moved = turn.model_copy(update={"session_id": spare, "messages": remains.messages})
+    if session.incognito and session.incognito_seq <= microseconds(turn.received_at):
+        moved = moved.model_copy(update={"keep": "window"})
     return placed(user, moved, rules)
 
 
