@@ -36,6 +36,7 @@ SLOW = (
     "tests/integration/local/",
     "tests/integration/memory/test_heavy_users.py",
     "tests/integration/memory/test_model_of_",
+    "tests/integration/recording/test_incognito.py::test_a_turn_in_the_queue",
     "tests/release/test_deploy_overlap.py",
     "tests/release/test_released_lists.py",
     "tests/unit/test_formats.py::test_any_window",
