@@ -12,6 +12,7 @@ from twotier.adapters.postgres.lifecycle.erasures import PostgresErasures
 from twotier.adapters.postgres.lifecycle.exports import PostgresExports
 from twotier.adapters.postgres.lifecycle.forget import PostgresForget
 from twotier.adapters.postgres.lifecycle.imports import PostgresImports
+from twotier.adapters.postgres.lifecycle.members import PostgresMembers
 from twotier.adapters.postgres.lifecycle.retention import PostgresRetention
 from twotier.adapters.postgres.lifecycle.segments import PostgresSegments
 from twotier.adapters.postgres.listings import PostgresListings
@@ -28,6 +29,7 @@ from twotier.adapters.providers.table import EmbeddingModel, LanguageModel
 from twotier.core.allowance import Allowance
 from twotier.core.chat.turn import Chat
 from twotier.core.lifecycle.archive import Archive
+from twotier.core.lifecycle.departures import Departures
 from twotier.core.lifecycle.editor import Editor
 from twotier.core.lifecycle.eraser import Eraser
 from twotier.core.lifecycle.retention import Retention
@@ -119,7 +121,8 @@ class Services:
     @cached_property
     def eraser(self) -> Eraser:
         store = PostgresForget(self.database, self._rules)
-        return Eraser(store, self.mirror, self.archive, self.queue)
+        departures = Departures(self.members, store, self.mirror, self.archive, self.queue)
+        return Eraser(store, departures, self.mirror, self.archive, self.queue)
 
     @cached_property
     def mirror(self) -> Mirror:
@@ -192,6 +195,10 @@ class Services:
     @cached_property
     def listings(self) -> PostgresListings:
         return PostgresListings(self.database)
+
+    @cached_property
+    def members(self) -> PostgresMembers:
+        return PostgresMembers(self.database, self._rules)
 
     @cached_property
     def snapshots(self) -> PostgresSnapshots:

@@ -68,6 +68,8 @@ class Edit(Input):
 
 class Case(Input):
     name: str = Field(min_length=1)
+    group: bool = False
+    """The memory is a group's, and each `name` is a member."""
     known: Known = Field(default_factory=Known)
     messages: list[CaseMessage] = Field(default_factory=list)
     edit: Edit | None = None

@@ -13,7 +13,7 @@ from twotier.core.memory.background import preceding
 from twotier.core.memory.items import items_of, list_fact
 from twotier.evaluation.cases import Case, Edit, Known
 from twotier.evaluation.store import Store
-from twotier.models.basics import UserKey, digest
+from twotier.models.basics import UserKey, digest, group_key
 from twotier.models.batches import (
     Background,
     Batch,
@@ -60,6 +60,7 @@ def replay(
 ) -> Learned:
     """Extracts after each user message and its replies, then makes the edit. Raises ModelFailed."""
     play = _Play(_transcript(case), extractor, fact_keys, timeout_seconds)
+    play.owner = group_key("") if case.group else _NOBODY
     play.start_with(case.known)
     for stored in play.messages:
         if stored.message.role == "user":
@@ -88,6 +89,7 @@ class _Play:
     extractor: Extractor
     fact_keys: Sequence[str]
     timeout_seconds: float
+    owner: UserKey = _NOBODY
     store: Store = field(default_factory=Store)
     digests: dict[str, SessionDigest] = field(default_factory=dict)
     withdrawn: set[int] = field(default_factory=set)
@@ -105,7 +107,7 @@ class _Play:
     def turn(self, turn: StoredMessage) -> None:
         due = _due_digest(turn, self.messages[turn.seq :], self.digests.get(turn.session_id))
         result = self._ask(
-            NumberedBatch(Batch(_NOBODY, 0, [turn], None, [due]), self._before(turn))
+            NumberedBatch(Batch(self.owner, 0, [turn], None, [due]), self._before(turn))
         )
         self.digests |= result.digests
         said = Statement(turn.message.created_at, turn.seq)
@@ -129,7 +131,7 @@ class _Play:
             self.store.add([], [MemoryClaim(edit.to, [said], replaces=memory.row)])
             message = Message(id="edit", role="user", content=edit.to, created_at=said.said_at)
             wording = StoredMessage(memory.row, said.seq, "edit", message)
-            batch = Batch(_NOBODY, 0, [], None, check=Rewording(0, 0, str(memory.text), wording))
+            batch = Batch(self.owner, 0, [], None, check=Rewording(0, 0, str(memory.text), wording))
             self.store.add(self._ask(NumberedBatch(batch, self._profile(self.messages))).facts)
         elif memory:
             self._withdraw(self.store.hide([memory.row], [], said))
@@ -140,7 +142,9 @@ class _Play:
         last = self.messages[-1]
         messages = [stored for stored in self.visible() if stored.session_id == last.session_id]
         due = DueSummary(last.session_id, None, 0, last.seq, messages, 0)
-        return self._ask(NumberedBatch(Batch(_NOBODY, 0, [], due), Background([], {}, []))).summary
+        return self._ask(
+            NumberedBatch(Batch(self.owner, 0, [], due), Background([], {}, []))
+        ).summary
 
     def visible(self) -> list[StoredMessage]:
         return [

@@ -115,6 +115,8 @@ class Caller:
     """The owner's id, if it may be stored: a group's, or a user's if those are kept."""
     groups: frozenset[str] = frozenset()
     """The ids of the groups that a JWT may read."""
+    author_name: str | None = None
+    """The author's id, if users' ids are kept."""
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,9 @@ class KnownMemory:
     ends_at: datetime | None = None
     is_instruction: bool = False
     restates_fact: bool = False
+    pinned: bool = False
+    authors: frozenset[UserKey] = frozenset()
+    """In a group, the members who stated it."""
 
 
 @dataclass(frozen=True)

@@ -101,6 +101,8 @@ class ExtractionRequest:
     """A request with checks holds nothing else."""
     may_forget: bool = True
     """False when requests to forget are switched off."""
+    in_group: bool = False
+    """The memory is a group's. Its members speak, and the facts are the group's own."""
 
     def values_of(self, key: str) -> Sequence[str]:
         """A list's items, a plain fact's one value, or nothing."""
@@ -133,6 +135,8 @@ class MemoryProposal(FrozenModel):
     """The user's words that give an instruction or take one back."""
     item: str | None = None
     """The one item of `fact` that this restates, if that is a list."""
+    personal: bool | None = None
+    """In a group: it is about its speaker. If None, it is if it names them."""
 
 
 class ForgottenFact(FrozenModel):

@@ -223,7 +223,8 @@ class Turn(FrozenModel):
     """By message id. It is no part of a `Message`, since those are given to models."""
     author: UserKey | None = None
     owner_name: str | None = None
-    """These two are the caller's `author` and `name`."""
+    author_name: str | None = None
+    """These three are the caller's `author`, `name` and `author_name`."""
 
 
 class SessionEdit(Input):

@@ -23,6 +23,7 @@ from .wishes import PERMISSION, wished
 
 _RECENT_MEMORIES = 200
 _LONG_AGO = re.compile(r"(?i)\bin \d{4}\b(?!-)|\bago\b|\bwhen I was\b|\bas a (?:child|kid)\b")
+_OF_THE_GROUP = re.compile(r"(?i)(?:we|our)\b")
 _HAS_ENDED = re.compile(r"(?i)\b(?:any ?more|no longer)\b")
 
 
@@ -36,12 +37,17 @@ class _Memory:
     number: int | None = None
     proposal: int | None = None
 
+    @property
+    def is_shared(self) -> bool:
+        return bool(_OF_THE_GROUP.match(self.text.removeprefix(f"{self.speaker}: ")))
+
 
 class Draft:
     def __init__(self, request: ExtractionRequest) -> None:
         self.facts: dict[tuple[str, int], FactProposal] = {}
         self.memories: dict[int, MemoryProposal] = {}
         self._profile = {key: _items(key, request) for key in request.facts}
+        self._in_group = request.in_group
         self._speakers = {m.name for m in request.messages if m.role == "user" and m.name}
         self._shown = [_reread(memory) for memory in request.memories if not memory.has_ended]
         self._proposed: list[_Memory] = []
@@ -53,9 +59,13 @@ class Draft:
         is_the_user = len(self._speakers) <= 1 or speaker in (None, *self._profile.get("name", []))
         changed = [c for c in stated if is_the_user and self.change_fact(c, clause, ends_on)]
         meaning = Meaning.of(clause.text, [wished(clause.text)] if clause.is_wish else stated)
+        is_shared = self._in_group and bool(_OF_THE_GROUP.match(clause.text))
         others = self._known(speaker)
         same = next((memory for memory in others if meaning.repeats(memory.meaning)), None)
         rivals = [m for m in others if m is not same and meaning.contradicts(m.meaning)]
+        if is_shared:  # any member may correct these
+            shared = (m for m in self._recent() if m.speaker != speaker and m.is_shared)
+            rivals += [memory for memory in shared if meaning.contradicts(memory.meaning)]
         if clause.is_wish and not same:  # the same wish in other words
             rivals += [memory for memory in others if memory.meaning.changes == meaning.changes]
         proposed = self.memories.keys() & {rival.proposal for rival in rivals}
@@ -78,6 +88,7 @@ class Draft:
             ends_on=ends_on,
             kind=kind,
             quote=clause.text if clause.is_wish else None,
+            personal=not is_shared if self._in_group else None,
         )
         self._proposed.append(_Memory(text, speaker, meaning, proposal=position))
 
@@ -87,10 +98,15 @@ class Draft:
             self.remember(clause, [])
 
     def _known(self, speaker: str | None) -> list[_Memory]:
-        return [m for m in self._shown + self._proposed[-_RECENT_MEMORIES:] if m.speaker == speaker]
+        return [memory for memory in self._recent() if memory.speaker == speaker]
+
+    def _recent(self) -> list[_Memory]:
+        return self._shown + self._proposed[-_RECENT_MEMORIES:]
 
     def change_fact(self, change: Change, clause: Clause, ends_on: date | None = None) -> bool:
         key, source = change.key, clause.message.number
+        if self._in_group:  # these rules know only a person's facts
+            return False
         current = self._profile.get(key, [])
         values = next_values(change, current)
         if values == current:

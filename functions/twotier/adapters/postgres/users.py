@@ -22,6 +22,8 @@ class LockedUser:
     erased_version: int
     forgotten_version: int
     was_stale: bool
+    author: UserKey | None = None
+    """In a group, the member who makes this direct write."""
 
     def subject(self, *names: str) -> bytes:
         """Names something in a tombstone without revealing it."""

@@ -68,7 +68,18 @@ class UpstashCache:
         # If the window is newer than the turn, the worker may have stored the turn already.
         began, received = map(microseconds, (turn.began_at or turn.received_at, turn.received_at))
         keys = Keys(self._prefix, turn.user)
-        self._send([self._write_window(keys, window, began, received, "", are_edits=turn.replace)])
+        commands: list[Command] = []
+        if turn.author:
+            groups = Keys(self._prefix, turn.author).groups
+            commands += [["ZADD", groups, 0, turn.user], ["EXPIRE", groups, self._ttl_seconds]]
+        write = self._write_window(keys, window, began, received, "", are_edits=turn.replace)
+        self._send([*commands, write])
+
+    def groups_with_unstored(self, author: UserKey) -> list[UserKey]:
+        return list(self._send([["ZRANGE", Keys(self._prefix, author).groups, 0, -1]])[0])
+
+    def clear_unstored(self, author: UserKey, groups: list[UserKey]) -> None:
+        self._send([["ZREM", Keys(self._prefix, author).groups, *groups]])
 
     def write(self, user: UserKey, snapshot: Snapshot) -> None:
         """Never replaces a newer value, and never undoes a delete."""

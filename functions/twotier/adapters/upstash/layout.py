@@ -3,6 +3,7 @@
     PREFIX:USER:facts           hash: the facts, plus `.version` and `.notes`
     PREFIX:USER:window:SESSION  list: a JSON message each, then "VERSION INDEXED_AT {notes}"
     PREFIX:USER:windows         sorted set: the user's window keys, so that forget needs no SCAN
+    PREFIX:USER:groups          sorted set: the groups that they wrote in while Postgres was down
     PREFIX:USER:fence           the version of the last delete, for an hour
     PREFIX:USER:tokens:DAY      hash: the tokens that a JWT user has used, until the day ends
 
@@ -37,6 +38,10 @@ class Keys:
     @property
     def index(self) -> str:
         return f"{self.prefix}:{self.user}:windows"
+
+    @property
+    def groups(self) -> str:
+        return f"{self.prefix}:{self.user}:groups"
 
     def tokens(self, day: date) -> str:
         return f"{self.prefix}:{self.user}:tokens:{day}"

@@ -54,14 +54,22 @@ class ModelExtractor:
             system, user = rules.CHECKS, prompt.checks_prompt(request.checks)
             schema, shape = prompt.checks_schema(), _Checked
         elif any(message.rewords is not None for message in request.messages):
-            system = prompt.system_prompt(self._instructions, keys, rules.REWORDING)
+            told = [rules.REWORDING, request.in_group and rules.GROUP_REWORDING]
+            system = self._system(told)
             schema, shape = prompt.rewording_schema(keys), _Reworded
         else:
-            told = f"{rules.TURN}\n\n{rules.FORGETTING}" if request.may_forget else rules.TURN
-            system = prompt.system_prompt(self._instructions, keys, told)
-            schema, shape = prompt.answer_schema(keys, may_forget=request.may_forget), Proposals
+            forgets, in_group = request.may_forget, request.in_group
+            system = self._system(
+                [rules.TURN, forgets and rules.FORGETTING, in_group and rules.GROUP]
+            )
+            schema = prompt.answer_schema(keys, may_forget=forgets, in_group=in_group)
+            shape = Proposals
         answer = self._model.complete_json(system, user, schema, timeout_seconds)
         return Extraction(_parse(answer.text, shape), answer.usage)
+
+    def _system(self, sections: Sequence[str | bool]) -> str:
+        told = "\n\n".join(section for section in sections if isinstance(section, str))
+        return prompt.system_prompt(self._instructions, self._fact_keys, told)
 
 
 def _parse(answer: str, shape: type[Proposals]) -> Proposals:

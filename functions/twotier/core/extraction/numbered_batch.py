@@ -6,8 +6,10 @@ from datetime import date, datetime, time, timedelta
 from typing import TypeVar
 
 from twotier.core.extraction.excerpts import excerpt, spoken
+from twotier.core.extraction.in_groups import Speakers, for_group
 from twotier.core.memory.current import learned_fact
 from twotier.core.memory.keys import stored_key
+from twotier.models.basics import is_group
 from twotier.models.batches import (
     Background,
     Batch,
@@ -47,6 +49,8 @@ class NumberedBatch:
     def __init__(self, batch: Batch, background: Background, *, may_forget: bool = True) -> None:
         self._background = background
         self._agent = batch.agent
+        said = [*batch.shown_messages, *background.neighbours, *background.related]
+        self._speakers = Speakers(batch.user, said)
         self._rewords = None
         if isinstance(batch.check, Rewording):
             self._rewords = excerpt(batch.check.old_text, BACKGROUND_CHARS)
@@ -87,10 +91,13 @@ class NumberedBatch:
             ending_facts=background.ending_facts,
             items={key: [*map(redact, items)] for key, items in background.items.items()},
             may_forget=may_forget,
+            in_group=is_group(batch.user),
         )
 
     def result(self, reviewed: Proposals) -> ExtractionResult:
         reviewed = self._with_stored_keys(self._without_requests(reviewed))
+        if self.request.in_group:
+            reviewed = for_group(reviewed, self._messages, self._memories, self._speakers)
         facts = [self._fact(fact, reviewed) for fact in reviewed.facts]
         memories = [self._memory(memory, reviewed, facts) for memory in reviewed.memories]
         names = {number: name for name, number in self._sessions.items()}
@@ -161,7 +168,7 @@ class NumberedBatch:
             number=0,
             session=self._sessions.get(stored.session_id, 0),
             role=message.role,
-            name=message.name,
+            name=self._speakers.name(stored),
             text=text,
             said_at=message.created_at,
             is_new=False,

@@ -137,12 +137,15 @@ def _day_of(moment: datetime) -> str:
     return f"{_WEEKDAYS[moment.weekday()]} {moment.date()} UTC{moment:%z}"
 
 
-def answer_schema(fact_keys: Sequence[str], *, may_forget: bool = False) -> dict[str, Any]:
+def answer_schema(
+    fact_keys: Sequence[str], *, may_forget: bool = False, in_group: bool = False
+) -> dict[str, Any]:
     """Keeps to what both Anthropic and Gemini accept. Models write fields in this order."""
     memory = _object(
         kind={**_TEXT, "enum": list(get_args(MemoryKind))},
         quote=_or_null(_TEXT),
         text=_TEXT,
+        **({"personal": {"type": "boolean"}} if in_group else {}),
         sources=_array(_NUMBER),
         replaces=_or_null(_NUMBER),
         replaces_proposal=_or_null(_NUMBER),

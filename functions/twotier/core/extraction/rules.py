@@ -107,6 +107,21 @@ state it, and no others; "item" narrows a list to one item. Do not unset or repl
 single value also holds something else, list its key with "item" null, and propose the rest as a \
 fact with no memory. Keep the thing and the request out of all else that you write."""
 
+GROUP = """\
+# This memory is a group's
+The users are its members, and all of them read it. These rules come before those above.
+- Facts are the group's own profile, such as its product, tools, office or deadline. A member's \
+name, home, job, diet or taste is never a fact.
+- A memory names who said it. "personal" is true if it is about a person, and false if it is about \
+the group or its work. One person's memory never replaces another's. Any member can correct a \
+matter of the group.
+- There is no "instruction". A member's wish about answers is a personal note: "Ada wants metric \
+units.\""""
+
+GROUP_REWORDING = """\
+# This memory is a group's
+Facts are the group's own profile. What is said about one member changes no fact."""
+
 REWORDING = f"""\
 You keep a chat app's long-term memory. The user has edited a memory about them: the message is \
 its new wording, and its old one follows "rewords". Read the new wording as their own statement, \

@@ -60,7 +60,7 @@ class Worker:
         def embed() -> None:
             self._embedding.embed_missing(job.user, job_run)
 
-        attempt(lambda: self._eraser.erase(job.user, job_run.has_time))
+        attempt(lambda: self._eraser.finish(job.user, job_run.has_time))
         attempt(lambda: self._recorder.index_rest(job.user, job_run.has_time))
         self._embedding.ensure_baseline(job_run)
         attempt(embed)

@@ -56,7 +56,7 @@ class Editor:
         self, caller: Caller, memories: Sequence[NewMemory], agent: str | None
     ) -> tuple[list[str], list[Degraded]]:
         user = caller.user
-        ids = self._edits.add_memories(user, memories, agent, caller.author)
+        ids = self._edits.add_memories(user, memories, agent)
         return ids, indexed_later(m.text for m in memories) + wake_worker(self._queue, user)
 
     def edit_memory(
@@ -65,7 +65,7 @@ class Editor:
         """Gives the memory's id, which changes only if another memory already has the new text."""
         user = caller.user
         with self._unconfirmed(user):
-            memory_id, change = self._edits.edit_memory(user, memory_id, edit, caller.author)
+            memory_id, change = self._edits.edit_memory(user, memory_id, edit)
         return memory_id, self._follow(user, change) if change else wake_worker(self._queue, user)
 
     def delete_session(self, user: UserKey, session_id: str) -> tuple[Counts, list[Degraded]]:

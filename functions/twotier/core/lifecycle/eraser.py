@@ -8,6 +8,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING
 
 from twotier.core.lifecycle.archive import Archive
+from twotier.core.lifecycle.departures import Departures
 from twotier.core.recording.jobs import wake_worker
 from twotier.core.recording.mirror import Mirror
 from twotier.errors import Unavailable
@@ -30,9 +31,15 @@ def request_time() -> Callable[[], bool]:
 
 class Eraser:
     def __init__(
-        self, store: PostgresForget, mirror: Mirror, archive: Archive | None, queue: Queue
+        self,
+        store: PostgresForget,
+        departures: Departures,
+        mirror: Mirror,
+        archive: Archive | None,
+        queue: Queue,
     ) -> None:
         self._store = store
+        self._departures = departures
         self._mirror = mirror
         self._archive = archive
         self._queue = queue
@@ -46,12 +53,13 @@ class Eraser:
             unrecorded = None
             try:
                 self._mirror.repair(user)
+                self._mirror.drop_unstored_by(user)
                 if self._archive:
                     self._archive.forget(user)
             finally:
-                is_erased = self.erase(user, has_time)
+                is_erased = self.finish(user, has_time)
             if not is_erased:
-                raise Unavailable("Nothing can be read any more, but there is more to erase.")
+                raise Unavailable("Their own memory is out of reach, but there is more to erase.")
         except Unavailable as error:
             wake_worker(self._queue, user, forget_at=unrecorded)
             raise Unavailable(f"Forget is not finished, so send it again. {error}") from error
@@ -61,6 +69,14 @@ class Eraser:
         """Records a forget that Postgres missed. The user's next job does the rest."""
         self._store.forget_late(user, requested_at)
 
+    def finish(self, user: UserKey, has_time: Callable[[], bool]) -> bool:
+        """Like `erase`. Groups come first, since their members can still read what is there."""
+        try:
+            has_left = self._departures.finish(user, has_time)
+        finally:
+            is_erased = self.erase(user, has_time)
+        return has_left and is_erased
+
     def erase(self, user: UserKey, has_time: Callable[[], bool]) -> bool:
         """One batch at least. Gives whether nothing is left."""
         while self._store.erase_batch(user):
@@ -69,4 +85,4 @@ class Eraser:
         return True
 
     def users_with_work(self) -> list[UserKey]:
-        return self._store.users_with_detached()
+        return self._store.users_with_detached() + self._departures.users_with_work()

@@ -79,6 +79,14 @@ class Mirror:
             self._rebuild(user, None)
             self._snapshots.mark_fresh(user, version)
 
+    def drop_unstored_by(self, author: UserKey) -> None:
+        """A turn that rides in the queue is in its group's window, and Postgres cannot tell."""
+        if groups := self._cache.groups_with_unstored(author):
+            for group in groups:
+                self._snapshots.mark_stale(group)
+                self.repair(group)
+            self._cache.clear_unstored(author, groups)
+
     def _refresh(self, user: UserKey, session_id: str) -> bool:
         try:
             self._rebuild(user, [session_id])

@@ -70,6 +70,7 @@ def new_turn(
         },
         author=caller.author,
         owner_name=caller.name,
+        author_name=caller.author_name,
     )
 
 

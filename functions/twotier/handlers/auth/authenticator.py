@@ -98,7 +98,13 @@ class Authenticator:
         user, group = named_user(headers), named_group(headers)
         if group:
             author = user_key(user) if user else None
-            return Caller(group_key(group), trusted=True, author=author, name=group)
+            return Caller(
+                group_key(group),
+                trusted=True,
+                author=author,
+                name=group,
+                author_name=self._kept(user),
+            )
         if user:
             return Caller(user_key(user), trusted=True, name=self._kept(user))
         if needs_owner:

@@ -20,6 +20,7 @@ from twotier.handlers.http.routes import (
     facts,
     mcp,
     memories,
+    owners,
     recall,
     sessions,
     transfer,
@@ -28,7 +29,7 @@ from twotier.handlers.http.routes.fields import PREVIEW
 from twotier.models.basics import FrozenModel
 
 PUBLIC_PATHS = ("/health", "/openapi.json")
-_SUBJECTS = (chat, recall, sessions, facts, memories, agents, account, transfer, mcp)
+_SUBJECTS = (chat, recall, sessions, facts, memories, agents, account, owners, transfer, mcp)
 
 
 class Health(FrozenModel):

@@ -71,7 +71,7 @@ def detach_user(user: LockedUser, version: int) -> None:
     user.db.execute(
         """
         WITH renewed AS (
-            UPDATE twotier.users SET id = DEFAULT, facts_version = 0,
+            UPDATE twotier.users SET id = DEFAULT, facts_version = 0, name = NULL, active_at = NULL,
                 erased_version = version, forgotten_version = %(version)s, stale_version = version
             WHERE id = %(id)s RETURNING id
         ), objects AS (

@@ -7,6 +7,7 @@ from typing import Any
 
 from twotier.adapters.postgres.database import Connection, Database
 from twotier.adapters.postgres.lifecycle.detached import detach_sessions, detach_user, erase_batch
+from twotier.adapters.postgres.lifecycle.members import note_departures
 from twotier.adapters.postgres.listings import count_all
 from twotier.adapters.postgres.memory.deletes import delete_statements
 from twotier.adapters.postgres.transcript.sessions import WindowRules, move_window
@@ -74,6 +75,7 @@ class PostgresForget:
         def write(db: Connection) -> Counts:
             locked = lock_user(db, user)
             counts = count_all(db, locked.id)
+            note_departures(locked)
             detach_user(locked, locked.version)
             return counts
 
@@ -87,6 +89,7 @@ class PostgresForget:
             locked = lock_user(db, user)
             if locked.forgotten_version >= at:
                 return
+            note_departures(locked, at)
             [since] = db.execute(_SINCE, {"user_id": locked.id, "at": at})
             if since.imported:
                 # An import keeps its old times, so nothing tells it from what was there before.

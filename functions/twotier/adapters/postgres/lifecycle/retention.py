@@ -3,13 +3,14 @@
 from datetime import datetime
 
 from twotier.adapters.postgres.database import Connection, Database
+from twotier.adapters.postgres.lifecycle.members import note_expired_authors
 from twotier.adapters.postgres.lifecycle.segments import IS_ARCHIVED
 from twotier.adapters.postgres.memory import digests
 from twotier.adapters.postgres.transcript import incognito
 from twotier.adapters.postgres.transcript.messages import delete_messages
 from twotier.adapters.postgres.transcript.sessions import WindowRules, move_window
 from twotier.adapters.postgres.users import LockedUser, lock_user
-from twotier.models.basics import UserKey, now
+from twotier.models.basics import UserKey, is_group, now
 from twotier.models.mirror import Change
 
 _MESSAGES_AT_ONCE = 1_000
@@ -71,6 +72,8 @@ class PostgresRetention:
                 {"before": before, "user_id": locked.id, "only_archived": only_archived},
             ).fetchall()
             for session in sessions:
+                if is_group(user):
+                    note_expired_authors(locked, session.id, session.message_rows)
                 which = {"rows": session.message_rows}
                 removed = delete_messages(locked, session, "id = ANY(%(rows)s)", which)
                 move_window(locked, session, self._rules, removed=len(removed))

@@ -1,5 +1,6 @@
 """Reads what helps the extractor to make sense of a batch."""
 
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -18,7 +19,7 @@ from twotier.core.memory.background import (
     refers_back,
     worth_showing,
 )
-from twotier.models.basics import now
+from twotier.models.basics import is_group, now
 from twotier.models.batches import (
     Background,
     Batch,
@@ -88,6 +89,8 @@ def read_background(db: Connection, batch: Batch, embedding_model: str) -> Backg
     values = {"nearest": nearest, "user_id": owner.id, "agent": batch.agent}
     found = db.execute(_KNOWN_MEMORIES, values)
     memories = [_known(row) for row in found if batch.messages]
+    if is_group(batch.user):
+        memories = _with_authors(db, memories)
     profile = read_profile(db, owner.id)
     facts = profile.at(now())
     return Background(
@@ -98,6 +101,24 @@ def read_background(db: Connection, batch: Batch, embedding_model: str) -> Backg
         _related(db, batch, neighbours, memories, embedding_model),
         {key: items for key, items in read_lists(db, owner.id).items() if key in facts},
     )
+
+
+def _with_authors(db: Connection, memories: list[KnownMemory]) -> list[KnownMemory]:
+    found = db.execute(
+        """
+        SELECT id, pinned, ARRAY(
+            SELECT DISTINCT author FROM twotier.statements
+            WHERE claim_id = c.id AND author IS NOT NULL
+        ) AS authors FROM twotier.claims c WHERE id = ANY(%s::bigint[])
+        """,
+        [[memory.row for memory in memories]],
+    )
+    by_row = {row.id: row for row in found}
+    return [
+        replace(memory, pinned=row.pinned, authors=frozenset(row.authors))
+        for memory in memories
+        if (row := by_row.get(memory.row))
+    ]
 
 
 def _neighbours(db: Connection, batch: Batch) -> list[StoredMessage]:

@@ -7,6 +7,7 @@ from twotier.adapters.postgres.database import Connection
 from twotier.adapters.postgres.memory.claims import read_current, read_value
 from twotier.adapters.postgres.users import LockedUser
 from twotier.core.memory.items import items_of, without
+from twotier.models.basics import is_group
 from twotier.models.batches import ForgetRequest, RepeatSearch, Rewording, StoredMessage
 from twotier.models.messages import Message
 
@@ -54,13 +55,13 @@ def queue_request(user: LockedUser, request: ForgetRequest) -> Any:
         INSERT INTO twotier.checks (
             user_id, kind, text, seq, said_at, speaker, session_name, message_name, in_group, agent
         )
-        SELECT user_id, 'repeats', %s, seq, said_at, speaker, %s, name, (
+        SELECT user_id, 'repeats', %s, seq, said_at, speaker, %s, name, %s OR (
             SELECT count(DISTINCT speaker) > 1 FROM twotier.messages
             WHERE session_id = m.session_id AND role = 'user'
         ), (SELECT agent FROM twotier.sessions WHERE id = m.session_id)
         FROM twotier.messages m WHERE id = %s RETURNING *
         """,
-        [request.subject, request.message.session_id, request.message.row],
+        [request.subject, request.message.session_id, is_group(user.key), request.message.row],
     ).fetchone()
 
 

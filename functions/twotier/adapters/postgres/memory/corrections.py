@@ -34,7 +34,10 @@ def follow_rewording(user: LockedUser, memory_row: int, facts: Sequence[FactClai
     memory = next((claim for claim in claims if claim.row == memory_row), None)
     if memory is None or memory.is_hidden or not facts:
         return False
-    dated = [replace(fact, statements=[Statement(*memory.stated)]) for fact in facts]
+    query = "SELECT DISTINCT author FROM twotier.statements WHERE claim_id = %s AND seq = %s"
+    authors = user.db.execute(query, [memory_row, memory.stated[1]])
+    said = [Statement(*memory.stated, author=row.author) for row in authors]
+    dated = [replace(fact, statements=said) for fact in facts]
     kept = with_room(user, dated)
     if stored := store_claims(user, kept):
         old_key = next((claim.topic for claim in claims if claim.row == memory.fact_row), None)

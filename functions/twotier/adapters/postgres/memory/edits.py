@@ -28,7 +28,8 @@ from twotier.adapters.postgres.memory.metadata import (
     with_sources,
 )
 from twotier.adapters.postgres.memory.withdrawals import sources_of, withdraw_sources
-from twotier.adapters.postgres.users import LockedUser, lock_user
+from twotier.adapters.postgres.users import LockedUser
+from twotier.adapters.postgres.writers import lock_to_write
 from twotier.core.memory.changes import id_after_rewording, in_doubt_after, reword
 from twotier.core.memory.items import items_of, list_fact, lists_all
 from twotier.core.memory.keys import stored_key
@@ -49,7 +50,7 @@ class PostgresEdits:
         """A string is one value, and a sequence is a list. None, or no items, unsets it."""
 
         def write(db: Connection) -> Change:
-            locked = lock_user(db, user)
+            locked = lock_to_write(db, user)
             store_fact(locked, key, value)
             return locked.changed(facts=True)
 
@@ -60,30 +61,29 @@ class PostgresEdits:
         user: UserKey,
         memories: Sequence[NewMemory],
         agent: str | None = None,
-        author: UserKey | None = None,
     ) -> list[str]:
         """With no `agent`, each has that of the sessions that it cites."""
 
         def write(db: Connection) -> list[str]:
-            locked = lock_user(db, user)
+            locked = lock_to_write(db, user)
             known = read_sources(locked, [s for memory in memories for s in memory.sources])
-            claims = [_claim(locked, memory, known, agent, author) for memory in memories]
+            claims = [_claim(locked, memory, known, agent) for memory in memories]
             return [row.name for row in store_claims(locked, memories=claims)]
 
         sent = (memory.model_dump_json() for memory in memories)
         return self._database.transact(write, self._database.time_to_store(sent))
 
     def edit_memory(
-        self, user: UserKey, memory_id: str, edit: EditRequest, author: UserKey | None = None
+        self, user: UserKey, memory_id: str, edit: EditRequest
     ) -> tuple[str, Change | None]:
         """Gives the memory's id, which changes only if another memory already has the new text."""
 
         def write(db: Connection) -> tuple[str, Change | None]:
-            locked = lock_user(db, user)
+            locked = lock_to_write(db, user)
             found = find_memory(db, user, memory_id)
             name, change = found.name, None
             if edit.text:
-                name, change = _reword(locked, found, edit.text, author)
+                name, change = _reword(locked, found, edit.text)
             if edit.type:
                 _set_type(locked, name, edit.type)
             if edit.pinned is not None:
@@ -97,7 +97,7 @@ class PostgresEdits:
 
 def store_fact(user: LockedUser, key: str, value: str | Sequence[str] | None) -> None:
     facts = read_profile(user.db, user.id).at(now())
-    key, said = stored_key(key, facts), [Statement(now(), user.version)]
+    key, said = stored_key(key, facts), [Statement(now(), user.version, author=user.author)]
     old = read_current(user.db, user.id, key).get(key) if key in facts else None
     if old and old.items and value == old.text:  # a list is read as text, and may be sent back so
         value = old.items
@@ -142,9 +142,7 @@ def _set_pin(user: LockedUser, name: str, pinned: bool) -> None:
     )
 
 
-def _reword(
-    user: LockedUser, found: Any, text: str, author: UserKey | None
-) -> tuple[str, Change | None]:
+def _reword(user: LockedUser, found: Any, text: str) -> tuple[str, Change | None]:
     claims = read_topics_of(user, [found.id])
     [old] = [claim for claim in claims if claim.row == found.id]
     duplicate = user.db.execute(
@@ -152,7 +150,7 @@ def _reword(
         [user.id, MemoryClaim(text, [], agent=old.agent).digest],
     )
     same_text = next(iter(read_claims(user, [row.id for row in duplicate])), None)
-    said = carried_over(user, old.row, Statement(now(), user.version, author=author))
+    said = carried_over(user, old.row, Statement(now(), user.version, author=user.author))
     memory = reword(old, text, claims, said, same_text)
     name = id_after_rewording(old, same_text)
     respelt = memory.digest == old.digest and text != old.text
@@ -178,7 +176,6 @@ def _claim(
     memory: NewMemory,
     known: Mapping[Source | None, Any],
     agent: str | None,
-    author: UserKey | None,
 ) -> MemoryClaim:
     found = [known[source] for source in memory.sources if source in known]
     agents = {agent, *(row.agent for row in found)} - {None}
@@ -189,7 +186,7 @@ def _claim(
         )
     times = [rows.said_at(row) for row in found if row.said_at]
     said_at = capped(memory.said_at or max(times, default=now()))
-    said = Statement(said_at, user.version, ends_at=memory.ends_at, author=author)
+    said = Statement(said_at, user.version, ends_at=memory.ends_at, author=user.author)
     sources: Sequence[Source | None] = memory.sources or [None]
     return MemoryClaim(
         memory.text,

@@ -24,14 +24,17 @@ _PAGE_HITS = 20
 _PAGE_SUMMARIES = 5
 _KEYWORDS = 64
 
-# The check, as `k`. A request in a chat also needs to know which sessions are groups.
+# The check, as `k`. A request in a chat also needs its author, and which sessions are groups.
 _CHECK = """
     k AS MATERIALIZED (
         SELECT *, ARRAY(
             SELECT s.id FROM twotier.sessions s JOIN twotier.messages m ON m.session_id = s.id
             WHERE checks.message_name IS NOT NULL AND s.user_id = checks.user_id AND role = 'user'
             GROUP BY s.id HAVING count(DISTINCT m.speaker) > 1
-        ) AS groups
+        ) AS groups, (
+            SELECT author FROM twotier.sessions s JOIN twotier.messages m ON m.session_id = s.id
+            WHERE (s.user_id, s.name, m.name) = (checks.user_id, session_name, message_name)
+        ) AS author
         FROM twotier.checks WHERE id = %(check)s
     )
 """
@@ -42,7 +45,9 @@ _OUT_OF_REACH = """(
     x.role = 'user' AND CASE WHEN k.said_at IS NULL THEN x.seq > k.seq
         ELSE (x.said_at, x.seq) > (k.said_at, k.seq) END
     OR (k.in_group OR x.session_id = ANY(k.groups))
-        AND NOT (x.role = 'user' AND x.id IS NOT NULL AND x.speaker IS NOT DISTINCT FROM k.speaker)
+        AND NOT (x.role = 'user' AND x.author IS NOT DISTINCT FROM k.author AND (
+            k.author IS NOT NULL OR x.id IS NOT NULL AND x.speaker IS NOT DISTINCT FROM k.speaker
+        ))
 ) IS TRUE"""
 
 # Of a claim `c`. A direct write counts as the user's, even if it cites a reply.
@@ -51,7 +56,7 @@ _CLAIM_OUT_OF_REACH = f"""(NOT {seen_by("c", "k.agent")} OR EXISTS (
     SELECT FROM twotier.claims old WHERE old.id = k.claim_id AND old.wording_of = c.name
 ) OR EXISTS (
     SELECT FROM (
-        SELECT t.said_at, t.seq, m.id, m.session_id, m.speaker,
+        SELECT t.said_at, t.seq, m.id, m.session_id, m.speaker, t.author,
             CASE WHEN m.seq = t.seq THEN m.role ELSE 'user' END AS role
         FROM twotier.statements t
         LEFT JOIN twotier.sessions s ON s.user_id = t.user_id AND s.name = t.session_name

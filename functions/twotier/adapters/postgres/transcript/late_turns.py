@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from twotier.adapters.postgres.memory.deletes import delete_learned_from
 from twotier.adapters.postgres.transcript.cuts import Cut, remove_from
 from twotier.adapters.postgres.transcript.sessions import WindowRules, find_session
-from twotier.adapters.postgres.users import LockedUser
+from twotier.adapters.postgres.users import LockedUser, lock_user
 from twotier.models.basics import microseconds
 from twotier.models.messages import Message, ToolCall, ToolResult, Turn, parts_of
 
@@ -21,7 +21,9 @@ def after_deletes(user: LockedUser, turn: Turn, rules: WindowRules) -> Remains:
     if turn.began_at is None:
         return Remains(turn.messages)
     began = microseconds(turn.began_at)
-    if user.forgotten_version >= began:
+    # With the author locked too, their forget either is seen here or will see this turn.
+    writers = [user, lock_user(user.db, turn.author)] if turn.author else [user]
+    if any(writer.forgotten_version >= began for writer in writers):
         return Remains([])
     deletes = _Deletes(user, turn, began)
     deletes.complete_cuts(rules)

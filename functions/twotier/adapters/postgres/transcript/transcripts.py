@@ -30,6 +30,7 @@ from twotier.adapters.postgres.transcript.sessions import (
     start_no_later,
 )
 from twotier.adapters.postgres.users import USER_ID, LockedUser, lock_user
+from twotier.adapters.postgres.writers import keep_id, lock_to_write
 from twotier.errors import Conflict
 from twotier.models.basics import UserKey, microseconds
 from twotier.models.messages import Keep, Message, Session, SessionEdit, Turn, reply_id
@@ -99,7 +100,7 @@ class PostgresTranscripts:
 
     def set_state(self, user: UserKey, session_id: str, state: dict[str, Any]) -> Append:
         def write(db: Connection) -> Append:
-            locked = lock_user(db, user)
+            locked = lock_to_write(db, user)
             session = open_unexpired(locked, session_id, self._rules)
             db.execute(
                 "UPDATE twotier.sessions SET state = %s, state_version = %s WHERE id = %s",
@@ -111,7 +112,7 @@ class PostgresTranscripts:
 
     def edit_session(self, user: UserKey, session_id: str, edit: SessionEdit) -> Session:
         return self._database.transact(
-            lambda db: edit_session(lock_user(db, user), session_id, edit)
+            lambda db: edit_session(lock_to_write(db, user), session_id, edit)
         )
 
     def index_rest(self, user: UserKey, has_time: Callable[[], bool]) -> None:
@@ -157,6 +158,8 @@ class PostgresTranscripts:
             for n, m in enumerate(messages)
         ]
         insert_messages(user, session.id, new)
+        keep_id(user.db, user.key, turn.owner_name)
+        keep_id(user.db, turn.author, turn.author_name)
         if turn.requires and not queued and seq_of(user, session, turn.requires) is None:
             raise Conflict(
                 "requires: that message was deleted or never stored, so nothing was recorded."
