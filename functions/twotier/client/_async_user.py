@@ -96,6 +96,7 @@ class AsyncUser:
         format: Format = "twotier",
         keep: Keep = "all",
         replace: bool = False,
+        requires: Id | None = None,
         agent: Id | None = None,
         metadata: Metadata | None = None,
     ) -> replies.Stored:
@@ -104,6 +105,7 @@ class AsyncUser:
         Each may have an id, name, created_at and metadata. One without an id is given a new one,
         so to resend history, give your own. With `replace` they are deliberate edits: each
         replaces the stored message of its id. `metadata` is added to the session's.
+        `requires` is a message's id: unless the session has it, nothing is stored.
         """
         return await self._routes.post(
             replies.Stored,
@@ -112,6 +114,7 @@ class AsyncUser:
             format=None if format == "twotier" else format,
             keep=keep,
             replace=replace or None,
+            requires=requires,
             agent=self._scope.writer(agent),
             metadata=self._scope.metadata(metadata),
         )

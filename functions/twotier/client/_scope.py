@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 from pydantic_core import to_jsonable_python
 
 from twotier.client._errors import ApiError
-from twotier.client._ids import Id, text_of
+from twotier.client._ids import Id, checked
 from twotier.models.scopes import ALL_AGENTS
 
 Value = str | int | float | bool | UUID
@@ -73,7 +73,7 @@ class Scope:
 
     def agent(self, agent: Id | None = None) -> str | None:
         agent = self.defaults.get("agent") if agent is None else agent
-        return None if agent is None else text_of("agent", agent)
+        return None if agent is None else checked("agent", agent)
 
     def writer(self, agent: Id | None) -> str | None:
         """A handle that reads every agent's memory writes as none of them."""
@@ -92,7 +92,7 @@ class Scope:
         return {
             **options,
             "agent": self.agent(options.get("agent")),
-            "groups": [text_of("groups", group) for group in groups or ()] or None,
+            "groups": [checked("groups", group) for group in groups or ()] or None,
             "filter": dict(self._chosen("filter", options) or {}) or None,
             "timezone": self.zone and self.zone.key,
         }

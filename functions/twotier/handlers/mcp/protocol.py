@@ -7,6 +7,7 @@ start, for these few methods. Its client is what tests this.
 from typing import Any
 
 from twotier.handlers.http.request import header
+from twotier.handlers.mcp.connection import Connection
 from twotier.handlers.mcp.tools import INSTRUCTIONS, TOOLS
 
 Json = dict[str, Any]
@@ -34,7 +35,7 @@ class _Refused(Exception):
         self.error = {"code": code, "message": message, **more}
 
 
-def answer(message: Any) -> tuple[int, Json | None]:
+def answer(message: Any, connection: Connection) -> tuple[int, Json | None]:
     """The HTTP status and the JSON-RPC reply. A notification gets no reply."""
     request_id = message.get("id") if isinstance(message, dict) else None
     reply = {"jsonrpc": "2.0", "id": request_id if type(request_id) in (int, str) else None}
@@ -43,7 +44,7 @@ def answer(message: Any) -> tuple[int, Json | None]:
         enveloped = _version(params) == _ENVELOPE_VERSION
         if "id" not in message:
             return 202, None
-        result = _enveloped(method, params) if enveloped else _after_handshake(method, params)
+        result = (_enveloped if enveloped else _after_handshake)(method, params, connection)
     except _Refused as refused:
         return refused.status, reply | {"error": refused.error}
     return 200, reply | {"result": result}
@@ -72,7 +73,7 @@ def _version(params: Json) -> str | None:
     return version
 
 
-def _after_handshake(method: str, params: Json) -> Json:
+def _after_handshake(method: str, params: Json, connection: Connection) -> Json:
     """Nothing is kept from `initialize`, so a client may as well skip it."""
     match method:
         case "initialize":
@@ -84,11 +85,11 @@ def _after_handshake(method: str, params: Json) -> Json:
         case "tools/list":
             return _list_tools()
         case "tools/call":
-            return _call_tool(params)
+            return _call_tool(params, connection)
     raise _no_such_method(200)  # to these clients, a 404 would mean that their session had ended
 
 
-def _enveloped(method: str, params: Json) -> Json:
+def _enveloped(method: str, params: Json, connection: Connection) -> Json:
     for key in (f"{_META}protocolVersion", f"{_META}clientCapabilities"):
         if key not in params.get("_meta", {}):
             raise _Refused(400, _INVALID_PARAMS, f"params._meta: needs `{key}`.")
@@ -104,7 +105,7 @@ def _enveloped(method: str, params: Json) -> Json:
         case "tools/call" if header("mcp-name") != params.get("name"):
             raise _mismatch("Mcp-Name")
         case "tools/call":
-            return _call_tool(params) | complete
+            return _call_tool(params, connection) | complete
     raise _no_such_method(404)
 
 
@@ -112,11 +113,11 @@ def _list_tools() -> Json:
     return {"tools": [{"name": name, **tool.describe()} for name, tool in TOOLS.items()]}
 
 
-def _call_tool(params: Json) -> Json:
+def _call_tool(params: Json, connection: Connection) -> Json:
     name, arguments = params.get("name"), params.get("arguments")
     if not isinstance(name, str) or name not in TOOLS:
         raise _Refused(200, _INVALID_PARAMS, f"name: must be one of {', '.join(TOOLS)}.")
-    return TOOLS[name].call({} if arguments is None else arguments)
+    return TOOLS[name].call({} if arguments is None else arguments, connection)
 
 
 def _mismatch(name: str) -> _Refused:

@@ -1,15 +1,19 @@
-"""The MCP tools. Each runs a REST route's own function, for the user that the token names."""
+"""The MCP tools. Each runs a REST route's own function, for the connection's owner and scope."""
 
+import json
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from pydantic import Field, ValidationError
 
+from twotier.errors import NotFound
 from twotier.handlers.http.problems import error_response, invalid
 from twotier.handlers.http.request import measure
 from twotier.handlers.http.routes import facts, memories, recall
-from twotier.handlers.http.routes.fields import TopK
+from twotier.handlers.http.routes.fields import Deleted, TopK
+from twotier.handlers.mcp.connection import Connection
 from twotier.models.basics import FrozenModel, Input, Key, Time
 from twotier.models.facts import NewValue
 from twotier.models.memories import NewMemory, Text
@@ -30,7 +34,7 @@ _REPLACES = {"destructiveHint": True, "idempotentHint": True}
 class Tool(Generic[Arguments]):
     description: str
     arguments: type[Arguments]
-    run: Callable[[Arguments], FrozenModel]
+    run: Callable[[Arguments, Connection], FrozenModel]
     hints: dict[str, bool]
 
     def describe(self) -> dict[str, Any]:
@@ -40,10 +44,10 @@ class Tool(Generic[Arguments]):
             "annotations": self.hints | {"openWorldHint": False},
         }
 
-    def call(self, given: Any) -> dict[str, Any]:
+    def call(self, given: Any, connection: Connection) -> dict[str, Any]:
         """A failure is a result too, so that the model reads it and can try otherwise."""
         try:
-            reply = self.run(self._checked(given))
+            reply = self.run(self._checked(given), connection)
         except Exception as error:  # noqa: BLE001 - every failure is answered as a tool error
             problem = error_response(error).problem
             measure(ToolFailures=problem.status >= 500)
@@ -94,12 +98,42 @@ class Remembered(FrozenModel):
     id: str
 
 
-def _remember(given: Remember) -> Remembered:
-    request = memories.RememberRequest(memories=[NewMemory(**dict(given))])
+class FactsWithGroups(facts.Facts):
+    group_facts: dict[str, dict[str, str]]
+
+
+def _recall(given: Recall, connection: Connection) -> recall.Recalled:
+    return recall.search(recall.RecallRequest(**dict(given), **connection.searches), for_model=True)
+
+
+def _remember(given: Remember, connection: Connection) -> Remembered:
+    memory = NewMemory(**dict(given), metadata=connection.metadata)
+    request = memories.RememberRequest(memories=[memory], agent=connection.writer)
     return Remembered(id=memories.add_memories(request).ids[0])
 
 
-def _set_fact(given: SetFact) -> Any:
+def _forget_memory(given: ForgetMemory, connection: Connection) -> Deleted:
+    """A memory outside the scope gets the same answer as one that does not exist."""
+    with suppress(NotFound):
+        memory = memories.get_memory(given.id, json.dumps(connection.filter or {}))
+        if connection.sees(memory.agent):
+            return memories.delete_memory(given.id)
+    raise NotFound("This user has no memory with that id. Use an id that recall gave.")
+
+
+def _get_facts(given: GetFacts, connection: Connection) -> facts.Facts:
+    if not connection.groups:
+        return facts.get_facts()
+    # Only a context loads groups' facts. This one searches nothing, and has room for them all.
+    found = recall.context(
+        recall.ContextRequest(groups=connection.groups, top_k=0, max_tokens=200_000)
+    )
+    return FactsWithGroups(
+        facts=found.facts, group_facts=found.group_facts, degraded=found.degraded
+    )
+
+
+def _set_fact(given: SetFact, connection: Connection) -> Any:
     if given.value is None:
         return facts.delete_fact(given.key)
     return facts.set_fact(given.key, facts.FactRequest(value=given.value))
@@ -108,9 +142,10 @@ def _set_fact(given: SetFact) -> Any:
 TOOLS: dict[str, Tool[Any]] = {
     "recall": Tool(
         "Search the user's memories and past messages, best match first. A result marked "
-        "`outdated` was true once and has been replaced or has ended.",
+        "`outdated` was true once and has been replaced or has ended. One with a `group` is that "
+        "group's, not the user's, and cannot be deleted.",
         Recall,
-        lambda given: recall.search(recall.RecallRequest(**dict(given)), for_model=True),
+        _recall,
         _READS,
     ),
     "remember": Tool(
@@ -123,13 +158,13 @@ TOOLS: dict[str, Tool[Any]] = {
     "forget_memory": Tool(
         "Delete one memory for good, when the user asks for that or it is wrong.",
         ForgetMemory,
-        lambda given: memories.delete_memory(given.id),
+        _forget_memory,
         _REPLACES,
     ),
     "get_facts": Tool(
         "Get the user's profile: a few current values by key, such as name, location and diet.",
         GetFacts,
-        lambda given: facts.get_facts(),
+        _get_facts,
         _READS,
     ),
     "set_fact": Tool(

@@ -10,9 +10,11 @@ router = Router()
 
 @router.post("/mcp", include_in_schema=False)  # it describes itself, through tools/list
 def mcp():  # type: ignore[no-untyped-def]  # a return type would have it validated
+    from twotier.handlers.mcp.connection import Connection
     from twotier.handlers.mcp.protocol import answer
 
-    status, message = answer(router.current_event.json_body)
+    event = router.current_event
+    status, message = answer(event.json_body, Connection.of(event.get("rawQueryString") or ""))
     if message is None:
         return Response(status, body="")
     return Response(status, "application/json", json.dumps(message, ensure_ascii=False))
