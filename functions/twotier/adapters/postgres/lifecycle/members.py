@@ -56,7 +56,8 @@ _STORED = f"""
     ) sized WHERE before < {_BYTES_AT_ONCE}
 """
 _ARCHIVED = f"""
-    SELECT s.name, a.name FROM twotier.archived a JOIN twotier.sessions s ON s.id = a.session_id
+    SELECT s.name AS session_name, a.name
+    FROM twotier.archived a JOIN twotier.sessions s ON s.id = a.session_id
     WHERE s.user_id = %(group)s AND {_THEIRS} LIMIT {_ROWS_AT_ONCE}
 """
 _STATEMENTS = f"""
