@@ -55,7 +55,9 @@ def test_a_sound_deployment_passes(run):
     assert [line.split()[:2] for line in result.output.splitlines()] == [["ok", p] for p in parts]
 
 
-def test_doctor_and_eval_need_no_other_key_than_openais(run, trouble):
+def test_doctor_and_eval_need_no_other_key_than_openais(run, trouble, tmp_path):
+    case = {"name": "quiet", "messages": [{"role": "user", "content": "Why is rain wet?"}]}
+    (tmp_path / "cases").write_text(json.dumps(case | {"expect": {}}))
     with FakeOpenAI() as server:
         variables = {
             **dict.fromkeys(["ANTHROPIC_API_KEY", "GEMINI_API_KEY"], ""),
@@ -67,8 +69,8 @@ def test_doctor_and_eval_need_no_other_key_than_openais(run, trouble):
         }
         [(part, detail)] = trouble(**variables).items()
         assert (part, detail.split()[0]) == ("Chat", "TWOTIER_CHAT_MODEL")
-        scored = json.loads(run("eval", "--json", **variables).stdout)
-        assert (scored["extractor"], scored["failed"]) == (server.models[0], 0)
+        scored = json.loads(run("eval", str(tmp_path / "cases"), "--json", **variables).stdout)
+        assert (scored["extractor"], scored["passed"]) == (server.models[0], 1)
 
 
 @pytest.mark.parametrize(
