@@ -133,10 +133,11 @@ class Unembedded:
     """Without its secrets. Empty if none of it may be embedded."""
 
 
-class Context(FrozenModel):
+class BaseContext(FrozenModel):
+    """All but the messages, whose type depends on the format."""
+
     system: str = Field(description="Facts, summary and recall, ready to paste into a prompt.")
     system_parts: SystemParts
-    messages: list[Message] = Field(description="The window, oldest first.")
     facts: dict[str, str]
     group_facts: dict[str, dict[str, str]] = Field(description="For each of `groups`, by its id.")
     standing: list[StandingHit]
@@ -147,3 +148,7 @@ class Context(FrozenModel):
     tokens: int = Field(description="An upper estimate for `system` and `messages` together.")
     timings_ms: dict[str, float] = Field(description="By tier: `redis`, `embedding`, `postgres`.")
     degraded: list[Degraded]
+
+
+class Context(BaseContext):
+    messages: list[Message] = Field(description="The window, oldest first.")

@@ -9,6 +9,7 @@ RECORD = "/v1/sessions/s/messages"
 
 
 def test_a_tool_turn_is_taken_as_the_sdk_gives_it_and_given_back_in_any_format(ada):
+    assert ada.context("s", format="openai")["format"] == "openai"  # while it is empty too
     asks = ChatCompletionMessage(role="assistant", tool_calls=[function("a", OSLO)]).model_dump()
     talk = [
         {"role": "developer", "content": "Be brief."},
