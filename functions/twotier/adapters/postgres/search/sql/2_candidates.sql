@@ -145,17 +145,19 @@ BEGIN
     IF q.passages > 2 * wanted THEN
         cutoffs := ARRAY(
             SELECT signs <~> query_signs FROM twotier.vectors
-            WHERE space_id = ANY (q.spaces) AND passage_id % 31 = 0 AND search.sees(q, passage_id)
-            ORDER BY 1 OFFSET wanted / 31 + 2 LIMIT 1
+            WHERE space_id = ANY (q.spaces) AND passage_id % 31 = 0
+            ORDER BY 1 OFFSET wanted::bigint * q.stored / q.passages / 31 + 2 LIMIT 1
         ) || cutoffs;
     END IF;
     FOREACH cutoff IN ARRAY cutoffs LOOP
         SELECT array_agg(passage_id), array_agg(pi() * gap / length(query_signs)) INTO near FROM (
-            SELECT passage_id, signs <~> query_signs AS gap FROM twotier.vectors
-            WHERE space_id = ANY (q.spaces) AND signs <~> query_signs <= cutoff
-                AND search.sees(q, passage_id)
-                AND (skipped IS NULL OR passage_id NOT IN (SELECT unnest(skipped)))
-            ORDER BY gap LIMIT wanted
+            SELECT v.* FROM unnest(q.spaces) space, LATERAL (
+                SELECT passage_id, signs <~> query_signs AS gap FROM twotier.vectors
+                WHERE space_id = space AND signs <~> query_signs <= cutoff
+                    AND search.sees(q, passage_id)
+                    AND (skipped IS NULL OR passage_id NOT IN (SELECT unnest(skipped)))
+                OFFSET 0
+            ) v ORDER BY gap LIMIT wanted
         ) sorted;
         EXIT WHEN cardinality(near.ids) >= wanted / 3;
     END LOOP;
@@ -169,9 +171,10 @@ DECLARE
     near search.near;
 BEGIN
     SELECT array_agg(passage_id), array_agg(pi() * gap / length(query_signs)) INTO near FROM (
-        SELECT passage_id, signs <~> query_signs AS gap FROM twotier.vectors
-        WHERE space_id = ANY (q.spaces) AND passage_id = ANY (these) AND query_signs IS NOT NULL
-        ORDER BY gap LIMIT wanted
+        SELECT v.* FROM unnest(q.spaces) space, LATERAL (
+            SELECT passage_id, signs <~> query_signs AS gap FROM twotier.vectors
+            WHERE space_id = space AND passage_id = ANY (these) AND query_signs IS NOT NULL OFFSET 0
+        ) v ORDER BY gap LIMIT wanted
     ) sorted;
     RETURN near;
 END $$;

@@ -108,8 +108,9 @@ LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN to_json(ARRAY(
         SELECT json_build_object(
-            'session_id', name, 'title', title, 'text', digest, 'started_at', started_at,
-            'messages', message_count, 'is_last', (s.id = last_session) IS TRUE)
+            'session_id', name, 'title', coalesce(own_title, title), 'text', digest,
+            'started_at', started_at, 'messages', message_count,
+            'is_last', (s.id = last_session) IS TRUE)
         FROM (
             SELECT (SELECT session_id FROM twotier.passages WHERE id = passage)
             FROM unnest(hits) WHERE owner = 1
