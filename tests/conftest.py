@@ -34,6 +34,7 @@ SLOW = (
     "tests/integration/lifecycle/test_archive.py",
     "tests/integration/lifecycle/test_large_deletes.py",
     "tests/integration/local/",
+    "tests/integration/memory/test_agents.py::test_an_agents_delete",
     "tests/integration/memory/test_heavy_users.py",
     "tests/integration/memory/test_model_of_",
     "tests/integration/recording/test_incognito.py::test_a_turn_in_the_queue",

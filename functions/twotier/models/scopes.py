@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, PlainValidator, WithJsonSchema
@@ -23,7 +24,8 @@ _VALUE_SCHEMA = {"anyOf": [{"type": "string"}, {"type": "number"}, {"type": "boo
 def _value(value: Any) -> Value:
     if not isinstance(value, Value) or (isinstance(value, float) and not math.isfinite(value)):
         raise ValueError("must be a string, a number or a boolean; flatten it or leave it out")
-    return value
+    # Postgres gives 1e300 back with all its digits, so they count towards the size.
+    return int(Decimal(repr(value))) if isinstance(value, float) and abs(value) >= 1e16 else value
 
 
 def _any_of(wanted: Any) -> list[Value]:

@@ -64,6 +64,7 @@ def test_the_first_messages_fix_the_agent_and_metadata_grows_within_its_limits(a
 
     assert status(ada, "s", agent="chef") == status(ada, "plain", agent="chef") == 409
     assert status(ada, "s", agent="*") == status(ada, "s", metadata=FULL) == 422
+    assert status(ada, "new", metadata=dict.fromkeys(FULL, 1e300)) == 422  # 301 digits each
     ada.record("s", "again", metadata={"a": 2})
     assert sessions(ada) == {"s": ("coach", {"a": 2, "b": True}), "plain": (None, {})}
     assert ada.transcript() == ["again"]

@@ -24,9 +24,10 @@ _EDITS = f"""
 """
 # The statements of the detached memories go with those, in batches.
 _LEARNED = """
-    claim_id IN (SELECT id FROM twotier.claims WHERE user_id = %s) AND session_name = ANY(%s)
-    OR claim_id IN (SELECT id FROM twotier.claims WHERE user_id = %s AND kind = 'fact')
-        AND message_name = '' AND seq = ANY(%s)
+    CASE WHEN session_name = ANY(%s) OR message_name = '' AND seq = ANY(%s) THEN (
+        SELECT c.user_id = statements.user_id AND (kind = 'fact' OR message_name <> '')
+        FROM twotier.claims c WHERE id = claim_id
+    ) END
 """
 
 
@@ -43,7 +44,7 @@ def delete_agent(agent: str, user: LockedUser) -> Deleted:
     edits = [row.seq for row in user.db.execute(_EDITS, values)]
     holder = detach_sessions(user, [session.id for session in sessions], user.version)
     memories = detach_memories(user, agent, holder)
-    learned = delete_statements(user, _LEARNED, [user.id, names, user.id, edits])
+    learned = delete_statements(user, _LEARNED, [names, edits])
     counts = Counts(
         sessions=len(sessions),
         messages=sum(session.messages for session in sessions),
