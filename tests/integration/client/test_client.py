@@ -22,9 +22,10 @@ def said(text, **fields):
     return {"role": "user", "content": text, **fields}
 
 
-def test_every_route_is_reachable_and_its_reply_is_typed(served):
-    ada = served.user
-    assert served.client.health().status == "ok"
+def test_every_route_is_reachable_and_its_reply_is_typed(served, connect):
+    client = connect(served.url, KEY)
+    ada = client.user(served.user_id)
+    assert client.health().status == "ok"
     [first] = ada.record("s:1", [said("I'm vegetarian and I live in Lisbon.")]).ids
     assert ada.chat("s:1", "Any ideas?", include_context=True).context.messages[0].id == first
     served.app.work()
@@ -62,6 +63,9 @@ def test_every_route_is_reachable_and_its_reply_is_typed(served):
     assert ada.preview_delete_session("s:1").messages == 3
     assert ada.delete_message("s:1", question.id, and_later=True).messages == 2
     assert ada.delete_session("s:1").messages == 1
+    assert ada.delete_agent("coach").memories == client.group(served.user_id).forget().memories == 0
+    with pytest.raises(ApiError, match="TWOTIER_KEEP_USER_IDS"):
+        next(client.list_users())
     assert ada.forget().facts == 1
     assert ada.status().memories == 0
 
