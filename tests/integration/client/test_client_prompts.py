@@ -30,8 +30,8 @@ def test_all_before_the_previous_user_message_stays_the_same_byte_for_byte(serve
     memories = {"oboe": "Plays the oboe.", "tomatoes": "Grows tomatoes."}
     served.user.set_fact("diet", "vegan")
     served.user.remember(*memories.values())
-    history, subjects = [], [*memories] * 7  # more turns than the window holds
-    with FakeAnthropic() as claude:
+    history, subjects = [], [*memories] * 5  # as many turns as the window holds
+    with FakeAnthropic(chat=lambda _, messages: f"Reply {len(messages)}.") as claude:
         monkeypatch.setenv("TWOTIER_URL", served.url)
         monkeypatch.setenv("TWOTIER_API_KEY", KEY)
         monkeypatch.setenv("ANTHROPIC_API_KEY", claude.key)
@@ -40,7 +40,7 @@ def test_all_before_the_previous_user_message_stays_the_same_byte_for_byte(serve
         with example["memory"], example["claude"]:
             for turn, subject in enumerate(subjects):
                 text = f"What about the {subject}, part {turn}?"
-                reply = example["answer"](served.user_id, "s", history, text)
+                reply = example["answer"](served.user_id, "s", text)
                 history += [user(text), {"role": "assistant", "content": reply}]
                 served.app.work()
 

@@ -17,8 +17,9 @@ from twotier.adapters.providers.model_failures import (
     Ending,
     Service,
 )
-from twotier.adapters.providers.prompt_turns import PromptTurn, in_words, turns_of
+from twotier.adapters.providers.prompt_turns import PromptTurn, turns_of
 from twotier.adapters.providers.sdk_loading import ambient_headers
+from twotier.formats.turns import in_words
 from twotier.models.chat import Completion, Prompt, Usage
 from twotier.models.messages import Part, ToolCall, ToolResult, as_text
 from twotier.settings import Settings

@@ -12,7 +12,8 @@ from google.genai.client import DebugConfig
 from twotier.adapters.providers.deadline_http import Deadline, client_for, tls_context
 from twotier.adapters.providers.embedding_calls import GEMINI_PREFIXES, BatchEmbedder, Role
 from twotier.adapters.providers.model_failures import STRUCTURED_MAX_TOKENS, Ending, Service
-from twotier.adapters.providers.prompt_turns import in_words, turns_of
+from twotier.adapters.providers.prompt_turns import turns_of
+from twotier.formats.turns import in_words
 from twotier.models.chat import Completion, Prompt, Usage
 from twotier.settings import Settings
 

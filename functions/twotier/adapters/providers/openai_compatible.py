@@ -14,9 +14,10 @@ from pydantic import SecretStr
 from twotier.adapters.providers.deadline_http import Deadline, client_for
 from twotier.adapters.providers.embedding_calls import GEMINI_PREFIXES, BatchEmbedder, Role
 from twotier.adapters.providers.model_failures import STRUCTURED_MAX_TOKENS, Ending, Service
-from twotier.adapters.providers.prompt_turns import in_words, turns_of
+from twotier.adapters.providers.prompt_turns import turns_of
 from twotier.adapters.providers.sdk_loading import ambient_headers
 from twotier.errors import BadModelOutput
+from twotier.formats.turns import in_words
 from twotier.models.chat import Completion, Prompt, Usage
 from twotier.settings import Settings
 

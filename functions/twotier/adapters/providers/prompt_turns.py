@@ -1,11 +1,10 @@
 """Turns a window into what every provider accepts: two sides that alternate, the user first."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from twotier.formats.turns import OPENING, in_words
 from twotier.models.messages import (
-    FilePart,
     Message,
     Part,
     TextPart,
@@ -13,8 +12,6 @@ from twotier.models.messages import (
     ToolResult,
     parts_of,
 )
-
-_OPENING = "[The conversation is already under way.]"
 
 
 @dataclass(frozen=True)
@@ -31,7 +28,7 @@ def turns_of(messages: list[Message]) -> list[PromptTurn]:
                 turns.append(PromptTurn(by_model, []))
             turns[-1].parts.append(part)
     if not turns or turns[0].by_model:
-        turns.insert(0, PromptTurn(False, [TextPart(text=_OPENING)]))
+        turns.insert(0, PromptTurn(False, [TextPart(text=OPENING)]))
     return turns
 
 
@@ -50,21 +47,3 @@ def _label(message: Message) -> str:
     if message.role == "tool":
         return f"[output of the tool {message.name}] " if message.name else "[tool output] "
     return f"{message.name}: " if message.name else ""
-
-
-def in_words(part: Part) -> str:
-    """Tool data is quoted as JSON, so that it cannot pass for the user's own words."""
-    match part:
-        case TextPart():
-            return part.text
-        case ToolCall():
-            return f"[tool call {part.id}: {part.name}({_quoted(part.input)})]"
-        case ToolResult():
-            return f"[result of tool call {part.id}: {_quoted(part.output)}]"
-        case FilePart():
-            described = f"{part.name} ({part.media_type})" if part.name else part.media_type
-            return f"[attached file, not shown: {described}]"
-
-
-def _quoted(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False)
