@@ -161,7 +161,7 @@ class Services:
     def transfer(self) -> Transfer:
         exports = PostgresExports(self.database, self._rules)
         imports = PostgresImports(self.database, self._rules)
-        return Transfer(exports, imports, self.archive, self.mirror, self.queue)
+        return Transfer(exports, imports, self.members, self.archive, self.mirror, self.queue)
 
     @cached_property
     def reindex(self) -> "Reindex":

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, PlainValidator, WithJsonSchema
 
-from twotier.models.basics import MAX_ITEMS, Id
+from twotier.models.basics import MAX_ITEMS, Id, UserKey
 
 ALL_AGENTS = "*"
 MAX_GROUPS = 5
@@ -84,6 +84,8 @@ class Selection:
     agent: str = ALL_AGENTS
     """Only this agent's. Unlike a search, it leaves out what has no agent."""
     filter: Mapping[str, Sequence[Value]] = field(default_factory=dict)
+    author: UserKey | None = None
+    """In an export of a group, only what this member wrote."""
 
 
 EVERYTHING = Selection()

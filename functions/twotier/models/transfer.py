@@ -36,7 +36,14 @@ def _if_set(description: str | None = None) -> Any:
     return Field(None, description=description, exclude_if=lambda value: not value)
 
 
-class SessionRecord(Input):
+class _Record(Input):
+    """These two are set only in the export of a user who has written in groups."""
+
+    group: Id | None = _if_set("The group that they wrote it in. Only that group imports it.")
+    personal: bool | None = _if_set("It is from their own memory. No group imports it.")
+
+
+class SessionRecord(_Record):
     type: Literal["session"] = "session"
     id: Id
     started_at: Time
@@ -52,7 +59,7 @@ class SessionRecord(Input):
     metadata: Metadata | None = _if_set()
 
 
-class MessageRecord(NewMessage):
+class MessageRecord(NewMessage, _Record):
     type: Literal["message"] = "message"
     session_id: Id
     id: Id
@@ -91,7 +98,7 @@ class FactValueRecord(Input):
     value: FactValue | None
 
 
-class FactRecord(FactValueRecord):
+class FactRecord(FactValueRecord, _Record):
     type: Literal["fact"] = "fact"
     items: Items | None = Field(
         None,
@@ -110,7 +117,7 @@ class FactRecord(FactValueRecord):
         return self
 
 
-class MemoryRecord(Input):
+class MemoryRecord(_Record):
     type: Literal["memory"] = "memory"
     id: Key
     text: Text
@@ -125,7 +132,7 @@ class MemoryRecord(Input):
     agent: Agent | None = _if_set()
 
 
-class CheckRecord(Input):
+class CheckRecord(_Record):
     """What the worker had yet to do after a delete, a request to forget or an edit."""
 
     type: Literal["check"] = "check"

@@ -1,8 +1,82 @@
-"""No request reaches another user's data, and forget leaves nothing."""
+"""No request reaches another user's or group's data, and forget leaves nothing."""
+
+import uuid
 
 import pytest
 
 from tests.support.issuer import FakeIssuer
+from tests.support.transfer import exported
+
+ASKS = {"session_id": "s", "query": "Where do I live?", "agent": "*"}
+CHATS = {"session_id": "s", "message": "Where do I live?", "include_context": True}
+NOTE = {"text": "A note of mine"}
+TOOL = {"name": "recall", "arguments": {"query": "Where do I live?"}}
+# Every route with a body that it takes, the most destructive last. A new route needs a line here.
+ROUTES = {
+    "POST /v1/context": ASKS,
+    "POST /v1/recall": {"query": "Where do I live?", "agent": "*"},
+    "POST /v1/chat": CHATS | {"session_id": "chat"},
+    "POST /v1/chat/stream": CHATS | {"session_id": "stream"},
+    "POST /mcp": {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": TOOL},
+    "GET /v1/me": None,
+    "GET /v1/users": None,
+    "GET /v1/export": None,
+    "GET /v1/sessions": None,
+    "GET /v1/sessions/{session_id}": None,
+    "GET /v1/sessions/{session_id}/delete-preview": None,
+    "GET /v1/sessions/{session_id}/messages": None,
+    "GET /v1/sessions/{session_id}/messages/{message_id}/delete-preview": None,
+    "GET /v1/facts": None,
+    "GET /v1/facts/{key}": None,
+    "GET /v1/facts/{key}/delete-preview": None,
+    "GET /v1/memories": None,
+    "GET /v1/memories/{memory_id}": None,
+    "GET /v1/memories/{memory_id}/delete-preview": None,
+    "POST /v1/sessions/{session_id}/messages": {
+        "messages": [{"id": "m", "role": "user", "content": "I live in Oslo."}],
+        "replace": True,
+    },
+    "PATCH /v1/sessions/{session_id}": {"title": "Mine"},
+    "PUT /v1/sessions/{session_id}/state": {"state": {"mine": True}},
+    "PUT /v1/facts/{key}": {"value": "Oslo"},
+    "POST /v1/memories": {"memories": [NOTE]},
+    "PATCH /v1/memories/{memory_id}": NOTE,
+    "POST /v1/import": {"version": 1, "records": []},
+    "POST /v1/merge": {"from_user_id": "nobody"},
+    "DELETE /v1/memories/{memory_id}": None,
+    "DELETE /v1/facts/{key}": None,
+    "DELETE /v1/sessions/{session_id}/messages/{message_id}": None,
+    "DELETE /v1/sessions/{session_id}": None,
+    "DELETE /v1/agents/{agent}": None,
+    "DELETE /v1/groups/{group_id}": None,
+    "DELETE /v1/me": None,
+}
+SEARCHES = [
+    route for route in ROUTES if route.split("/v1/")[-1].startswith(("context", "recall", "chat"))
+]
+
+
+def every_route(app):
+    paths = app.call("GET", "/openapi.json").body["paths"]
+    served = {f"{method.upper()} {path}" for path in paths for method in paths[path]}
+    served = served - {"GET /health"} | {"POST /mcp"}
+    assert served <= ROUTES.keys()
+    return [route for route in ROUTES if route in served]
+
+
+def with_secret(owner):
+    """Gives the ids that reach it."""
+    owner.record("s", {"id": "m", "role": "user", "content": "I live in Zanzibar."}, agent="bot")
+    owner.ok("PUT", "/v1/facts/location", {"value": "Zanzibar"})
+    owner.app.work()
+    [memory] = owner.get("/v1/memories")["memories"]
+    names = {"session_id": "s", "message_id": "m", "key": "location", "agent": "bot"}
+    return names | {"memory_id": memory["id"], "group_id": owner.id}
+
+
+def send(caller, route, ids, **more):
+    body = ROUTES[route]
+    return caller.call(*route.format(**ids).split(), body and body | more)
 
 
 def test_ids_that_look_like_patterns_or_prefixes_stay_apart(app):
@@ -38,6 +112,7 @@ def test_no_route_that_reads_or_takes_an_id_reaches_another_user(app, ada):
     [memory] = ada.get("/v1/memories")["memories"]
     ids = {"session_id": "s", "message_id": "m", "key": "location", "memory_id": memory["id"]}
     ids["agent"] = "coach"
+    ids["group_id"] = ada.id
     paths = app.call("GET", "/openapi.json").body["paths"]
     before = ada.get("/v1/export")
     bo = app.user()
@@ -82,9 +157,55 @@ def test_forget_leaves_no_trace_and_the_user_can_start_afresh(app, ada):
 @pytest.fixture
 def with_token(make_app):
     with FakeIssuer() as issuer:
-        app = make_app(jwt_issuer=issuer.url, jwt_audiences=(issuer.audience,))
+        jwt = {"jwt_issuer": issuer.url, "jwt_audiences": (issuer.audience,)}
+        app = make_app(**jwt, jwt_groups_claim="teams", keep_user_ids=True)
         server = app.user()
-        yield server, app.user_with_token(server.id, issuer.token(server.id))
+        token = issuer.token(server.id, teams=[f"{server.id}-team"])
+        yield server, app.user_with_token(server.id, token)
+
+
+@pytest.mark.parametrize("pair", ["user/group", "group/user", "group/group", "token/group"])
+def test_no_route_reaches_an_owner_that_the_request_does_not_name(with_token, pair):
+    server, token = with_token
+    app, stranger = server.app, server.app.group(f"other-{uuid.uuid4()}", server)
+    caller, owner = {
+        "user/group": (server, app.group(server.id)),
+        "group/user": (app.group(server.id, server), server),
+        "group/group": (stranger, app.group(server.id, server)),
+        "token/group": (token, app.group(f"{server.id}-team")),
+    }[pair]
+    ids = with_secret(owner)
+    before = exported(owner)
+    if caller is not token:  # the server may forget any group
+        ids["group_id"] = caller.id if "x-group-id" in caller.headers else stranger.id
+
+    for route in every_route(app):
+        reply = send(caller, route, ids)
+        assert reply.status in (200, 403, 404) or "takes no X-Group-Id" in str(reply.body), route
+        assert "Zanzibar" not in str(reply.body), route
+    app.work()
+
+    assert exported(owner) == before
+
+
+def test_a_token_reads_only_the_groups_of_its_claim_and_writes_to_none(with_token):
+    server, token = with_token
+    app = server.app
+    team, namesake = app.group(f"{server.id}-team"), app.group(server.id)
+    ids, _ = with_secret(team), with_secret(namesake)
+    before = exported(team)
+
+    for route in SEARCHES:
+        assert "Zanzibar" in str(send(token, route, ids, groups=[team.id]).body), route
+        assert send(token, route, ids, groups=[team.id, namesake.id]).status == 403, route
+    token.post("/v1/import", version=1, records=[r | {"group": team.id} for r in before])
+    assert token.facts().get("location") is None
+    assert token.call("GET", "/v1/users").status == 403
+    token.headers["x-group-id"] = team.id
+    assert {send(token, route, ids).status for route in every_route(app)} == {403}
+    app.work()
+
+    assert exported(team) == before
 
 
 def test_system_messages_belong_to_the_server_key_alone(with_token):

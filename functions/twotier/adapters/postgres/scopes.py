@@ -13,6 +13,11 @@ def of_agent(row: str) -> str:
     )
 
 
+def by_author(row: str) -> str:
+    """%(author)s wrote it. Null stands for anyone."""
+    return f"(%(author)s::text IS NULL OR {row}.author = %(author)s)"
+
+
 def seen_by(row: str, agent: str = "%(agent)s") -> str:
     """It is that agent's, or has none."""
     return f"(({row}.agent IS NULL OR {row}.agent = {agent}) IS TRUE)"
@@ -45,4 +50,8 @@ def is_selected_memory(row: str) -> str:
 
 
 def selection_values(selection: Selection) -> dict[str, Any]:
-    return {"agent": selection.agent, "filter": as_jsonpath(selection.filter)}
+    return {
+        "agent": selection.agent,
+        "filter": as_jsonpath(selection.filter),
+        "author": selection.author,
+    }

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 from twotier.core.lifecycle.archive import Archive
+from twotier.core.lifecycle.member_records import as_part_of, as_personal, is_for
 from twotier.core.recording.jobs import wake_worker
 from twotier.core.recording.mirror import Mirror
 from twotier.core.recording.recorder import check_state
 from twotier.errors import Forbidden, InvalidInput
-from twotier.models.basics import PAGE_BYTES, Caller, Degraded, Page, UserKey
+from twotier.models.basics import PAGE_BYTES, Caller, Degraded, Page, UserKey, is_group
 from twotier.models.messages import indexed_later
 from twotier.models.scopes import EVERYTHING, Selection
 from twotier.models.transfer import ExportPage, MemoryRecord, MessageRecord, Record, SessionRecord
@@ -20,6 +23,7 @@ from twotier.ports import Queue
 if TYPE_CHECKING:
     from twotier.adapters.postgres.lifecycle.exports import PostgresExports
     from twotier.adapters.postgres.lifecycle.imports import PostgresImports
+    from twotier.adapters.postgres.lifecycle.members import PostgresMembers
 
 
 Reader = Callable[[int, str | None], Page[Record]]
@@ -30,12 +34,14 @@ class Transfer:
         self,
         exports: PostgresExports,
         imports: PostgresImports,
+        members: PostgresMembers,
         archive: Archive | None,
         mirror: Mirror,
         queue: Queue,
     ) -> None:
         self._exports = exports
         self._imports = imports
+        self._members = members
         self._archive = archive
         self._mirror = mirror
         self._queue = queue
@@ -43,7 +49,10 @@ class Transfer:
     def export(
         self, caller: Caller, limit: int, cursor: str | None, selection: Selection = EVERYTHING
     ) -> ExportPage:
-        page = _fill(self._readers(caller.user, selection), limit, cursor)
+        readers = self._readers(caller.user, selection)
+        if not is_group(caller.user):
+            readers = self._with_groups(readers, caller.user, selection, cursor or "")
+        page = _fill(readers, limit, cursor)
         records = [record for record in page.items if caller.trusted or not _is_system(record)]
         return ExportPage(version=1, records=records, next_cursor=page.next_cursor)
 
@@ -53,6 +62,7 @@ class Transfer:
                 raise Forbidden(f"records.{position}.role: system messages need the server key.")
             if isinstance(record, SessionRecord) and record.state:
                 check_state(record.state)
+        records = [record for record in records if is_for(caller, record)]
         added, change = self._imports.add(caller.user, records)
         mirrored = self._mirror.apply(caller.user, change)
         missed: list[Degraded] = [] if mirrored else ["window", "facts"]
@@ -62,6 +72,21 @@ class Transfer:
             if isinstance(record, MessageRecord | MemoryRecord)
         )
         return added, later + missed + wake_worker(self._queue, caller.user)
+
+    def _with_groups(
+        self, own: dict[str, Reader], user: UserKey, selection: Selection, cursor: str
+    ) -> dict[str, Reader]:
+        """Adds what the user wrote in each group, as sections named GROUP_KEY-SECTION."""
+        groups = self._members.groups_of(user)
+        readers = {name: _changed(r, as_personal) for name, r in own.items()} if groups else own
+        # The group that a cursor is in may have lost their words, or been forgotten, since.
+        current = re.findall("^(g[0-9a-f]{31})-", cursor)
+        for group in sorted({*groups, *current}):
+            for name, reader in self._readers(group, replace(selection, author=user)).items():
+                if name != "checks":
+                    part = _changed(reader, partial(as_part_of, groups.get(group, "")))
+                    readers[f"{group}-{name}"] = part if group in groups else _nothing
+        return readers
 
     def _readers(self, user: UserKey, selection: Selection) -> dict[str, Reader]:
         """In the order that an import needs: a summary before its messages, facts before memories.
@@ -73,13 +98,23 @@ class Transfer:
         return {
             "sessions": partial(section, "sessions"),
             "messages": partial(section, "messages"),
-            "archive": partial(archive.export, user, selection)
-            if archive
-            else lambda *_: Page([], None),
+            "archive": partial(archive.export, user, selection) if archive else _nothing,
             "facts": partial(section, "facts"),
             "memories": partial(section, "memories"),
             "checks": partial(section, "checks"),
         }
+
+
+def _nothing(limit: int, cursor: str | None) -> Page[Record]:
+    return Page([], None)
+
+
+def _changed(reader: Reader, change: Callable[[Record], Record | None]) -> Reader:
+    def read(limit: int, cursor: str | None) -> Page[Record]:
+        page = reader(limit, cursor)
+        return Page([new for record in page.items if (new := change(record))], page.next_cursor)
+
+    return read
 
 
 def _fill(readers: dict[str, Reader], limit: int, cursor: str | None) -> Page[Record]:

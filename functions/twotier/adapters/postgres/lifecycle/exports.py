@@ -6,7 +6,13 @@ from typing import Any, Literal
 from twotier.adapters.postgres import paging, rows
 from twotier.adapters.postgres.database import Connection, Database
 from twotier.adapters.postgres.lifecycle.waiting_checks import CHECKS, check_record
-from twotier.adapters.postgres.scopes import is_selected_memory, matches, of_agent, selection_values
+from twotier.adapters.postgres.scopes import (
+    by_author,
+    is_selected_memory,
+    matches,
+    of_agent,
+    selection_values,
+)
 from twotier.adapters.postgres.transcript.sessions import WindowRules
 from twotier.adapters.postgres.users import USER_ID
 from twotier.models.basics import PAGE_BYTES, Page, UserKey, now
@@ -32,6 +38,9 @@ _SESSIONS = f"""
         {matches("s")}
         OR EXISTS (SELECT FROM twotier.messages m WHERE session_id = s.id AND {matches("s", "m")})
         OR EXISTS (SELECT FROM twotier.archived a WHERE session_id = s.id AND {matches("s", "a")})
+    ) AND (%(author)s::text IS NULL
+        OR EXISTS (SELECT FROM twotier.messages WHERE session_id = s.id AND author = %(author)s)
+        OR EXISTS (SELECT FROM twotier.archived WHERE session_id = s.id AND author = %(author)s)
     )
 """
 _MESSAGES = f"""
@@ -41,7 +50,7 @@ _MESSAGES = f"""
         m.metadata, m.author
     FROM twotier.sessions s JOIN twotier.messages m ON m.session_id = s.id
     WHERE s.user_id = {USER_ID} AND s.id >= %(place)s AND (s.id, m.id) > (%(place)s, %(id)s)
-        AND NOT m.incognito AND {of_agent("s")} AND {matches("s", "m")}
+        AND NOT m.incognito AND {of_agent("s")} AND {matches("s", "m")} AND {by_author("m")}
 """
 _STATEMENT = "said_at, utc_offset, seq, ends_at, session_name, message_name, metadata, author"
 _AS_JSON = "json_agg(s ORDER BY said_at, seq, session_name, message_name)"
@@ -59,10 +68,10 @@ _CLAIMS = f"""
             count(*) > {RECORD_STATEMENTS} OR sum({_BYTES}) > {_STATEMENTS_BYTES} AS is_split
         FROM (
             SELECT {_STATEMENT} FROM twotier.statements
-            WHERE claim_id = c.id LIMIT {RECORD_STATEMENTS + 1}
+            WHERE claim_id = c.id AND {by_author("statements")} LIMIT {RECORD_STATEMENTS + 1}
         ) s
     ) t
-    WHERE c.user_id = {USER_ID}
+    WHERE c.user_id = {USER_ID} AND t.statements IS NOT NULL
 """
 # In the order of a hash of their names. That fits a cursor, and no write moves a statement in it.
 _PART = f"""
@@ -72,7 +81,8 @@ _PART = f"""
             AND sum({_BYTES}) OVER so_far <= {_STATEMENTS_BYTES} AS fits
         FROM twotier.statements,
             abs(hashtextextended(session_name || '/' || message_name, 0) / 16) AS place
-        WHERE claim_id = %(id)s AND place >= %(place)s WINDOW so_far AS (ORDER BY place)
+        WHERE claim_id = %(id)s AND place >= %(place)s AND {by_author("statements")}
+        WINDOW so_far AS (ORDER BY place)
         ORDER BY place LIMIT {RECORD_STATEMENTS + 1}
     ) s
 """
@@ -152,17 +162,18 @@ class PostgresExports:
         def read(db: Connection) -> Page[Record]:
             found = db.execute(paging.paged(query, direction), values).fetchall()
             if is_claims and found and found[0].is_split:
-                return _part(db, found[0], place if found[0].id == unfinished else 0, to_record)
+                rest = {"place": place if found[0].id == unfinished else 0}
+                return _part(db, found[0], values | rest, to_record)
             return paging.page(found, to_record)
 
         return self._database.run(read, _TIMEOUT_SECONDS)
 
 
 def _part(
-    db: Connection, claim: Any, place: int, to_record: Callable[[Any], Record]
+    db: Connection, claim: Any, values: dict[str, Any], to_record: Callable[[Any], Record]
 ) -> Page[Record]:
     """The claim with some of its statements. An import adds up the records of one claim."""
-    [part] = db.execute(_PART, {"id": claim.id, "place": place})
+    [part] = db.execute(_PART, values | {"id": claim.id})
     records = [to_record(claim._replace(statements=part.statements))] if part.statements else []
     has_next = part.rest or claim.has_next
     return Page(records, paging.cursor_at(part.rest or 0, claim.id) if has_next else None)

@@ -10,6 +10,7 @@ from twotier.adapters.postgres.database import Connection, Database
 from twotier.adapters.postgres.lifecycle.import_scopes import join_known_session, on_own_topics
 from twotier.adapters.postgres.lifecycle.waiting_checks import add_checks
 from twotier.adapters.postgres.memory.claims import (
+    read_current,
     read_profile,
     still_wanted,
     store_claims,
@@ -18,9 +19,11 @@ from twotier.adapters.postgres.memory.claims import (
 from twotier.adapters.postgres.transcript import incognito
 from twotier.adapters.postgres.transcript.messages import MessageRow, insert_messages, unseen
 from twotier.adapters.postgres.transcript.sessions import WindowRules, find_session, move_window
-from twotier.adapters.postgres.users import LockedUser, lock_user
+from twotier.adapters.postgres.users import LockedUser
+from twotier.adapters.postgres.writers import lock_to_write
+from twotier.core.memory.items import without
 from twotier.errors import TooLarge
-from twotier.models.basics import MAX_FACTS, UserKey, capped, is_group, now
+from twotier.models.basics import MAX_FACT_CHARS, MAX_FACTS, UserKey, capped, is_group, now
 from twotier.models.claims import AnyClaim, FactClaim, MemoryClaim, Statement
 from twotier.models.messages import Turn, is_blank
 from twotier.models.mirror import Change
@@ -52,7 +55,7 @@ class PostgresImports:
                 messages[record.session_id].append(record)
 
         def write(db: Connection) -> tuple[int, Change]:
-            locked = lock_user(db, user)
+            locked = lock_to_write(db, user)
             db.execute("UPDATE twotier.users SET imported_version = version WHERE key = %s", [user])
             ended = incognito.end_expired(locked, self._rules)
             incognito.check_import(locked, [*(s.id for s in sessions), *messages])
@@ -178,7 +181,19 @@ def _request(user: LockedUser, record: RequestRecord | None) -> Statement | None
     return Statement(capped(record.said_at), _seq(user, record.seq), record.source)
 
 
+def _with_others_items(user: LockedUser, record: FactRecord) -> FactRecord:
+    """A member's export has only their own items of a group's list. The others' must stay."""
+    current = read_current(user.db, user.id, record.key).get(record.key)
+    carried = without(current.items or (), record.items or ()) if current else ()
+    items = [*carried, *(record.items or ())]
+    if len(value := ", ".join(items)) > MAX_FACT_CHARS:
+        return record
+    return record.model_copy(update={"items": items, "value": value, "carried": list(carried)})
+
+
 def _fact(user: LockedUser, record: FactRecord) -> FactClaim:
+    if record.group and record.items:
+        record = _with_others_items(user, record)
     return FactClaim(
         record.key,
         record.value,

@@ -5,7 +5,7 @@ from typing import Any
 
 from twotier.adapters.postgres import paging, rows
 from twotier.adapters.postgres.database import Connection, Database
-from twotier.adapters.postgres.scopes import matches, of_agent, selection_values
+from twotier.adapters.postgres.scopes import by_author, matches, of_agent, selection_values
 from twotier.adapters.postgres.users import USER_ID, LockedUser, lock_user
 from twotier.errors import ArchiveUnavailable
 from twotier.models.basics import MAX_ITEMS, Page, UserKey, digest, new_id
@@ -141,7 +141,7 @@ _ONLY_ARCHIVED = f"""
     FROM twotier.segments g JOIN twotier.archived a ON a.segment_id = g.id
     LEFT JOIN twotier.sessions s ON s.id = a.session_id
     WHERE g.user_id = {USER_ID} AND g.written AND g.id >= %(segment)s
-        AND {of_agent("s")} AND {matches("s", "a")}
+        AND {of_agent("s")} AND {matches("s", "a")} AND {by_author("a")}
         AND (g.id, a.seq) > (%(segment)s, %(n)s)
         AND NOT EXISTS (
             SELECT FROM twotier.messages m

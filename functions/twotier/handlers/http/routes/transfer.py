@@ -14,7 +14,9 @@ router = Router()
 
 class Imported(FrozenModel):
     imported: int
-    skipped: int = Field(description="Records that this user already has, or has deleted.")
+    skipped: int = Field(
+        description="Records that are here already, were deleted, or are marked for another owner."
+    )
     degraded: list[Degraded]
 
 
