@@ -33,6 +33,7 @@ SLOW = (
     "tests/integration/handlers/test_limits.py",
     "tests/integration/lifecycle/test_archive.py",
     "tests/integration/lifecycle/test_large_deletes.py",
+    "tests/integration/lifecycle/test_members.py",
     "tests/integration/local/",
     "tests/integration/memory/test_agents.py::test_an_agents_delete",
     "tests/integration/memory/test_heavy_users.py",
