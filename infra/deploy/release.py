@@ -55,7 +55,8 @@ def _check_quota(plan: Plan, quota: int) -> None:
 
 def undeployed_options(plan: Plan, deployment: Deployment) -> list[str]:
     """The variables of the options that the stack does not have yet, if there is a stack."""
-    deployed = deployment.options()
+    if deployed := deployment.options():
+        deployed.setdefault("EmbeddingProvider", "")  # the first release had no such choice
     changed = [name for name, value in plan.options.items() if deployed.get(name, value) != value]
     return [DERIVED.get(name) or option_variable(name) for name in changed]
 

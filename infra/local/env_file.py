@@ -24,13 +24,13 @@ def named_settings(variables: Mapping[str, str]) -> Settings:
     if settings.upstash_redis_rest_url or settings.upstash_redis_rest_token:
         settings.require("upstash_redis_rest_url")
         settings.require("upstash_redis_rest_token")
-    check_models(settings)
     on_bedrock = "bedrock" in (settings.provider, settings.embedding_provider)
     if on_bedrock and _AWS_CREDENTIALS.isdisjoint(variables):
         raise Misconfigured(
             "Bedrock needs AWS credentials. Name AWS_PROFILE, or"
             " AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, in the env file."
         )
+    check_models(settings)
     return settings
 
 

@@ -102,6 +102,13 @@ def test_extraction_that_cannot_work_names_the_setting_which_then_applies(server
     assert "response_format" not in server.requests[-1].body
 
 
+def test_moderation_blames_the_input_and_an_empty_account_the_billing(server):
+    server.queue(Status(403, "Your input was flagged"), Status(429, "insufficient_quota"))
+    for failure, said in [(BadModelOutput, "this input"), (ModelUnavailable, "billing")]:
+        with pytest.raises(failure, match=said):
+            connect(server).reply(HELLO, AMPLE)
+
+
 def test_thinking_in_the_text_is_left_out_however_it_is_split(server):
     model = connect(server)
     server.before = "<think>\nSo {they} say hello.\n</think>\n\n"

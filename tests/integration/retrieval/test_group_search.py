@@ -79,7 +79,9 @@ def test_a_groups_id_cannot_break_the_block(app, ada):
 
 def test_a_token_may_name_only_the_groups_of_its_claim(make_app):
     with FakeIssuer() as issuer:
-        app = make_app(jwt_issuer=issuer.name, jwt_audiences=(issuer.audience,), jwt_groups_claim="in")
+        app = make_app(
+            jwt_issuer=issuer.name, jwt_audiences=(issuer.audience,), jwt_groups_claim="in"
+        )
         team, board, name = app.group(), app.group(), app.user().id
         team.say("The offsite is in Tromsø.")
         ada = app.user_with_token(name, issuer.token(name, **{"in": [team.id]}))

@@ -61,9 +61,8 @@ class BedrockEmbedder(BatchEmbedder):
         content = json.dumps(body).encode()
         headers = {"Content-Type": "application/json", "Accept": "application/json"}
         request = AWSRequest("POST", self._url, headers, content)
-        if (credentials := self._session.get_credentials()) is None:
-            raise NoCredentialsError
-        SigV4Auth(credentials.get_frozen_credentials(), "bedrock", self._region).add_auth(request)
+        credentials = self._session.get_credentials().get_frozen_credentials()
+        SigV4Auth(credentials, "bedrock", self._region).add_auth(request)
         response = self._client.post(self._url, content=content, headers=dict(request.headers))
         if not response.is_success:
             raise self._service.rejected(response.status_code, response.text)
@@ -72,6 +71,9 @@ class BedrockEmbedder(BatchEmbedder):
     @contextmanager
     def _call(self, timeout_seconds: float) -> Generator[Deadline]:
         try:
+            # The session finds them once, here, before several threads ask it.
+            if self._session.get_credentials() is None:
+                raise NoCredentialsError
             with self._service.call(timeout_seconds) as deadline:
                 yield deadline
         except (BotoCoreError, ClientError) as error:

@@ -129,6 +129,8 @@ class Service:
             # A 400 may quote the conversation, in which a marketplace is nothing special.
             if phrase in words and (status in (403, 404) or says(("anthropic-workspace-id",))):
                 return fix
+        if status == 403 and "input was flagged" in words:  # OpenRouter's moderation
+            return None
         if status in (401, 403) or says(_KEY_PHRASES):
             return f"the credentials are wrong or may not use this model. Check {self.credential}"
         if status == 402 or says(_BILLING_PHRASES) or "insufficient_quota" in words:

@@ -275,7 +275,7 @@ def _says(error: openai.APIStatusError, pattern: str) -> bool:
 
 
 def _name_of(url: str | None) -> str:
-    return "the OpenAI-compatible server" if url else "OpenAI"
+    return "twotier's model server" if url else "OpenAI"
 
 
 @contextmanager

@@ -28,6 +28,7 @@ CREATE TYPE search.query AS (
     listed bigint[], hides_listed boolean,  -- see `sees`
     terms text[], hints text[], needs text[],
     embedding halfvec, mean_similarity float8, session_id bigint, window_seq bigint,
+    unrelated float8,  -- how similar the model finds texts that have nothing in common
     named_session bigint,  -- its messages match, as those of a named day do
     excluded bigint[],  -- never hits
     skipped bigint[],    -- those, and the ones that can only make up the number
@@ -57,6 +58,7 @@ BEGIN
     q.terms := twotier.terms(q.words);
     q.needs := CASE WHEN q.need_words <> '' THEN twotier.terms(q.need_words) END;
     q.embedding := l2_normalize(embedding);
+    q.unrelated := coalesce((SELECT similarity FROM twotier.baselines WHERE model = q.model), 0);
     RETURN q;
 END $$;
 
@@ -80,7 +82,8 @@ LANGUAGE plpgsql STABLE AS $$
 DECLARE
     owner bigint;
 BEGIN
-    q.mean_similarity := least(0.7, coalesce((
+    -- The mean of a few passages that all match is no measure of what does not.
+    q.mean_similarity := least(q.unrelated + 0.7 * (1 - q.unrelated), coalesce((
         SELECT sum(-(total <#> q.embedding::vector)) / nullif(sum(vectors - blanks), 0)
         FROM twotier.spaces WHERE id = ANY (q.spaces)
     ), 0));

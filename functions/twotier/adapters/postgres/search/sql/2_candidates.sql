@@ -201,7 +201,7 @@ BEGIN
         near_dated := search.nearest_of(dated, q, NULL);
     END IF;
     -- A passage that is not among the nearest is taken to be a little behind the last of them.
-    par := cos(near.angles[cardinality(near.angles)]) - 0.06;
+    par := cos(near.angles[cardinality(near.angles)]) - 0.06 * (1 - q.unrelated);
     RETURN QUERY
     SELECT unnest(near.ids || near_dated.ids),
         (cos(unnest(near.angles || near_dated.angles)) - par) / (1 - q.mean_similarity),

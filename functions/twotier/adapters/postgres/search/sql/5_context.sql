@@ -133,8 +133,7 @@ END $$;
 CREATE FUNCTION search.close_pairs(q search.query, hits search.hit[]) RETURNS json
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    unrelated float8 := coalesce((SELECT similarity FROM twotier.baselines WHERE model = q.model), 0);
-    close float8 := unrelated + (1 - unrelated) * q.near_copy;
+    close float8 := q.unrelated + (1 - q.unrelated) * q.near_copy;
 BEGIN
     RETURN to_json(ARRAY(
         WITH short AS MATERIALIZED (
