@@ -123,8 +123,8 @@ def test_a_user_with_a_token_sets_both_flags_and_only_on_their_own_memory(make_a
 @pytest.mark.parametrize(
     ("edit", "named"),
     [
-        ({}, "send `text`, `type` or `pinned`"),
-        ({"pinned": None}, "send `text`, `type` or `pinned`"),
+        ({}, "send `text`, `type`, `pinned` or `metadata`"),
+        ({"pinned": None}, "send `text`, `type`, `pinned` or `metadata`"),
         ({"text": " ", "pinned": True}, "text: is blank"),
         ({"text": "other", "pinned": "yes"}, "pinned:"),
         ({"text": "other", "type": "rule"}, "'note' or 'instruction'"),

@@ -58,7 +58,7 @@ def test_parts_speaker_and_offset_come_back_as_they_were_sent(ada):
     ada.record("s", sent)
 
     [listed] = ada.get("/v1/sessions/s/messages")["messages"]
-    assert listed == sent | {"extraction": listed["extraction"]}
+    assert listed == sent | {"metadata": {}, "extraction": listed["extraction"]}
     assert ada.context("s")["messages"] == [sent]
 
 
