@@ -92,11 +92,11 @@ BEGIN
     ) d WHERE search.sees(q, d.id) GROUP BY d.id;
 END $$;
 
--- No row if the passage has no vector, or a blank. `+ 0` keeps the planner to the primary key.
+-- No row if the passage has no vector, and null for a blank. `+ 0` forces the primary key.
 CREATE FUNCTION search.similarity(passage bigint, q search.query)
 RETURNS TABLE (similarity float8) LANGUAGE sql STABLE AS $$
-    SELECT -(embedding <#> q.embedding) FROM twotier.vectors
-    WHERE passage_id = passage AND space_id + 0 = ANY (q.spaces) AND l2_norm(embedding) > 0 LIMIT 1
+    SELECT nullif(-(embedding <#> q.embedding), 0) FROM twotier.vectors
+    WHERE passage_id = passage AND space_id + 0 = ANY (q.spaces) LIMIT 1
 $$;
 
 -- Counted from the user's mean up to their best match, similarity has the same scale under every

@@ -25,7 +25,7 @@ BEGIN
     WITH found AS MATERIALIZED (
         SELECT c.*, p.*, is_read, (role = 'assistant') IS TRUE AS is_assistant,
             (1 + q.speaker * is_named::int - q.asking * asks
-                * least(1, q.question_terms / (terms + 0.1))) * CASE
+                * least(1, q.question_terms / (terms + 0.1::float8))) * CASE
                 WHEN role = 'assistant' THEN 1 - q.assistant
                 ELSE 1 + q.lasting * is_lasting::int
             END AS prior,
