@@ -113,6 +113,12 @@ def test_the_code_in_the_docs_runs(memory, monkeypatch, capsys):
     assert "No chat model is set" in capsys.readouterr().out
 
 
+def test_the_examples_of_scopes_hold(memory):
+    blocks = code_in("docs/scopes.md", "python")
+    assert "assert" in blocks[-1]
+    exec("".join(blocks), {})
+
+
 def test_the_commands_and_sample_files_in_the_docs_work(memory, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     page, user = (ROOT / "docs/cli.md").read_text(), {"TWOTIER_USER": "docs-cli"}
