@@ -68,9 +68,9 @@ def measure(bench):
                 if "topic" in wanted:
                     _tag(app, [member, *groups], _BY_MESSAGE)
                 whole, sql = _race(history, plain, member, scope | {"filter": wanted})
-                rows.append([f"{size:,}", name, *_cells(whole), _cells(sql)[0]])
+                rows.append([f"{size:,}", name, *at_most(whole, 1.5), f"{sql:.2f}"])
         trips = _round_trips(make_app, url, member.id, history, scope | {"filter": wanted})
-    header = ["Rows", "The filter passes", "Scoped / plain, ms", "Ratio", "Target", "SQL alone, ms"]
+    header = ["Rows", "The filter passes", "Scoped / plain", "Target", "The SQL alone"]
     return {
         "scopes": table(header, rows),
         "scopes-trips": table(["Measure", "Result", "Target"], trips),
@@ -99,7 +99,7 @@ def _tag(app, owners, updates):
 
 
 def _race(history, plain, member, scope):
-    """Median milliseconds of the whole request and of its SQL, each for (scoped, plain)."""
+    """The scoped side's median time over the plain one's: of the request, and of its SQL."""
     chance, whole, sql = random.Random(0), defaultdict(list), defaultdict(list)
     sides = [(member, scope), (plain, {})]
     for query in chance.choices(history.questions, k=_QUERIES):
@@ -109,12 +109,7 @@ def _race(history, plain, member, scope):
             context = user.context("now", query, **fields)
             whole[user].append(1000 * (time.perf_counter() - start))
             sql[user].append(context["timings_ms"]["postgres"])
-    return [[median(times[user]) for user, _ in sides] for times in (whole, sql)]
-
-
-def _cells(times):
-    scoped, plain = times
-    return [f"{scoped:.1f} / {plain:.1f}", *at_most(scoped / plain, 1.5)]
+    return [median(times[member]) / median(times[plain]) for times in (whole, sql)]
 
 
 def _round_trips(make_app, url, user_id, history, scope):

@@ -30,26 +30,28 @@ $$;
 
 -- The first passages of an owner's texts that pass the filter, and are no other agent's. Most go by
 -- their session. Only those that have one of the filter's keys themselves are judged one by one.
+-- `standing_filter` lets a missing key pass, so it tells whether their own keys agree.
 CREATE FUNCTION search.passing(q search.query, owner bigint) RETURNS SETOF bigint
 LANGUAGE sql STABLE AS $$
     WITH passing AS MATERIALIZED (
         SELECT id, name, agent FROM twotier.sessions
         WHERE user_id + 0 = owner AND metadata IS NOT NULL AND metadata @@ q.filter
-    ), tagged AS MATERIALIZED (
-        SELECT session_id, array_agg(id) AS ids, array_agg(metadata) AS own FROM twotier.messages
-        WHERE user_id + 0 = owner AND metadata IS NOT NULL AND metadata ?| q.filter_keys
-        GROUP BY session_id
     )
     SELECT p.id FROM passing s, LATERAL (
         SELECT id, message_id FROM twotier.passages
         WHERE session_id = s.id AND id % 1024 = 0 AND claim_id IS NULL OFFSET 0
-    ) p WHERE search.sees_agent(q, s.agent) AND message_id NOT IN (SELECT unnest(ids) FROM tagged)
+    ) p WHERE search.sees_agent(q, s.agent) AND message_id NOT IN (
+        SELECT id FROM twotier.messages WHERE user_id + 0 = owner AND metadata IS NOT NULL
+            AND metadata ?| q.filter_keys AND NOT metadata @@ q.standing_filter
+    )
     UNION ALL
     SELECT id FROM twotier.passages WHERE id % 1024 = 0 AND message_id = ANY (ARRAY(
-        SELECT m.id FROM tagged, LATERAL (
-            SELECT agent, metadata FROM twotier.sessions WHERE id = session_id LIMIT 1
-        ) s, LATERAL (SELECT unnest(ids) AS id, unnest(own) AS own) m
-        WHERE search.sees_agent(q, s.agent) AND search.passes(q.filter, s.metadata, m.own)
+        SELECT m.id FROM twotier.messages m, LATERAL (
+            SELECT agent, metadata FROM twotier.sessions WHERE id = m.session_id LIMIT 1
+        ) s
+        WHERE user_id + 0 = owner AND m.metadata IS NOT NULL AND m.metadata ?| q.filter_keys
+            AND m.metadata @@ q.standing_filter AND session_id NOT IN (SELECT id FROM passing)
+            AND search.sees_agent(q, s.agent) AND search.passes(q.filter, s.metadata, m.metadata)
     ))
     UNION ALL
     -- A memory passes if one of its statements does.
@@ -62,10 +64,11 @@ LANGUAGE sql STABLE AS $$
             UNION ALL
             SELECT claim_id FROM twotier.statements t
             WHERE user_id + 0 = owner AND metadata IS NOT NULL AND metadata ?| q.filter_keys
-                AND search.passes(q.filter, CASE WHEN NOT metadata ?& q.filter_keys THEN (
+                AND metadata @@ q.standing_filter
+                AND (metadata ?& q.filter_keys OR search.passes(q.filter, (
                     SELECT metadata FROM twotier.sessions
                     WHERE user_id = owner AND name = t.session_name
-                ) END, metadata)
+                ), metadata))
         ) stated WHERE claim_id NOT IN (
             SELECT id FROM twotier.claims
             WHERE user_id + 0 = owner AND agent IS NOT NULL AND NOT search.sees_agent(q, agent)
