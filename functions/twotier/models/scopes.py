@@ -5,7 +5,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, PlainValidator, WithJsonSchema
 
@@ -61,7 +61,7 @@ def _one_agent(agent: str) -> str:
 
 
 Agent = Annotated[Id, AfterValidator(_one_agent)]
-AgentOrAll = Id | Literal["*"]
+AgentOrAll = Id  # "*" is one
 Groups = Annotated[list[Id], Field(max_length=MAX_GROUPS)]
 MergedMetadata = dict[str, Annotated[Value, PlainValidator(_value), WithJsonSchema(_VALUE_SCHEMA)]]
 """As it is read back. A memory's adds up its sources', so it can be over the limits of one."""
