@@ -32,7 +32,8 @@ def test_a_stopped_reindex_resumes_while_the_old_model_keeps_serving(
         (tmp_path / "env").write_text("\n".join(lines))
         command = ["--env-file", str(tmp_path / "env"), "--attempts", "1", "--prune"]
 
-        gemini.queue(None, None, 429, 429)  # the baseline and one batch get through
+        # The baseline's two calls and one batch get through.
+        gemini.queue(None, None, None, 429, 429)
         assert "run this again" in str(CliRunner().invoke(reindex, command).exception)
         assert list(models().values()) == [150, 100]
         assert "Rex" in ada.recall("dog")[0]["text"]

@@ -60,7 +60,8 @@ def test_a_model_is_measured_once_for_all_users(app, model, embedder):
     for text in ("It rains.", "It snows."):
         app.user().say(text)
         app.work()
-    assert model.calls == [list(UNRELATED_SENTENCES), ["It rains."], ["It snows."]]
+    as_query = [UNRELATED_SENTENCES[0]]
+    assert model.calls == [list(UNRELATED_SENTENCES), as_query, ["It rains."], ["It snows."]]
     vectors = np.array(embedder.embed_documents(UNRELATED_SENTENCES, 1))
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     [(mean, similarity)] = baselines(app, model)
@@ -107,7 +108,7 @@ def test_tool_traffic_is_found_by_its_words_and_never_embedded(app, ada, model):
     ada.record("s", *AGENT_TURN, keep="transcript")
     assert ada.me()["pending"] == 4
     app.work()
-    assert model.calls[1:] == [["Where is my parcel?", WORDS["text"]]]
+    assert model.calls[2:] == [["Where is my parcel?", WORDS["text"]]]
     assert ada.me()["pending"] == 0
     assert "fraudster" in ada.recall("fraudster")[0]["text"]
     assert ada.recall("delivery of a package")[0]["text"].endswith(("parcel?", "parcel."))
@@ -169,7 +170,7 @@ def test_a_secret_that_spans_passages_is_gone_from_each(app, ada, model):
         "[redacted]\nWhat is wrong with it?",
     ]
     assert list(dict.fromkeys(redacted for _, _, redacted in passages(ada))) == expected
-    assert model.calls[1:] == [expected]
+    assert model.calls[2:] == [expected]
     assert ada.transcript() == [text]
 
 

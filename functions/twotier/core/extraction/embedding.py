@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import logging
+import math
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -23,6 +25,7 @@ _TRIES_ALONE = 3
 _TIMEOUT_SECONDS = 15
 _BASELINE_TIMEOUT_SECONDS = 5
 _QUERY_TIMEOUT_SECONDS = 5
+_SAME_VECTOR = 0.05  # two calls for one text differ by less
 
 # How alike a model finds these is how alike it finds texts that have nothing in common.
 UNRELATED_SENTENCES = (
@@ -66,11 +69,25 @@ class Embedding:
             if not self._dimensions:
                 timeout_seconds = job_run.allow(_BASELINE_TIMEOUT_SECONDS)
                 embedded = self._embedder.embed_documents(UNRELATED_SENTENCES, timeout_seconds)
-                self._vectors.save_baseline(self.model, embedded)
+                self._vectors.save_baseline(
+                    self.model, embedded, self._as_queries(embedded, job_run)
+                )
                 self._dimensions = len(embedded[0])
             self._has_baseline = True
         except TwotierError as error:
             logger.warning("baseline_failed", extra={"error": type(error).__name__})
+
+    def _as_queries(self, as_documents: list[Vector], job_run: JobRun) -> list[Vector]:
+        """The unrelated sentences' vectors as queries. Empty if the model makes no difference."""
+
+        def embed(text: str) -> Vector:
+            return self._embedder.embed_query(text, job_run.allow(_BASELINE_TIMEOUT_SECONDS))
+
+        first = embed(UNRELATED_SENTENCES[0])
+        if math.dist(first, as_documents[0]) < _SAME_VECTOR:
+            return []
+        with ThreadPoolExecutor(8) as pool:
+            return [first, *pool.map(embed, UNRELATED_SENTENCES[1:])]
 
     def embed_missing(self, user: UserKey, job_run: JobRun) -> None:
         model = self._embedder.name

@@ -75,15 +75,19 @@ _SAVE = """
     SELECT new.id, space.id, embedding, nullif(%(refused)s, false) FROM new, space
 """
 
+# A model that embeds queries in their own way has a second row, for them.
 _SAVE_BASELINE = """
     WITH given AS (
-        SELECT n, l2_normalize(embedding::vector) AS embedding
-        FROM unnest(%(vectors)s::text[]) WITH ORDINALITY AS v (embedding, n)
+        SELECT n, l2_normalize(document::vector) AS document, l2_normalize(query::vector) AS query
+        FROM unnest(%(documents)s::text[], %(queries)s::text[])
+            WITH ORDINALITY AS v (document, query, n)
     )
     INSERT INTO twotier.baselines (model, mean, similarity)
-    SELECT %(model)s, (SELECT avg(embedding) FROM given),
-        avg(inner_product(a.embedding, b.embedding))
-    FROM given a JOIN given b ON a.n < b.n
+    SELECT side.model, avg(side.embedding), avg(inner_product(side.embedding, b.document))
+    FROM given a JOIN given b ON a.n <> b.n, LATERAL (
+        VALUES (%(model)s::text, a.document), (%(model)s::text || ' (queries)', a.query)
+    ) side (model, embedding)
+    WHERE side.embedding IS NOT NULL GROUP BY side.model ORDER BY side.model
     ON CONFLICT (model) DO NOTHING
 """
 
@@ -126,9 +130,15 @@ class PostgresVectors:
         row = self._database.run(lambda db: db.execute(query, [model]).fetchone())
         return int(row.dimensions) if row else 0
 
-    def save_baseline(self, model: str, unrelated: Sequence[Vector]) -> None:
+    def save_baseline(
+        self, model: str, documents: Sequence[Vector], queries: Sequence[Vector] = ()
+    ) -> None:
         """Takes the vectors of texts that have nothing in common. A model keeps its first."""
-        values = {"model": model, "vectors": [HalfVector(list(v)).to_text() for v in unrelated]}
+        values = {
+            "model": model,
+            "documents": [HalfVector(list(vector)).to_text() for vector in documents],
+            "queries": [HalfVector(list(vector)).to_text() for vector in queries],
+        }
         self._database.run(lambda db: db.execute(_SAVE_BASELINE, values))
 
     def users_lacking(self, model: str) -> list[UserKey]:

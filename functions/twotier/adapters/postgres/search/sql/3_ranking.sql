@@ -10,16 +10,27 @@ CREATE FUNCTION search.is_tool(is_tool boolean, role text, parts json) RETURNS b
 LANGUAGE sql IMMUTABLE RETURN coalesce(
     is_tool, role = 'tool' OR parts::text ~ '"type": ?"tool_(call|result)"', false);
 
+-- A model that tells queries from documents finds some passages, such as long ones, closer to
+-- every query. This is by how much, so that it does not pass for a match.
+CREATE FUNCTION search.head_start(passage bigint, q search.query, any_query twotier.baselines)
+RETURNS float8 LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    q.embedding := any_query.mean;
+    RETURN greatest((SELECT * FROM search.similarity(passage, q)) - any_query.similarity, 0);
+END $$;
+
 -- Scores the candidates, and gives the best passage of each text.
 CREATE FUNCTION search.rank(q search.query) RETURNS SETOF search.ranked
 LANGUAGE plpgsql STABLE ROWS 20 AS $$
 #variable_conflict use_column
 DECLARE
     baseline float8;
+    any_query twotier.baselines;
 BEGIN
     q := search.complete_query(q);
     IF q.for_context THEN
         baseline := search.baseline(q);
+        SELECT * INTO any_query FROM twotier.baselines WHERE model = q.model || ' (queries)';
     END IF;
     RETURN QUERY
     WITH found AS MATERIALIZED (
@@ -30,6 +41,9 @@ BEGIN
                 ELSE 1 + q.lasting * is_lasting::int
             END AS prior,
             search.scaled_keywords(keywords, terms, length, q.usual_terms) AS word_match,
+            CASE WHEN any_query.model IS NULL THEN baseline ELSE least(
+                baseline + search.head_start(c.id, q, any_query), (1 + baseline) / 2
+            ) END AS by_chance,
             -- The query itself, asked before or already stored, is no measure of its answers.
             NOT is_echo AND (p.session_id = q.session_id AND seq >= q.window_seq) IS NOT TRUE
                 AS sets_scale
@@ -55,7 +69,7 @@ BEGIN
                 word_match, date_match, q.meaning, q.date
             ) AS relevance,
             -- Relevance only orders the passages. Strength says whether one matches at all.
-            ((similarity - baseline) / (1 - baseline) + q.floor_keywords * least(coverage, 1))
+            ((similarity - by_chance) / (1 - by_chance) + q.floor_keywords * least(coverage, 1))
                 * prior / (1 + length * least(greatest(terms::float8 / q.usual_terms - 1, 0), 1))
                 AS strength
         FROM found
