@@ -80,7 +80,6 @@ def test_nothing_in_a_context_comes_from_outside_its_scope(app, ada, here, there
     for query in (
         "What database did you suggest for the shop?",
         "What did we talk about last time?",
-        "Summarise everything so far",
         "What was the second one?",
         "What did I say today about Zanzibar?",
         "thanks!",
@@ -89,7 +88,9 @@ def test_nothing_in_a_context_comes_from_outside_its_scope(app, ada, here, there
         assert "Zanzibar" not in context["system"], query
         assert {digest["session_id"] for digest in context["digests"]} <= {"here"}, query
         assert "Zanzibar" in ada.context("new", query, agent="*")["system"]
-    assert ada.context("new", "What did we talk about last time?", **scope)["digests"]
+    for fields, sessions in ((scope, ["here"]), ({"agent": "*"}, ["here", "there"])):
+        digests = ada.context("new", "Summarise our conversations so far", **fields)["digests"]
+        assert [digest["session_id"] for digest in digests] == sessions
     assert "Postgres" in ada.context("new", "What database did you suggest?", **scope)["system"]
 
 
