@@ -18,6 +18,7 @@ from twotier.adapters.postgres.lifecycle.segments import PostgresSegments
 from twotier.adapters.postgres.listings import PostgresListings
 from twotier.adapters.postgres.memory.backlog import PostgresBacklog
 from twotier.adapters.postgres.memory.edits import PostgresEdits
+from twotier.adapters.postgres.merging.merges import PostgresMerges
 from twotier.adapters.postgres.migrate import migrate
 from twotier.adapters.postgres.pauses import PostgresPauses
 from twotier.adapters.postgres.search.queries import PostgresSearch
@@ -32,6 +33,7 @@ from twotier.core.lifecycle.archive import Archive
 from twotier.core.lifecycle.departures import Departures
 from twotier.core.lifecycle.editor import Editor
 from twotier.core.lifecycle.eraser import Eraser
+from twotier.core.lifecycle.merger import Merger
 from twotier.core.lifecycle.retention import Retention
 from twotier.core.lifecycle.sweep import Sweep
 from twotier.core.lifecycle.transfer import Transfer
@@ -125,6 +127,11 @@ class Services:
         return Eraser(store, departures, self.mirror, self.archive, self.queue)
 
     @cached_property
+    def merger(self) -> Merger:
+        store = PostgresMerges(self.database)
+        return Merger(store, self.eraser, self.mirror, self.archive, self.queue)
+
+    @cached_property
     def mirror(self) -> Mirror:
         return Mirror(self.snapshots, self.cache)
 
@@ -145,6 +152,7 @@ class Services:
             self.queue,
             self.allowance,
             self.eraser,
+            self.merger,
         )
 
     @cached_property
@@ -155,7 +163,9 @@ class Services:
 
     @cached_property
     def sweep(self) -> Sweep:
-        return Sweep(self.backlog, self.retention, self.eraser, self.queue, self.embedder.name)
+        return Sweep(
+            self.backlog, self.retention, self.eraser, self.merger, self.queue, self.embedder.name
+        )
 
     @cached_property
     def transfer(self) -> Transfer:

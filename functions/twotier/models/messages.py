@@ -29,6 +29,7 @@ from twotier.models.basics import (
     digest,
 )
 from twotier.models.memories import not_blank
+from twotier.models.merges import Forwarding
 from twotier.models.scopes import MergedMetadata, Metadata
 
 Role = Literal["user", "assistant", "tool", "system"]
@@ -225,6 +226,12 @@ class Turn(FrozenModel):
     owner_name: str | None = None
     author_name: str | None = None
     """These three are the caller's `author`, `name` and `author_name`."""
+    forwarded: Forwarding | None = Field(None, exclude=True)
+    """It was a guest's, who has been merged into this user."""
+
+    def forwarded_to(self, to: Forwarding) -> "Turn":
+        place = {"user": to.user, "session_id": to.session_id}
+        return self.model_copy(update={**place, "owner_name": None, "forwarded": to})
 
 
 class SessionEdit(Input):

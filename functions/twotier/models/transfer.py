@@ -181,3 +181,16 @@ class Segment:
     live: frozenset[tuple[str, int]]
     """The (id, seq) of each message that it should hold."""
     deletes: int = 0
+    former: tuple[UserKey, str] | None = None
+    """After a merge: the guest who still has the object or a copy of it, and its name there."""
+
+
+@dataclass(frozen=True)
+class SegmentContents:
+    """What Postgres knows of a segment, whatever its object says."""
+
+    place: tuple[UserKey, str]
+    """The owner and the name of the object to read."""
+    session_id: str
+    messages: dict[tuple[str, int], dict[str, Any]]
+    """The fields that may have changed, by id and seq."""

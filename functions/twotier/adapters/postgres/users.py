@@ -4,10 +4,17 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from twotier.adapters.postgres.database import Connection
+from twotier.adapters.postgres.merging.tombstones import inherited
 from twotier.models.basics import UserKey, digest, microseconds, now
 from twotier.models.mirror import Change
 
 USER_ID = "(SELECT id FROM twotier.users WHERE key = %(user)s)"
+
+
+class Subject(bytes):
+    """A hash that knows its names, so that it can also be made with a merged guest's key."""
+
+    names: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -22,12 +29,17 @@ class LockedUser:
     erased_version: int
     forgotten_version: int
     was_stale: bool
+    has_merges: bool
+    merged_version: int
+    """Of the last time that they were merged into another user."""
     author: UserKey | None = None
     """In a group, the member who makes this direct write."""
 
     def subject(self, *names: str) -> bytes:
         """Names something in a tombstone without revealing it."""
-        return digest(self.key, *names)
+        subject = Subject(digest(self.key, *names))
+        subject.names = names
+        return subject
 
     def add_tombstones(
         self, tombstones: Iterable[tuple[bytes, bytes]], version: int | None = None
@@ -45,12 +57,18 @@ class LockedUser:
         )
 
     def tombstones(self, subjects: Iterable[bytes]) -> dict[tuple[bytes, bytes], int]:
-        """The version at which each (subject, content) was deleted."""
+        """The version at which each (subject, content) was deleted, here or by a merged guest."""
+        asked = list(subjects)
         rows = self.db.execute(
             "SELECT * FROM twotier.tombstones WHERE user_id = %s AND subject = ANY(%s)",
-            [self.id, list(subjects)],
+            [self.id, asked],
         )
-        return {(row.subject, row.content): row.version for row in rows}
+        found = {(row.subject, row.content): row.version for row in rows}
+        if self.has_merges:
+            names = {bytes(s): s.names for s in asked if isinstance(s, Subject)}
+            for subject, content, version in inherited(self.db, self.key, self.id, names):
+                found[subject, content] = max(version, found.get((subject, content), 0))
+        return found
 
     def changed(
         self, session_ids: Iterable[str] = (), *, facts: bool = False, erased: bool = False
@@ -79,7 +97,8 @@ def lock_user(db: Connection, key: UserKey) -> LockedUser:
         """
         INSERT INTO twotier.users AS u (key, version) VALUES (%s, %s)
         ON CONFLICT (key) DO UPDATE SET version = greatest(u.version + 1, excluded.version)
-        RETURNING id, version, erased_version, forgotten_version, stale_version IS NOT NULL
+        RETURNING id, version, erased_version, forgotten_version,
+            stale_version IS NOT NULL, has_merges, merged_version
         """,
         [key, microseconds(now())],
     )

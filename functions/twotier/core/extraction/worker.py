@@ -7,6 +7,7 @@ from twotier.core.extraction.batches import BatchExtraction
 from twotier.core.extraction.embedding import Embedding
 from twotier.core.extraction.job_run import JobRun
 from twotier.core.lifecycle.eraser import Eraser
+from twotier.core.lifecycle.merger import Merger
 from twotier.core.lifecycle.retention import Retention
 from twotier.core.recording.mirror import Mirror
 from twotier.core.recording.recorder import Recorder
@@ -26,6 +27,7 @@ class Worker:
         queue: Queue,
         allowance: Allowance,
         eraser: Eraser,
+        merger: Merger,
     ) -> None:
         self._recorder = recorder
         self._extraction = extraction
@@ -35,6 +37,7 @@ class Worker:
         self._queue = queue
         self._allowance = allowance
         self._eraser = eraser
+        self._merger = merger
 
     def work(self, job: Job, job_run: JobRun) -> None:
         """Does all that the user has waiting. Raises if the job should be delivered again."""
@@ -61,6 +64,7 @@ class Worker:
             self._embedding.embed_missing(job.user, job_run)
 
         attempt(lambda: self._eraser.finish(job.user, job_run.has_time))
+        attempt(lambda: self._merger.finish(job.user, job_run.has_time))
         attempt(lambda: self._recorder.index_rest(job.user, job_run.has_time))
         self._embedding.ensure_baseline(job_run)
         attempt(embed)

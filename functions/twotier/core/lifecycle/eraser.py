@@ -53,6 +53,7 @@ class Eraser:
             unrecorded = None
             try:
                 self._mirror.repair(user)
+                self._mirror.repair_guests(user)
                 self._mirror.drop_unstored_by(user)
                 if self._archive:
                     self._archive.forget(user)

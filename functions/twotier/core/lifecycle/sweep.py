@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from twotier.core.extraction.job_run import JobRun
 from twotier.core.lifecycle.eraser import Eraser
+from twotier.core.lifecycle.merger import Merger
 from twotier.core.lifecycle.retention import Retention
 from twotier.core.recording.jobs import request_id
 from twotier.models.jobs import Job
@@ -31,12 +32,14 @@ class Sweep:
         backlog: PostgresBacklog,
         retention: Retention,
         eraser: Eraser,
+        merger: Merger,
         queue: Queue,
         embedding_model: str,
     ) -> None:
         self._backlog = backlog
         self._retention = retention
         self._eraser = eraser
+        self._merger = merger
         self._queue = queue
         self._embedding_model = embedding_model
 
@@ -52,7 +55,7 @@ class Sweep:
 
     def resume(self, job_run: JobRun) -> int:
         """Queues a job for each user with work left over, or messages to archive or remove."""
-        unfinished = self._eraser.users_with_work()
+        unfinished = self._eraser.users_with_work() + self._merger.users_with_work()
         unfinished += self._backlog.users_with_work(self._embedding_model)
         queued = 0
         for user in dict.fromkeys(unfinished + self._retention.users_with_work()):

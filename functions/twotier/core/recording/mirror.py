@@ -79,6 +79,11 @@ class Mirror:
             self._rebuild(user, None)
             self._snapshots.mark_fresh(user, version)
 
+    def repair_guests(self, user: UserKey) -> None:
+        """After a merge that was cut off, Redis may hold the user's words under a guest's key."""
+        for guest in self._snapshots.stale_guests(user):
+            self.repair(guest)
+
     def drop_unstored_by(self, author: UserKey) -> None:
         """A turn that rides in the queue is in its group's window, and Postgres cannot tell."""
         if groups := self._cache.groups_with_unstored(author):

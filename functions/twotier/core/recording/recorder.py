@@ -19,6 +19,7 @@ from twotier.errors import (
 )
 from twotier.models.basics import MAX_STATE_BYTES, Caller, Degraded, UserKey, capped, new_id, now
 from twotier.models.jobs import Job
+from twotier.models.merges import Moved
 from twotier.models.messages import Keep, Message, NewMessage, Turn, indexed_later, is_blank
 from twotier.models.mirror import Append, Change
 from twotier.models.scopes import Metadata
@@ -95,7 +96,7 @@ class Recorder:
             return []
         turn = turn.model_copy(update={"messages": said})
         try:
-            stored = self._store(turn)
+            turn, stored = self._store(turn)
         except StoreUnavailable:
             return self.enqueue(turn)
         if stored is None:
@@ -108,9 +109,13 @@ class Recorder:
             return later + missed + wake_worker(self._queue, turn.user, flush=True)
         return later + self.hand_over(turn.user, turn.session_id, self.show(turn.user, stored))
 
-    def _store(self, turn: Turn, *, queued: bool = False) -> Append | Change | None:
+    def _store(self, turn: Turn, *, queued: bool = False) -> tuple[Turn, Append | Change | None]:
+        """Also gives the turn as it was stored, which after a merge is as another user's."""
         store = self._transcripts.replace if turn.replace else self._transcripts.record
-        return store(turn, queued=queued)
+        try:
+            return turn, store(turn, queued=queued)
+        except Moved as moved:
+            return self._store(turn.forwarded_to(moved.to), queued=queued)
 
     def enqueue(self, turn: Turn) -> list[Degraded]:
         """Has the turn ride in its job."""
@@ -130,8 +135,9 @@ class Recorder:
 
     def store_queued(self, turn: Turn) -> None:
         """Stores a turn that rode in its job, unless it was deleted on the way."""
-        if turn.messages:
-            self._store(turn, queued=True)
+        if turn.messages and (stored := self._store(turn, queued=True)[0]).forwarded:
+            self._mirror.restore(stored.user, stored.session_id)
+            self._queue.send(Job(user=stored.user, flush=turn.replace, request_id=request_id.get()))
         self._mirror.restore(turn.user, turn.session_id)
 
     def index_rest(self, user: UserKey, has_time: Callable[[], bool]) -> None:
@@ -140,7 +146,10 @@ class Recorder:
 
     def set_state(self, user: UserKey, session_id: str, state: dict[str, Any]) -> list[Degraded]:
         check_state(state)
-        degraded = self.show(user, self._transcripts.set_state(user, session_id, state))
+        try:
+            degraded = self.show(user, self._transcripts.set_state(user, session_id, state))
+        except Moved as moved:
+            return self.set_state(moved.to.user, moved.to.session_id, state)
         return degraded and self.hand_over(user, session_id, degraded)
 
     def show(self, user: UserKey, append: Append) -> list[Degraded]:

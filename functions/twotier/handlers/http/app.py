@@ -20,6 +20,7 @@ from twotier.handlers.http.routes import (
     facts,
     mcp,
     memories,
+    merge,
     owners,
     recall,
     sessions,
@@ -29,7 +30,7 @@ from twotier.handlers.http.routes.fields import PREVIEW
 from twotier.models.basics import FrozenModel
 
 PUBLIC_PATHS = ("/health", "/openapi.json")
-_SUBJECTS = (chat, recall, sessions, facts, memories, agents, account, owners, transfer, mcp)
+_SUBJECTS = (chat, recall, sessions, facts, memories, agents, account, owners, merge, transfer, mcp)
 
 
 class Health(FrozenModel):

@@ -30,6 +30,7 @@ from twotier.adapters.postgres.memory.withdrawals import (
     sources_of,
     withdraw_sources,
 )
+from twotier.adapters.postgres.merging.guests import refuse_during_merge
 from twotier.adapters.postgres.transcript.cuts import Cut, delete_one, remove_from, seq_of
 from twotier.adapters.postgres.transcript.sessions import WindowRules, find_session
 from twotier.adapters.postgres.users import LockedUser, lock_user
@@ -77,6 +78,7 @@ class PostgresErasures:
     def apply(self, user: UserKey, delete: Delete) -> tuple[Deleted, Change]:
         def write(db: Connection) -> tuple[Deleted, Change]:
             locked = lock_user(db, user)
+            refuse_during_merge(locked)
             deleted = delete(locked)
             change = locked.changed(deleted.sessions, facts=deleted.found, erased=deleted.found)
             # Even if Postgres had nothing, Redis may be showing a turn that rides in the queue.

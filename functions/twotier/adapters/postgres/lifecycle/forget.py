@@ -10,6 +10,7 @@ from twotier.adapters.postgres.lifecycle.detached import detach_sessions, detach
 from twotier.adapters.postgres.lifecycle.members import note_departures
 from twotier.adapters.postgres.listings import count_all
 from twotier.adapters.postgres.memory.deletes import delete_statements
+from twotier.adapters.postgres.merging.guests import forget_merges
 from twotier.adapters.postgres.transcript.sessions import WindowRules, move_window
 from twotier.adapters.postgres.users import LockedUser, lock_user
 from twotier.models.basics import UserKey, microseconds
@@ -76,6 +77,7 @@ class PostgresForget:
             locked = lock_user(db, user)
             counts = count_all(db, locked.id)
             note_departures(locked)
+            forget_merges(locked, locked.version)
             detach_user(locked, locked.version)
             return counts
 
@@ -92,9 +94,11 @@ class PostgresForget:
             note_departures(locked, at)
             [since] = db.execute(_SINCE, {"user_id": locked.id, "at": at})
             if since.imported:
-                # An import keeps its old times, so nothing tells it from what was there before.
+                # An import or a merge keeps its old times, so it looks like what was there before.
                 logger.warning("forget_overtaken_by_import")
-            elif since.written:
+                return
+            forget_merges(locked, at)
+            if since.written:
                 self._forget_before(locked, at)
             else:
                 detach_user(locked, at)

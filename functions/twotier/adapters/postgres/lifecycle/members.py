@@ -28,7 +28,7 @@ _BYTES_AT_ONCE = 500_000
 _BATCH_TIMEOUT_SECONDS = 8
 
 # What a delete has put out of reach and not yet erased counts too.
-_GROUPS = """
+GROUPS = """
     SELECT key, max(seq) AS last_seq FROM (
         SELECT user_id, max(seq) AS seq FROM twotier.messages WHERE author = %(author)s GROUP BY 1
         UNION ALL
@@ -96,7 +96,7 @@ def note_departures(user: LockedUser, before: int | None = None) -> None:
         f"""
         INSERT INTO twotier.departures AS d
         SELECT %(author)s, key, coalesce(%(before)s, greatest(%(now)s, last_seq + 1))
-        FROM ({_GROUPS}) groups
+        FROM ({GROUPS}) groups
         ON CONFLICT (author, group_key)
             DO UPDATE SET before_seq = greatest(d.before_seq, excluded.before_seq)
         """,
@@ -136,7 +136,7 @@ class PostgresMembers:
     def groups_of(self, user: UserKey) -> dict[UserKey, str]:
         """The id of each group that holds their words, but for those that are being cleared."""
         query = f"""
-            SELECT key, name FROM ({_GROUPS}) groups JOIN twotier.users USING (key)
+            SELECT key, name FROM ({GROUPS}) groups JOIN twotier.users USING (key)
             WHERE name IS NOT NULL AND NOT EXISTS (
                 SELECT FROM twotier.departures
                 WHERE (author, group_key) = (%(author)s, key) AND before_seq > last_seq

@@ -10,7 +10,7 @@ from twotier.adapters.postgres.users import USER_ID, LockedUser, lock_user
 from twotier.errors import ArchiveUnavailable
 from twotier.models.basics import MAX_ITEMS, Page, UserKey, digest, new_id
 from twotier.models.scopes import Selection
-from twotier.models.transfer import Record, Segment, SessionRecord
+from twotier.models.transfer import Record, Segment, SegmentContents, SessionRecord
 
 # Outlasts a write that its writer gave up on, or died during, and that may land all the same.
 _LEASE = "now() + interval '30 seconds'"
@@ -35,6 +35,7 @@ class PostgresSegments:
             SELECT key FROM twotier.users WHERE id IN (
                 SELECT user_id FROM twotier.sessions WHERE archived_version <> version
                 UNION SELECT user_id FROM twotier.segments WHERE deletes > 0 OR NOT written
+                UNION SELECT user_id FROM twotier.segments WHERE former_key IS NOT NULL
             )
         """
         return self._database.run(
@@ -63,35 +64,66 @@ class PostgresSegments:
         return self._database.transact(write)
 
     def needing_rewrite(self, user: UserKey) -> list[Segment]:
-        """Those whose objects hold too much, or were never confirmed."""
+        """Those whose objects hold too much, were never confirmed, or have left a copy behind."""
+        found = self._find(user, "(deletes > 0 OR NOT written OR is_copied)")
+        if any((row.deletes or row.is_copied) and not row.is_free for row in found):
+            raise ArchiveUnavailable(_BUSY)
+        return [_segment(row) for row in found if row.is_free]
+
+    def next_inherited(self, user: UserKey) -> Segment | None:
+        """One whose object still lies under a merged guest's prefix."""
+        found = self._find(user, "former_key IS NOT NULL ORDER BY is_free DESC LIMIT 1")
+        if found and not found[0].is_free:
+            raise ArchiveUnavailable(_BUSY)
+        return _segment(found[0]) if found else None
+
+    def heirs(self, guest: UserKey) -> list[UserKey]:
+        """The users who have objects under this one's prefix."""
+        query = """
+            SELECT key FROM twotier.users
+            WHERE id IN (SELECT user_id FROM twotier.segments WHERE former_key = %s)
+        """
+        return self._database.run(lambda db: [row.key for row in db.execute(query, [guest])])
+
+    def _find(self, user: UserKey, condition: str) -> list[Any]:
         query = f"""
-            SELECT id, name, deletes, {_FREE} AS is_free, (
+            SELECT *, {_FREE} AS is_free, (
                 SELECT json_agg(json_build_array(name, seq)) FROM twotier.archived
                 WHERE segment_id = g.id AND g.written
             ) AS live
-            FROM twotier.segments g WHERE user_id = {USER_ID} AND (deletes > 0 OR NOT written)
+            FROM twotier.segments g WHERE user_id = {USER_ID} AND {condition}
         """
-        found = self._database.run(lambda db: db.execute(query, {"user": user}).fetchall())
-        if any(row.deletes and not row.is_free for row in found):
-            raise ArchiveUnavailable(_BUSY)
-        return [
-            Segment(row.id, row.name, frozenset(map(tuple, row.live or [])), row.deletes)
-            for row in found
-            if row.is_free
-        ]
+        return self._database.run(lambda db: db.execute(query, {"user": user}).fetchall())
 
-    def withdrawn(self, segment: Segment) -> set[tuple[str, int]]:
-        """The (id, seq) of each message in it that is withdrawn, whatever its object says."""
-        query = "SELECT name, seq FROM twotier.archived WHERE segment_id = %s AND muted"
-        return self._database.run(lambda db: set(map(tuple, db.execute(query, [segment.id]))))
+    def contents(self, user: UserKey, segment: Segment) -> SegmentContents | None:
+        """None if all its messages have gone since it was listed."""
+        query = """
+            SELECT a.name, seq, muted, author, s.name AS session, former_key, g.former_name,
+                former_key IS NOT NULL AND NOT is_copied AS is_elsewhere
+            FROM twotier.segments g JOIN twotier.archived a ON a.segment_id = g.id
+            JOIN twotier.sessions s ON s.id = a.session_id WHERE g.id = %s AND g.name = %s
+        """
+        values = [segment.id, segment.name]
+        if not (found := self._database.run(lambda db: db.execute(query, values).fetchall())):
+            return None
+        first = found[0]
+        return SegmentContents(
+            (first.former_key, first.former_name) if first.is_elsewhere else (user, segment.name),
+            first.session,
+            {
+                (row.name, row.seq): {"author": row.author} | ({"muted": True} if row.muted else {})
+                for row in found
+            },
+        )
 
     def lease(self, segment: Segment) -> None:
         # With another delete since it was read, `segment.live` is too much to write back.
+        # A merge changes its name.
         update = f"""
             UPDATE twotier.segments SET leased_until = {_LEASE}
-            WHERE id = %s AND deletes = %s AND {_FREE}
+            WHERE id = %s AND deletes = %s AND name = %s AND {_FREE}
         """
-        values = [segment.id, segment.deletes]
+        values = [segment.id, segment.deletes, segment.name]
         if not self._database.run(lambda db: db.execute(update, values).rowcount):
             raise ArchiveUnavailable(_BUSY)
 
@@ -99,10 +131,19 @@ class PostgresSegments:
         """Notes that the object now holds exactly `segment.live`, and ends the lease."""
         update = """
             UPDATE twotier.segments SET written = true, leased_until = NULL,
-                deletes = CASE WHEN deletes = %s THEN 0 ELSE deletes END
+                deletes = CASE WHEN deletes = %s THEN 0 ELSE deletes END,
+                is_copied = former_key IS NOT NULL
             WHERE id = %s AND leased_until IS NOT NULL
         """
         self._database.run(lambda db: db.execute(update, [segment.deletes, segment.id]))
+
+    def mark_moved(self, segment: Segment) -> None:
+        """Notes that the guest's copy is gone."""
+        update = """
+            UPDATE twotier.segments SET former_key = NULL, former_name = NULL, is_copied = false
+            WHERE id = %s AND name = %s
+        """
+        self._database.run(lambda db: db.execute(update, [segment.id, segment.name]))
 
     def drop(self, segments: Sequence[Segment]) -> None:
         # The messages of a segment that was never confirmed are archived again.
@@ -117,7 +158,10 @@ class PostgresSegments:
         self._database.run(lambda db: db.execute(delete, {"ids": [s.id for s in segments]}))
 
     def names(self, user: UserKey) -> set[str]:
-        query = f"SELECT name FROM twotier.segments WHERE user_id = {USER_ID}"
+        query = f"""
+            SELECT name FROM twotier.segments WHERE user_id = {USER_ID}
+            UNION ALL SELECT former_name FROM twotier.segments WHERE former_key = %(user)s
+        """
         return self._database.run(lambda db: {r.name for r in db.execute(query, {"user": user})})
 
     def only_archived(
@@ -149,6 +193,11 @@ _ONLY_ARCHIVED = f"""
         )
     ORDER BY g.id, a.seq LIMIT %(limit)s + 1
 """
+
+
+def _segment(row: Any) -> Segment:
+    former = (row.former_key, row.former_name) if row.former_key else None
+    return Segment(row.id, row.name, frozenset(map(tuple, row.live or [])), row.deletes, former)
 
 
 def _open(user: LockedUser, session: Any) -> tuple[Segment, list[Record]] | None:
@@ -187,7 +236,7 @@ def _opening(session: Any) -> list[Record]:
     """So that an object which is imported alone has its session's agent and metadata."""
     if not (session.agent or session.metadata):
         return []
-    times = {
+    times: dict[str, Any] = {
         "started_at": rows.in_utc(session.started_at),
         "active_at": rows.in_utc(session.active_at),
     }

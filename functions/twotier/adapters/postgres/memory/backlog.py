@@ -76,10 +76,10 @@ class PostgresBacklog:
 
         It does not wait for the messages that came before it, as they are not being read.
         """
-        query = """
+        query = f"""
             SELECT u.erased_version, k.id, k.attempts, k.text
             FROM twotier.users u JOIN twotier.checks k ON k.user_id = u.id
-            WHERE u.key = %s AND k.kind = 'repeats' AND NOT k.failed
+            WHERE u.key = %s AND k.kind = 'repeats' AND NOT k.failed AND NOT {checks.AWAITS_MERGE}
             ORDER BY k.attempts, k.id LIMIT 1
         """
         row = self._database.run(lambda db: db.execute(query, [user]).fetchone(), _TIMEOUT_SECONDS)

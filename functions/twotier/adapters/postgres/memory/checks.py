@@ -15,6 +15,12 @@ from twotier.models.messages import Message
 PENDING_CHECKS = "(SELECT count(*) FROM twotier.checks WHERE user_id = %(id)s AND NOT failed)"
 FAILED_CHECKS = "(SELECT count(*) FROM twotier.checks WHERE user_id = %(id)s AND failed)"
 
+# Until then, the check `k` would not find all that a guest has brought.
+AWAITS_MERGE = """EXISTS (
+    SELECT FROM twotier.merges
+    WHERE user_key = (SELECT key FROM twotier.users WHERE id = k.user_id) AND NOT is_indexed
+)"""
+
 _GIVE_UP = "UPDATE twotier.checks SET failed = true, text = NULL, speaker = NULL, judged = '{}'"
 
 # Each agent that has something of the user %(user_id)s.
@@ -107,8 +113,8 @@ def due(db: Connection, user_id: int) -> tuple[RepeatSearch | Rewording | None, 
     A check waits for the messages that came before it, so that it also finds what they teach.
     """
     check = db.execute(
-        """
-        SELECT *, EXISTS (
+        f"""
+        SELECT *, {AWAITS_MERGE} OR EXISTS (
             SELECT FROM twotier.messages
             WHERE user_id = k.user_id AND extraction = 'pending' AND seq < k.seq
         ) AS waits

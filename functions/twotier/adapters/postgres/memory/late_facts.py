@@ -14,7 +14,7 @@ from twotier.models.basics import EPOCH
 from twotier.models.batches import ExtractionResult
 from twotier.models.claims import FactClaim, Statement
 
-_UNSET, _ERASED = b"", b"erased"
+_UNSET, ERASED = b"", b"erased"
 
 _SAID_BEFORE = """seq < %s AND claim_id = ANY(ARRAY(
     SELECT id FROM twotier.claims WHERE user_id = %s AND kind = %s AND digest = ANY(%s)
@@ -30,14 +30,14 @@ class LateFact:
 
 
 def note_fact_delete(user: LockedUser, key: str, *, erase: bool) -> None:
-    user.add_tombstones([(user.subject("fact", folded(key)), _ERASED if erase else _UNSET)])
+    user.add_tombstones([(user.subject("fact", folded(key)), ERASED if erase else _UNSET)])
 
 
 def late_facts(user: LockedUser, result: ExtractionResult) -> list[LateFact]:
     values = [(user.subject("fact", folded(f.key)), f) for f in result.facts if f.value is not None]
     deletes = user.tombstones(subject for subject, _ in values) if values else {}
     return [
-        LateFact(fact, version, how == _ERASED)
+        LateFact(fact, version, how == ERASED)
         for (deleted, how), version in deletes.items()
         for subject, fact in values
         if subject == deleted and any(said.seq < version for said in fact.statements)

@@ -15,7 +15,7 @@ def after_deletes(
     """What may still be stored. None if nothing may."""
     if user.erased_version == batch.erased_version:
         return batch, result
-    if user.forgotten_version > batch.erased_version:
+    if max(user.forgotten_version, user.merged_version) > batch.erased_version:
         return None
     # A search stores no text, so it does not matter what has become of its hits.
     asked = replace(batch.check, hits=[]) if isinstance(batch.check, RepeatSearch) else batch.check

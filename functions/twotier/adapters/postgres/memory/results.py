@@ -43,14 +43,15 @@ def apply(
 
 
 def _is_outdated(user: LockedUser, batch: Batch) -> bool:
-    """Whether another worker was quicker, or an edit gave a message other metadata."""
-    shown = {stored.row: stored.metadata for stored in batch.shown_messages}
+    """Whether another worker was quicker, or a message has other metadata or another author."""
+    shown = {stored.row: (stored.metadata, stored.author) for stored in batch.shown_messages}
     found = user.db.execute(
-        "SELECT id, extraction, metadata FROM twotier.messages WHERE id = ANY(%s)", [list(shown)]
+        "SELECT id, extraction, metadata, author FROM twotier.messages WHERE id = ANY(%s)",
+        [list(shown)],
     ).fetchall()
     pending = {row.id for row in found if row.extraction == "pending"}
     is_read = any(stored.row not in pending for stored in batch.messages)
-    return is_read or any(row.metadata != shown[row.id] for row in found)
+    return is_read or any((row.metadata, row.author) != shown[row.id] for row in found)
 
 
 def _perhaps_missed(batch: Batch, result: ExtractionResult) -> list[int]:

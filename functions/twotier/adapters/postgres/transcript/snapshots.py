@@ -47,6 +47,10 @@ class PostgresSnapshots:
         row = self._database.run(lambda db: db.execute(query, [user]).fetchone())
         return row.stale_version if row else None
 
+    def stale_guests(self, user: UserKey) -> list[UserKey]:
+        query = "SELECT key FROM twotier.users WHERE stale_version IS NOT NULL AND merged_into = %s"
+        return self._database.run(lambda db: [row.key for row in db.execute(query, [user])])
+
     def mark_stale(self, user: UserKey) -> None:
         self._database.transact(lambda db: lock_user(db, user).changed())
 

@@ -8,6 +8,12 @@ from psycopg.types.json import Json
 
 from twotier.adapters.postgres import rows
 from twotier.adapters.postgres.database import Connection, Database
+from twotier.adapters.postgres.merging.guests import (
+    follow_merges,
+    follow_session,
+    note_forwarded,
+    refuse_during_merge,
+)
 from twotier.adapters.postgres.search import unfinished
 from twotier.adapters.postgres.transcript.cuts import seq_of
 from twotier.adapters.postgres.transcript.details import edit_session
@@ -50,7 +56,8 @@ class PostgresTranscripts:
 
         def write(db: Connection) -> Append | None:
             user = lock_user(db, turn.user)
-            sent = placed(user, turn, self._rules) if queued else turn
+            sent = follow_merges(user, turn)
+            sent = placed(user, sent, self._rules) if queued else sent
             remains = after_deletes(user, sent, self._rules)
             if not remains.messages:
                 return None
@@ -66,7 +73,8 @@ class PostgresTranscripts:
 
         def write(db: Connection) -> Append | Change | None:
             user = lock_user(db, turn.user)
-            sent = placed(user, turn, self._rules) if queued else turn
+            sent = follow_merges(user, turn)
+            sent = placed(user, sent, self._rules) if queued else sent
             edits = find_edits(user, sent)
             # An edit has its place already, so a cut further down the session does not take it.
             remains = after_deletes(user, _without(sent, edits), self._rules)
@@ -90,6 +98,7 @@ class PostgresTranscripts:
 
         def write(db: Connection) -> tuple[Append, Message | None]:
             user = lock_user(db, turn.user)
+            refuse_during_merge(user, turn.session_id)
             append = self._append(user, turn)
             return append, _reply_or_lease(user, turn, replying_until)
 
@@ -101,6 +110,7 @@ class PostgresTranscripts:
     def set_state(self, user: UserKey, session_id: str, state: dict[str, Any]) -> Append:
         def write(db: Connection) -> Append:
             locked = lock_to_write(db, user)
+            follow_session(locked, session_id)
             session = open_unexpired(locked, session_id, self._rules)
             db.execute(
                 "UPDATE twotier.sessions SET state = %s, state_version = %s WHERE id = %s",
@@ -131,6 +141,7 @@ class PostgresTranscripts:
         queued: bool = False,
     ) -> Append:
         session = open_unexpired(user, turn.session_id, self._rules, turn.received_at)
+        note_forwarded(user, session.id, turn)
         incognito = incognito_ids(user, session, turn, edits, self._rules)
         metadata = join_scope(user, session, turn, queued=queued)
         messages = unseen(user, session, turn)
