@@ -1,12 +1,21 @@
 // The other examples in docs/typescript.md.
 import { stepCountIs, streamText, type LanguageModel, type ModelMessage } from "ai";
 import { addContext, Twotier } from "twotier";
-import { memoryTools } from "twotier/ai";
+import { memoryMiddleware, memoryTools } from "twotier/ai";
 
 export function withTools(memory: Twotier, model: LanguageModel, messages: ModelMessage[]) {
   const tools = memoryTools(memory);
   const result = streamText({ model, messages, tools, stopWhen: stepCountIs(5) });
   return result.text;
+}
+
+export async function inTeam(memory: Twotier, sessionId: string) {
+  await memory.group("acme").addMemories([{ text: "Releases go out on Tuesdays." }]);
+
+  const coach = memory.scoped({ agent: "coach", groups: ["acme"] });
+  const middleware = memoryMiddleware(coach, { sessionId });
+  const tools = memoryTools(coach, { sessionId });
+  return { middleware, tools };
 }
 
 export function inBrowser(url: string, getAccessToken: () => Promise<string>) {

@@ -14,8 +14,10 @@ function reachable(value, found = {}) {
   return found;
 }
 
+/** Of several shapes the first, which is in twotier's own message format. */
 function typeOf(payload) {
-  const name = payload?.content["application/json"]?.schema.$ref?.split("/").at(-1);
+  const schema = payload?.content["application/json"]?.schema;
+  const name = (schema?.anyOf?.[0] ?? schema)?.$ref?.split("/").at(-1);
   return name ? `components["schemas"]["${name}"]` : "never";
 }
 

@@ -10,6 +10,7 @@ import { createInterface } from "node:readline";
 import { after, describe, it } from "node:test";
 import { EdgeVM } from "@edge-runtime/vm";
 import { build } from "esbuild";
+import { startClaude } from "./claude.mjs";
 
 const API_KEY = "key-for-the-typescript-tests";
 const dataDir = mkdtempSync(join(tmpdir(), "twotier-typescript-"));
@@ -67,7 +68,7 @@ const harness = {
   read: (path) => readFileSync(path, "utf8"),
   operations: routes.flatMap(([, methods]) => Object.values(methods).map((m) => m.operationId)),
 };
-const env = { TWOTIER_URL: url, TWOTIER_API_KEY: API_KEY };
+const env = { TWOTIER_URL: url, TWOTIER_API_KEY: API_KEY, CLAUDE_URL: await startClaude() };
 new EdgeVM({ extend: (context) => Object.assign(context, { harness, process: { env } }) }).evaluate(
   code,
 );

@@ -1,6 +1,8 @@
 // Generated from the server's OpenAPI document by `make schema`. Do not edit.
 export interface Routes {
+    "DELETE /v1/agents/{agent}": { body: never; reply: components["schemas"]["Deleted"] };
     "DELETE /v1/facts/{key}": { body: never; reply: components["schemas"]["Fact"] };
+    "DELETE /v1/groups/{group_id}": { body: never; reply: components["schemas"]["Counts"] };
     "DELETE /v1/me": { body: never; reply: components["schemas"]["Counts"] };
     "DELETE /v1/memories/{memory_id}": { body: never; reply: components["schemas"]["Deleted"] };
     "DELETE /v1/sessions/{session_id}": { body: never; reply: components["schemas"]["Deleted"] };
@@ -15,10 +17,13 @@ export interface Routes {
     "GET /v1/memories/{memory_id}": { body: never; reply: components["schemas"]["MemoryHistory"] };
     "GET /v1/memories/{memory_id}/delete-preview": { body: never; reply: components["schemas"]["DeletePreview"] };
     "GET /v1/sessions": { body: never; reply: components["schemas"]["SessionPage"] };
+    "GET /v1/sessions/{session_id}": { body: never; reply: components["schemas"]["Session"] };
     "GET /v1/sessions/{session_id}/delete-preview": { body: never; reply: components["schemas"]["DeletePreview"] };
     "GET /v1/sessions/{session_id}/messages": { body: never; reply: components["schemas"]["MessagePage"] };
     "GET /v1/sessions/{session_id}/messages/{message_id}/delete-preview": { body: never; reply: components["schemas"]["DeletePreview"] };
+    "GET /v1/users": { body: never; reply: components["schemas"]["UserPage"] };
     "PATCH /v1/memories/{memory_id}": { body: components["schemas"]["EditRequest"]; reply: components["schemas"]["EditedMemory"] };
+    "PATCH /v1/sessions/{session_id}": { body: components["schemas"]["SessionEdit"]; reply: components["schemas"]["Session"] };
     "POST /v1/chat": { body: components["schemas"]["ChatRequest"]; reply: components["schemas"]["ChatReply"] };
     "POST /v1/chat/stream": { body: components["schemas"]["ChatRequest"]; reply: never };
     "POST /v1/context": { body: components["schemas"]["ContextRequest"]; reply: components["schemas"]["Context"] };
@@ -69,17 +74,40 @@ export interface components {
         /** ChatRequest */
         ChatRequest: {
             /**
+             * Agent
+             * @description Also search this agent's memory, or with "*" every agent's.
+             */
+            agent?: string | null;
+            /**
              * Context Tokens
              * @description The budget for memory and the window.
              * @default 4000
              */
             context_tokens?: number;
             /**
+             * Filter
+             * @description Only what has this metadata.
+             */
+            filter?: {
+                [key: string]: string | number | boolean | (string | number | boolean)[];
+            } | null;
+            /**
+             * Groups
+             * @description Also search these groups.
+             */
+            groups?: string[] | null;
+            /**
              * Include Context
              * @description Return what the model saw.
              * @default false
              */
             include_context?: boolean;
+            /**
+             * Keep
+             * @default all
+             * @enum {string}
+             */
+            keep?: "all" | "transcript" | "window";
             /** Kinds */
             kinds?: ("memory" | "message")[] | null;
             /** Message */
@@ -89,6 +117,13 @@ export interface components {
              * @description Makes the request safe to repeat.
              */
             message_id?: string | null;
+            /**
+             * Metadata
+             * @description Added to the session's.
+             */
+            metadata?: {
+                [key: string]: string | number | boolean;
+            } | null;
             /** Session Id */
             session_id: string;
             /**
@@ -107,6 +142,11 @@ export interface components {
          */
         CheckRecord: {
             /**
+             * Agent
+             * @description It searches what this agent sees.
+             */
+            agent?: string | null;
+            /**
              * Erases
              * @description What it finds is erased, not hidden.
              * @default false
@@ -114,6 +154,11 @@ export interface components {
             erases?: boolean;
             /** @description The value that was replaced. */
             fact?: components["schemas"]["FactValueRecord"] | null;
+            /**
+             * Group
+             * @description The group that they wrote it in. Only that group imports it.
+             */
+            group?: string | null;
             /**
              * In Group
              * @default false
@@ -131,6 +176,11 @@ export interface components {
             memory_id?: string | null;
             /** Old Wording Id */
             old_wording_id?: string | null;
+            /**
+             * Personal
+             * @description It is from their own memory. No group imports it.
+             */
+            personal?: boolean | null;
             /** Said At */
             said_at?: string | null;
             /**
@@ -162,6 +212,15 @@ export interface components {
             /** Facts */
             facts: {
                 [key: string]: string;
+            };
+            /**
+             * Group Facts
+             * @description For each of `groups`, by its id.
+             */
+            group_facts: {
+                [key: string]: {
+                    [key: string]: string;
+                };
             };
             /**
              * Messages
@@ -202,6 +261,30 @@ export interface components {
         };
         /** ContextRequest */
         ContextRequest: {
+            /**
+             * Agent
+             * @description Also search this agent's memory, or with "*" every agent's.
+             */
+            agent?: string | null;
+            /**
+             * Filter
+             * @description Only what has this metadata.
+             */
+            filter?: {
+                [key: string]: string | number | boolean | (string | number | boolean)[];
+            } | null;
+            /**
+             * Format
+             * @description Whose shape `messages` have.
+             * @default twotier
+             * @enum {string}
+             */
+            format?: "twotier" | "openai" | "openai-responses" | "anthropic" | "bedrock";
+            /**
+             * Groups
+             * @description Also search these groups.
+             */
+            groups?: string[] | null;
             /** Kinds */
             kinds?: ("memory" | "message")[] | null;
             /**
@@ -329,12 +412,21 @@ export interface components {
         };
         /** EditedMemory */
         EditedMemory: {
+            /** Agent */
+            agent: string | null;
             /** Degraded */
             degraded: ("window" | "facts" | "embedding" | "recall" | "store" | "queue" | "archive" | "index")[];
             /** Ends At */
             ends_at: string | null;
             /** Id */
             id: string;
+            /**
+             * Metadata
+             * @description Its own and its sources'. The newest value wins.
+             */
+            metadata: {
+                [key: string]: string | number | boolean;
+            };
             /**
              * Outdated
              * @description It was replaced or withdrawn, or its end has passed.
@@ -373,6 +465,13 @@ export interface components {
          * @description A field that is left out stays as it is.
          */
         EditRequest: {
+            /**
+             * Metadata
+             * @description Replaces its own. Its sources' stays.
+             */
+            metadata?: {
+                [key: string]: string | number | boolean;
+            } | null;
             /**
              * Pinned
              * @description It is given in every context.
@@ -448,6 +547,11 @@ export interface components {
              * @description Items taken over from the value before it.
              */
             carried?: string[] | null;
+            /**
+             * Group
+             * @description The group that they wrote it in. Only that group imports it.
+             */
+            group?: string | null;
             /** @description What hid it. It is hidden unless it was stated after that. */
             hidden_by?: components["schemas"]["RequestRecord"] | null;
             /**
@@ -457,6 +561,11 @@ export interface components {
             items?: string[] | null;
             /** Key */
             key: string;
+            /**
+             * Personal
+             * @description It is from their own memory. No group imports it.
+             */
+            personal?: boolean | null;
             /** Statements */
             statements: components["schemas"]["StatementRecord"][];
             /**
@@ -519,6 +628,11 @@ export interface components {
              * @description When what it says stops being true.
              */
             ends_at: string | null;
+            /**
+             * Group
+             * @description Which of the request's `groups` it is from.
+             */
+            group: string | null;
             /** Id */
             id: string;
             /**
@@ -567,7 +681,7 @@ export interface components {
             imported: number;
             /**
              * Skipped
-             * @description Records that this user already has, or has deleted.
+             * @description Records that are here already, were deleted, or are marked for another owner.
              */
             skipped: number;
         };
@@ -583,6 +697,13 @@ export interface components {
             extraction: components["schemas"]["MessageExtraction"];
             /** Id */
             id: string;
+            /**
+             * Metadata
+             * @description Its own. A filter also sees its session's.
+             */
+            metadata: {
+                [key: string]: string | number | boolean;
+            };
             /** Name */
             name: string | null;
             /**
@@ -591,12 +712,32 @@ export interface components {
              */
             role: "user" | "assistant" | "tool" | "system";
         };
+        /** ListedUser */
+        ListedUser: {
+            /**
+             * Active At
+             * Format: date-time
+             * @description When they last wrote, in their own memory or in a group.
+             */
+            active_at: string;
+            /** Id */
+            id: string;
+        };
         /** Memory */
         Memory: {
+            /** Agent */
+            agent: string | null;
             /** Ends At */
             ends_at: string | null;
             /** Id */
             id: string;
+            /**
+             * Metadata
+             * @description Its own and its sources'. The newest value wins.
+             */
+            metadata: {
+                [key: string]: string | number | boolean;
+            };
             /**
              * Outdated
              * @description It was replaced or withdrawn, or its end has passed.
@@ -627,10 +768,19 @@ export interface components {
         };
         /** MemoryHistory */
         MemoryHistory: {
+            /** Agent */
+            agent: string | null;
             /** Ends At */
             ends_at: string | null;
             /** Id */
             id: string;
+            /**
+             * Metadata
+             * @description Its own and its sources'. The newest value wins.
+             */
+            metadata: {
+                [key: string]: string | number | boolean;
+            };
             /**
              * Outdated
              * @description It was replaced or withdrawn, or its end has passed.
@@ -673,6 +823,13 @@ export interface components {
         };
         /** MemoryRecord */
         MemoryRecord: {
+            /** Agent */
+            agent?: string | null;
+            /**
+             * Group
+             * @description The group that they wrote it in. Only that group imports it.
+             */
+            group?: string | null;
             /** @description What hid it. It is hidden unless it was stated after that. */
             hidden_by?: components["schemas"]["RequestRecord"] | null;
             /** Id */
@@ -688,6 +845,11 @@ export interface components {
              * @enum {string}
              */
             memory_type?: "note" | "instruction";
+            /**
+             * Personal
+             * @description It is from their own memory. No group imports it.
+             */
+            personal?: boolean | null;
             /**
              * Pinned
              * @default false
@@ -776,6 +938,11 @@ export interface components {
         };
         /** MessageRecord */
         MessageRecord: {
+            /**
+             * Author
+             * @description In a group, a hash of the id of the member who wrote it.
+             */
+            author?: string | null;
             /** Content */
             content: string | (components["schemas"]["TextPart"] | components["schemas"]["ToolCall"] | components["schemas"]["ToolResult"] | components["schemas"]["FilePart"])[];
             /**
@@ -789,8 +956,20 @@ export interface components {
              * @enum {string}
              */
             extraction?: "pending" | "done" | "failed" | "skipped";
+            /**
+             * Group
+             * @description The group that they wrote it in. Only that group imports it.
+             */
+            group?: string | null;
             /** Id */
             id: string;
+            /**
+             * Metadata
+             * @description Its own, without its session's.
+             */
+            metadata?: {
+                [key: string]: string | number | boolean;
+            } | null;
             /**
              * Muted
              * @description A memory learned from it was deleted.
@@ -802,6 +981,11 @@ export interface components {
              * @description The speaker. Searchable.
              */
             name?: string | null;
+            /**
+             * Personal
+             * @description It is from their own memory. No group imports it.
+             */
+            personal?: boolean | null;
             /**
              * Role
              * @enum {string}
@@ -830,6 +1014,13 @@ export interface components {
              * @description When it stops being true.
              */
             ends_at?: string | null;
+            /**
+             * Metadata
+             * @description For filters. No model is shown it.
+             */
+            metadata?: {
+                [key: string]: string | number | boolean;
+            } | null;
             /**
              * Pinned
              * @description It is given in every context.
@@ -867,6 +1058,13 @@ export interface components {
             created_at?: string | null;
             /** Id */
             id?: string | null;
+            /**
+             * Metadata
+             * @description For filters. No model is shown it.
+             */
+            metadata?: {
+                [key: string]: string | number | boolean;
+            } | null;
             /**
              * Name
              * @description The speaker. Searchable.
@@ -954,6 +1152,23 @@ export interface components {
         };
         /** RecallRequest */
         RecallRequest: {
+            /**
+             * Agent
+             * @description Also search this agent's memory, or with "*" every agent's.
+             */
+            agent?: string | null;
+            /**
+             * Filter
+             * @description Only what has this metadata.
+             */
+            filter?: {
+                [key: string]: string | number | boolean | (string | number | boolean)[];
+            } | null;
+            /**
+             * Groups
+             * @description Also search these groups.
+             */
+            groups?: string[] | null;
             /** Kinds */
             kinds?: ("memory" | "message")[] | null;
             /** Query */
@@ -973,23 +1188,52 @@ export interface components {
         /** RecordRequest */
         RecordRequest: {
             /**
+             * Agent
+             * @description The session's, fixed by its first write.
+             */
+            agent?: string | null;
+            /**
+             * Format
+             * @description Whose shape `messages` have.
+             * @default twotier
+             * @enum {string}
+             */
+            format?: "twotier";
+            /**
              * Keep
-             * @description `transcript`: searchable, but nothing is extracted.
+             * @description `transcript`: searchable, but nothing is extracted. `window`: incognito, which a session's first write decides.
              * @default all
              * @enum {string}
              */
-            keep?: "all" | "transcript";
+            keep?: "all" | "transcript" | "window";
             /** Messages */
             messages: components["schemas"]["NewMessage"][];
+            /**
+             * Metadata
+             * @description Added to the session's metadata.
+             */
+            metadata?: {
+                [key: string]: string | number | boolean;
+            } | null;
             /**
              * Replace
              * @description These are deliberate edits. Each replaces the stored message of its id, and is stored even if that text was deleted before.
              * @default false
              */
             replace?: boolean;
+            /**
+             * Requires
+             * @description A message's id. Unless the session then has it, this is a 409 and stores nothing. It keeps a reply out if its question was deleted meanwhile.
+             */
+            requires?: string | null;
         };
         /** RememberRequest */
         RememberRequest: {
+            /**
+             * Agent
+             * @description Defaults to that of each one's sources.
+             */
+            agent?: string | null;
             /** Memories */
             memories: components["schemas"]["NewMemory"][];
         };
@@ -1017,6 +1261,8 @@ export interface components {
              * Format: date-time
              */
             active_at: string;
+            /** Agent */
+            agent: string | null;
             /**
              * Digest
              * @description What it was about, decided and left open.
@@ -1024,8 +1270,17 @@ export interface components {
             digest: string | null;
             /** Id */
             id: string;
+            /**
+             * Incognito
+             * @description It is not listed, and goes when its window expires.
+             */
+            incognito: boolean;
             /** Messages */
             messages: number;
+            /** Metadata */
+            metadata: {
+                [key: string]: string | number | boolean;
+            };
             /**
              * Started At
              * Format: date-time
@@ -1033,6 +1288,24 @@ export interface components {
             started_at: string;
             /** Title */
             title: string | null;
+        };
+        /**
+         * SessionEdit
+         * @description A field that is left out stays as it is.
+         */
+        SessionEdit: {
+            /**
+             * Metadata
+             * @description Replaces the session's. Null clears it.
+             */
+            metadata?: {
+                [key: string]: string | number | boolean;
+            } | null;
+            /**
+             * Title
+             * @description It stays. Null gives it back to the worker.
+             */
+            title?: string | null;
         };
         /** SessionPage */
         SessionPage: {
@@ -1048,12 +1321,28 @@ export interface components {
              * Format: date-time
              */
             active_at: string;
+            /** Agent */
+            agent?: string | null;
             /** Digest */
             digest?: string | null;
             /** Digest Seq */
             digest_seq?: number | null;
+            /**
+             * Group
+             * @description The group that they wrote it in. Only that group imports it.
+             */
+            group?: string | null;
             /** Id */
             id: string;
+            /** Metadata */
+            metadata?: {
+                [key: string]: string | number | boolean;
+            } | null;
+            /**
+             * Personal
+             * @description It is from their own memory. No group imports it.
+             */
+            personal?: boolean | null;
             /**
              * Started At
              * Format: date-time
@@ -1073,6 +1362,12 @@ export interface components {
             summary_seq?: number;
             /** Title */
             title?: string | null;
+            /**
+             * Title Is Set
+             * @description By hand, so it stays.
+             * @default false
+             */
+            title_is_set?: boolean;
             /**
              * @description discriminator enum property added by openapi-typescript
              * @enum {string}
@@ -1099,6 +1394,11 @@ export interface components {
              * @description When what it says stops being true.
              */
             ends_at: string | null;
+            /**
+             * Group
+             * @description Which of the request's `groups` it is from.
+             */
+            group: string | null;
             /** Id */
             id: string;
             /**
@@ -1158,8 +1458,17 @@ export interface components {
          * @description One occasion on which a fact or memory was stated. The newest decides what is current.
          */
         StatementRecord: {
+            /**
+             * Author
+             * @description In a group, a hash of the id of the member who wrote it.
+             */
+            author?: string | null;
             /** Ends At */
             ends_at?: string | null;
+            /** Metadata */
+            metadata?: {
+                [key: string]: string | number | boolean;
+            } | null;
             /**
              * Said At
              * Format: date-time
@@ -1288,6 +1597,118 @@ export interface components {
              * @default 0
              */
             output_tokens: number;
+        };
+        /** UserPage */
+        UserPage: {
+            /** Next Cursor */
+            next_cursor: string | null;
+            /** Users */
+            users: components["schemas"]["ListedUser"][];
+        };
+        /**
+         * VendorContext
+         * @description A context that was asked for with a vendor's `format`.
+         */
+        VendorContext: {
+            /** Degraded */
+            degraded: ("window" | "facts" | "embedding" | "recall" | "store" | "queue" | "archive" | "index")[];
+            /** Digests */
+            digests: components["schemas"]["Digest"][];
+            /** Facts */
+            facts: {
+                [key: string]: string;
+            };
+            /**
+             * Format
+             * @enum {string}
+             */
+            format: "openai" | "openai-responses" | "anthropic" | "bedrock";
+            /**
+             * Group Facts
+             * @description For each of `groups`, by its id.
+             */
+            group_facts: {
+                [key: string]: {
+                    [key: string]: string;
+                };
+            };
+            /**
+             * Messages
+             * @description The window, oldest first, ready to send to that vendor.
+             */
+            messages: {
+                [key: string]: unknown;
+            }[];
+            /**
+             * Recalled
+             * @description Best first.
+             */
+            recalled: components["schemas"]["Hit"][];
+            /** Standing */
+            standing: components["schemas"]["StandingHit"][];
+            /** State */
+            state: {
+                [key: string]: unknown;
+            } | null;
+            /** Summary */
+            summary: string | null;
+            /**
+             * System
+             * @description Facts, summary and recall, ready to paste into a prompt.
+             */
+            system: string;
+            system_parts: components["schemas"]["SystemParts"];
+            /**
+             * Timings Ms
+             * @description By tier: `redis`, `embedding`, `postgres`.
+             */
+            timings_ms: {
+                [key: string]: number;
+            };
+            /**
+             * Tokens
+             * @description An upper estimate for `system` and `messages` together.
+             */
+            tokens: number;
+        };
+        /** VendorRecordRequest */
+        VendorRecordRequest: {
+            /**
+             * Agent
+             * @description The session's, fixed by its first write.
+             */
+            agent?: string | null;
+            /** @enum {string} */
+            format: "openai" | "openai-responses" | "anthropic" | "bedrock";
+            /**
+             * Keep
+             * @description `transcript`: searchable, but nothing is extracted. `window`: incognito, which a session's first write decides.
+             * @default all
+             * @enum {string}
+             */
+            keep?: "all" | "transcript" | "window";
+            /** Messages */
+            messages: {
+                [key: string]: unknown;
+            }[];
+            /**
+             * Metadata
+             * @description Added to the session's metadata.
+             */
+            metadata?: {
+                [key: string]: string | number | boolean;
+            } | null;
+            /**
+             * Replace
+             * @description These are deliberate edits. Each replaces the stored message of its id, and is stored even if that text was deleted before.
+             * @default false
+             */
+            replace?: boolean;
+            /**
+             * Requires
+             * @description A message's id. Unless the session then has it, this is a 409 and stores nothing. It keeps a reply out if its question was deleted meanwhile.
+             */
+            requires?: string | null;
         };
     };
     responses: never;

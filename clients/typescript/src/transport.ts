@@ -73,7 +73,7 @@ export class Transport {
       }
     };
     const headers = await this.#headers();
-    const body = JSON.stringify(call.body);
+    const body = toJson(call.body);
     call.signal?.addEventListener("abort", abort);
     try {
       const response = await patiently(() =>
@@ -93,12 +93,13 @@ export class Transport {
   }
 
   async #headers(): Promise<Record<string, string>> {
-    const { apiKey, userId, token } = this.#options;
+    const { apiKey, userId, groupId, token } = this.#options;
     const bearer = typeof token === "function" ? await token() : token || apiKey;
     return {
       Authorization: `Bearer ${bearer}`,
       "Content-Type": "application/json",
-      ...(userId && { "X-User-Id": userId }),
+      ...idHeader("X-User-Id", userId),
+      ...idHeader("X-Group-Id", groupId),
     };
   }
 
@@ -116,15 +117,28 @@ export class Transport {
   }
 }
 
+/** A plain header carries only ASCII. */
+function idHeader(name: string, id: string | undefined): Record<string, string> {
+  if (!id) return {};
+  return /^[ -~]+$/.test(id) ? { [name]: id } : { [`${name}-Encoded`]: encodeURIComponent(id) };
+}
+
+/** API Gateway decodes a path twice and cuts it at a `?`, so such an id goes as base64url. */
+function segment(id: string): string {
+  if (!/[%?+]/.test(id)) return encodeURIComponent(id);
+  const base64 = btoa(String.fromCharCode(...new TextEncoder().encode(id)));
+  return `.b64.${base64.replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "")}`;
+}
+
 function pathOf(template: string, { ids = [], query = {} }: Call): string {
   let position = 0;
   const path = template.replace(/\{(\w+)\}/g, (_, name: string) => {
-    const id = ids[position++];
+    const id = String(ids[position++] ?? "");
     // A URL resolves ".." away, and deleting such a message would address its whole session.
-    if (!id || /^\.\.?$/.test(id)) {
+    if (!id || id.startsWith(".")) {
       throw new TypeError(`twotier: ${name} must not be empty or start with a dot.`);
     }
-    return encodeURIComponent(id);
+    return segment(id);
   });
   const pairs = Object.entries(query).filter(([, value]) => value !== undefined);
   const search = new URLSearchParams(pairs.map(([name, value]) => [name, String(value)]));
@@ -146,6 +160,13 @@ function refusal({ status, headers }: Response, text: string): TwotierError {
     retryAfterSeconds: Number(headers.get("Retry-After")) || undefined,
     requestId: headers.get("X-Request-Id") ?? undefined,
   });
+}
+
+/** Bedrock's messages hold files as bytes, of which the server would keep only a placeholder. */
+export function toJson(body: unknown): string {
+  return JSON.stringify(body, (name, value) =>
+    name === "bytes" && ArrayBuffer.isView(value) ? "" : value,
+  );
 }
 
 /** Undefined if `text` is not JSON. */

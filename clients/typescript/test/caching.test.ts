@@ -27,7 +27,7 @@ describe("the middleware's prompt", () => {
       const before = chat.prompts[turn]!.slice(0, -1);
       equal(JSON.stringify(prompt.slice(0, before.length)), JSON.stringify(before));
     }
-    match(chat.system[1]!, /vegan/);
+    match(chat.system[0]!, /vegan/);
   });
 
   it("keeps recall on the turn's question through tool steps, and never stores it", async () => {
@@ -48,7 +48,7 @@ describe("the middleware's prompt", () => {
     chat.fault = async (_, pass) =>
       Response.json({ ...(await (await pass()).json()), system_parts: undefined });
     await chat.send(history("Is my oboe in tune?"), "Yes");
-    match(chat.system[1]!, /vegan.*Plays the oboe/s);
+    match(chat.system[0]!, /vegan.*Plays the oboe/s);
     equal(chat.seen, ["Is my oboe in tune?"]);
   });
 
@@ -79,6 +79,23 @@ describe("addContext", () => {
     equal(addContext(context, "", [user([photo]), result]).messages, [
       user([{ type: "text", text: "recall" }, photo]),
       result,
+    ]);
+  });
+
+  it("writes each vendor's kind of text part, and leaves out Claude's earlier thinking", () => {
+    const [thought, text] = [{ reasoningContent: {} }, { text: "Hi" }];
+    const assistant = (...content: object[]) => ({ role: "assistant", content });
+    const loop = [assistant(thought, { toolUse: {} }), user([{ toolResult: {} }])];
+    const earlier = assistant(thought, { type: "thinking" }, text);
+    equal(addContext(context, "", [earlier, user([text]), ...loop]).messages, [
+      assistant(text),
+      user([{ text: "recall" }, text]),
+      ...loop,
+    ]);
+    const [reasoned, photo] = [assistant({ type: "reasoning" }), { type: "input_image" }];
+    equal(addContext(context, "", [reasoned, user([photo])]).messages, [
+      reasoned,
+      user([{ type: "input_text", text: "recall" }, photo]),
     ]);
   });
 

@@ -1,5 +1,6 @@
 // A chat app on the real AI SDK, with a scripted model.
 import type {
+  LanguageModelV4,
   LanguageModelV4Content,
   LanguageModelV4Prompt,
   LanguageModelV4StreamPart,
@@ -11,6 +12,7 @@ import {
   streamText,
   wrapLanguageModel,
   type ModelMessage,
+  type ToolCallPart,
   type ToolSet,
 } from "ai";
 import { MockLanguageModelV4 } from "ai/test";
@@ -54,6 +56,7 @@ export function chunksOf(step: Step): LanguageModelV4StreamPart[] {
 
 export function scripted(next: (prompt: LanguageModelV4Prompt) => Step): MockLanguageModelV4 {
   return new MockLanguageModelV4({
+    supportedUrls: { "image/*": [/^https:/] },
     async doGenerate({ prompt }) {
       const { part, ...end } = answer(next(prompt));
       return { content: [part], warnings: [], ...end };
@@ -72,18 +75,32 @@ export function history(...texts: string[]): ModelMessage[] {
   }));
 }
 
+/** What a browser sends for the last call among `added`. */
+export function resultFor(added: ModelMessage[], value: string): ModelMessage {
+  const { toolCallId, toolName } = added.at(-1)!.content.at(-1) as ToolCallPart;
+  const output = { type: "text", value } as const;
+  return { role: "tool", content: [{ type: "tool-result", toolCallId, toolName, output }] };
+}
+
+/** The ids that `useChat` would give, one for each question. */
+export function named(...ids: (number | string)[]) {
+  return { ids: ids.map(String) };
+}
+
 export class Chat extends User {
   readonly prompts: LanguageModelV4Prompt[] = [];
   readonly warnings: string[] = [];
   streaming = true;
   tools: ToolSet = {};
   maxSteps = 5;
+  /** In place of a scripted one. */
+  model: LanguageModelV4 | undefined;
 
   constructor() {
     super({ maxRetries: 0 });
   }
 
-  wrap(model: MockLanguageModelV4, options: Partial<MemoryOptions> = {}) {
+  wrap(model: LanguageModelV4, options: Partial<MemoryOptions> = {}) {
     const onWarning = ({ message }: Error) => this.warnings.push(message);
     const all = { sessionId: "chat", timeoutMs: 30_000, onWarning, ...options };
     return wrapLanguageModel({ model, middleware: memoryMiddleware(this.client, all) });
@@ -96,7 +113,7 @@ export class Chat extends User {
     { ids, ...options }: Partial<MemoryOptions> & { ids?: string[] } = {},
   ) {
     const steps = [script].flat();
-    const model = scripted((prompt) => (this.prompts.push(prompt), steps.shift()!));
+    const model = this.model ?? scripted((prompt) => (this.prompts.push(prompt), steps.shift()!));
     const call = {
       model: this.wrap(model, { messages: ids?.map((id) => ({ id, role: "user" })), ...options }),
       instructions: "Be brief.",
@@ -112,6 +129,15 @@ export class Chat extends User {
   async play(...texts: string[]): Promise<void> {
     for (let end = 1; end < texts.length; end += 2)
       await this.send(history(...texts.slice(0, end)), texts[end]!);
+  }
+
+  /** Likewise, with the ids 1, 2 and so on. */
+  async playNamed(...texts: string[]): Promise<void> {
+    const ids: number[] = [];
+    for (let end = 1; end < texts.length; end += 2) {
+      ids.push(ids.length + 1);
+      await this.send(history(...texts.slice(0, end)), texts[end]!, named(...ids));
+    }
   }
 
   /** The last prompt's system messages. */

@@ -19,7 +19,7 @@ describe("the client", () => {
   it("has a method for every route", () => {
     equal(
       operations.filter((name) => !(name in Twotier.prototype) && name !== "mcp"),
-      [],
+      ["forgetGroup"], // it is `forget`, on a group's client
     );
   });
 
@@ -197,9 +197,10 @@ describe("the client", () => {
       (await failure(() => new Twotier({ url, apiKey: unset, userId: "a" }))).message,
       /`apiKey`/,
     );
-    for (const userId of [unset, "", "ada ", "zoë"]) {
+    for (const userId of [unset, "", "ada ", "a\nb"]) {
       match((await failure(() => new Twotier({ url, apiKey, userId }))).message, /`userId`/);
     }
+    match((await failure(() => new User().client.group(unset))).message, /`groupId`/);
     match(
       (await failure(() => new User().client.deleteMessage("chat", ".."))).message,
       /message_id/,

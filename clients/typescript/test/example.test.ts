@@ -1,6 +1,6 @@
 import { AbstractChat, DefaultChatTransport, type ChatState, type UIMessage } from "ai";
 import { POST } from "../examples/next/app/api/chat/route.js";
-import { byHand, ownCall, withTools } from "../examples/tour.js";
+import { byHand, inTeam, ownCall, withTools } from "../examples/tour.js";
 import { history, scripted, type Step } from "./chat.js";
 import { all, describe, doesNotMatch, equal, it, match, read, User } from "./harness.js";
 
@@ -73,7 +73,7 @@ describe("the documentation", () => {
     const examples = read("examples/next/app/api/chat/route.ts") + read("examples/tour.ts");
     const blocks = [...read("../../docs/typescript.md").matchAll(/```ts\n(.*?)```/gs)];
     const lines = blocks.flatMap(([, code]) => code!.split("\n").map((line) => line.trim()));
-    equal(blocks.length, 4);
+    equal(blocks.length, 5);
     equal(
       lines.filter((line) => !line.startsWith("//") && !examples.includes(line)),
       [],
@@ -95,6 +95,7 @@ describe("the documentation", () => {
     const [asked, echoed] = await all(client.listMessages("chat-1"));
     equal(asked!.content, "Is dal good?");
     match(String(echoed!.content), /Likes dal.*Is dal good\?$/s);
+    await inTeam(client, "team");
     const shown: string[] = [];
     await byHand(client, (text) => shown.push(text));
     equal([shown[0], shown.length > 1], ["Likes dal.", true]);

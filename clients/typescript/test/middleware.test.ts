@@ -1,6 +1,6 @@
 import { APICallError, generateText, streamText } from "ai";
 import { MockLanguageModelV4 } from "ai/test";
-import { Chat, chunksOf, history, scripted } from "./chat.js";
+import { Chat, chunksOf, history, named, scripted } from "./chat.js";
 import {
   describe,
   doesNotMatch,
@@ -42,8 +42,8 @@ describe("the middleware", () => {
       chat.fault = (_, pass) => pause(100).then(pass);
       await chat.send(history("Dinner?"), "Try the dal.");
       chat.fault = hang; // the function is frozen
-      equal([chat.system[0], await chat.transcript()], ["Be brief.", ["Dinner?", "Try the dal."]]);
-      match(chat.system[1]!, /vegan/);
+      equal([chat.system.length, await chat.transcript()], [1, ["Dinner?", "Try the dal."]]);
+      match(chat.system[0]!, /^Be brief\.\n\n.*vegan/s);
     });
 
     it(`lets ${call} answer, with a warning, while the service is down or hangs`, async () => {
@@ -68,6 +68,50 @@ describe("the middleware", () => {
     await generateText({ model, messages: history("q1", long, "q2") });
     equal(before, ["POST /v1/context"]);
     equal(await chat.transcript(), ["q1", long, "q2", "a2"]);
+  });
+
+  it("makes three requests in an ordinary turn, however the app sends it", async () => {
+    for (const [whole, withIds] of [
+      [true, true],
+      [true, false],
+      [false, true],
+    ]) {
+      const chat = new Chat();
+      const texts: string[] = [];
+      // The budget leaves room for about one turn, so the first soon leaves the window.
+      for (const ids of [[1], [1, 2], [1, 2, 3]]) {
+        texts.push("yes", "word ".repeat(60));
+        const options = { maxTokens: 150, ...(withIds && named(...ids.slice(whole ? 0 : -1))) };
+        await chat.send(history(...texts.slice(whole ? 0 : -2, -1)), texts.at(-1)!, options);
+        equal(chat.requests.splice(0).length, 3);
+      }
+      equal(await chat.transcript(), texts);
+    }
+  });
+
+  it("dates messages in the user's zone, and saves them even if the zone is unknown", async () => {
+    const chat = new Chat();
+    for (const timezone of ["Pacific/Marquesas", "Asia/Kolkata", "UTC", "Mars/Olympus"])
+      await chat.send(history("I ran yesterday."), "ok", { timezone });
+    const times = (await chat.stored()).map(({ created_at }) => created_at);
+    const offsets = times.map((time) => /(Z|[+-]\d\d:\d\d)$/.exec(time)![0]);
+    equal(offsets, ["-09:30", "-09:30", "+05:30", "+05:30", "Z", "Z", "Z", "Z"]);
+    equal(
+      times.filter((time) => Date.now() - Date.parse(time) > 600_000),
+      [],
+    );
+    match(chat.warnings.join(), /timezone/);
+  });
+
+  it("saves to an older server, which cannot check for the question", async () => {
+    const chat = new Chat();
+    let writes = 0;
+    chat.fault = async (request, pass) =>
+      request.endsWith("/messages") && ++writes % 2
+        ? Response.json({ detail: "requires: is not a known field." }, { status: 422 })
+        : pass();
+    await chat.send(history("Hi"), "Hello");
+    equal([await chat.transcript(), chat.warnings], [["Hi", "Hello"], []]);
   });
 
   it("still saves a turn whose memory came too late", async () => {

@@ -1,7 +1,7 @@
 import { generateText, tool, type ModelMessage } from "ai";
 import { memoryTools } from "twotier/ai";
 import { z } from "zod";
-import { Chat, history, scripted } from "./chat.js";
+import { Chat, history, resultFor, scripted } from "./chat.js";
 import { all, describe, doesNotMatch, equal, it, match } from "./harness.js";
 
 const inputSchema = z.object({ city: z.string() });
@@ -51,25 +51,52 @@ describe("the app's tools", () => {
     equal(await chat.transcript(), [...exchange, "Thanks", "Sure"]);
   });
 
-  it("may run in the browser, which sends the result in a new request", async () => {
-    const chat = Object.assign(new Chat(), {
-      tools: { weather: tool({ inputSchema, outputSchema: z.string() }) },
-    });
-    const { added } = await chat.send(history("Weather?"), lookUp, { ids: ["1"] });
-    const [{ toolCallId }] = added[0]!.content as unknown as [{ toolCallId: string }];
-    const result: ModelMessage = {
-      role: "tool",
-      content: [
-        {
-          type: "tool-result",
-          toolCallId,
-          toolName: "weather",
-          output: { type: "text", value: "clear" },
-        },
-      ],
-    };
-    await chat.send([...history("Weather?"), ...added, result], "Clear", { ids: ["1"] });
-    equal(await chat.transcript(), [...exchange, "Clear"]);
+  it("may run in the browser, which sends the result with any part of the history", async () => {
+    for (const start of [0, 1, 2]) {
+      const chat = Object.assign(new Chat(), {
+        tools: { weather: tool({ inputSchema, outputSchema: z.string() }) },
+      });
+      await chat.direct.addMemories([{ text: "Dislikes wet weather." }]);
+      const { added } = await chat.send(history("Weather?"), lookUp, { ids: ["1"] });
+      const held = [...history("Weather?"), ...added, resultFor(added, "clear")];
+      await chat.send(held.slice(start), "Clear", { ids: start ? [] : ["1"] });
+      equal(await chat.transcript(), [...exchange, "Clear"]);
+      match(chat.seen.join(), /wet weather.*\+Weather\?,tool-call,tool-result$/s);
+    }
+  });
+
+  it("may need an approval, which comes without the history", async () => {
+    for (const approved of [true, false]) {
+      const chat = Object.assign(new Chat(), {
+        tools: { weather: { ...weather, needsApproval: true } },
+      });
+      const { added } = await chat.send(history("Weather?"), lookUp);
+      const { approvalId } = added[0]!.content.at(-1) as { approvalId: string };
+      const answer: ModelMessage = {
+        role: "tool",
+        content: [{ type: "tool-approval-response", approvalId, approved }],
+      };
+      await chat.send([...added, answer], "Done");
+      equal(await chat.transcript(), [...exchange, "Done"]);
+      equal(chat.seen, ["Weather?", "tool-call", "tool-result"]);
+      match(JSON.stringify((await chat.stored())[2]), approved ? /clear/ : /denied/);
+    }
+  });
+
+  it("may be run by the provider, and the window still supplies their results", async () => {
+    const chat = new Chat();
+    const model = scripted(() => "Clear");
+    const reply = await model.doGenerate({ prompt: [] });
+    const names = { toolCallId: "s1", toolName: "search", dynamic: true };
+    reply.content.unshift(
+      { type: "tool-call", ...names, input: "{}", providerExecuted: true },
+      { type: "tool-result", ...names, result: { sky: "cloudless" } },
+    );
+    model.doGenerate = async () => reply;
+    await generateText({ model: chat.wrap(model), prompt: "Weather?" });
+    await chat.send(history("Thanks"), "Sure");
+    equal(chat.seen, ["Weather?", "tool-call", "tool-result", "Clear", "Thanks"]);
+    match(JSON.stringify(chat.prompts), /cloudless/);
   });
 
   it("have a result cut if it is too large or too deep to store", async () => {

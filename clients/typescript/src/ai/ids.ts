@@ -3,6 +3,8 @@
 //   FINGERPRINT  a hash of what the user said
 //   TAG          a hash of the app's own id for the message, or empty
 //   PLACE        a hash of the previous question's id, or random
+// A reply's SUFFIX may end in `_FIRST_TAG`, the tag of the chat's first question. An edit of that
+// question comes with no history, and this shows it when the question has left the window.
 // These ids are stored, so later versions must go on reading them.
 import type { Schemas } from "../client.js";
 
@@ -36,8 +38,16 @@ export async function followerId(
   return `${question}.${await hash(seed)}`;
 }
 
+export async function replyId(question: string, firstTag?: string): Promise<string> {
+  return (await followerId(question)) + (firstTag === undefined ? "" : `_${firstTag}`);
+}
+
+type ReadId = Identity & { question: string; place: string; firstTag?: string };
+
 /** Undefined for a message that the middleware did not write. */
-export function readId(id: string): (Identity & { question: string }) | undefined {
-  const [, question, fingerprint, tag] = /^(ai:(\w+):(\w*):\w+)(?:\.\w+)?$/.exec(id) ?? [];
-  return question && fingerprint ? { question, fingerprint, tag: tag || undefined } : undefined;
+export function readId(id: string): ReadId | undefined {
+  const [, question, fingerprint, tag, place, firstTag] =
+    /^(ai:(\w+):(\w*):(\w+))(?:\.[a-z\d]+(?:_(\w*))?)?$/.exec(id) ?? [];
+  if (!question || !fingerprint || !place) return undefined;
+  return { question, fingerprint, tag: tag || undefined, place, firstTag };
 }

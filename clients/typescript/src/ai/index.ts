@@ -2,4 +2,4 @@
 // a second copy of it, whose types the app's own copy rejects.
 export { memoryMiddleware } from "./middleware.js";
 export { memoryTools } from "./tools.js";
-export type { MemoryOptions } from "./turn.js";
+export type { MemoryOptions } from "./options.js";

@@ -1,69 +1,69 @@
 // What happens before the model is called. In an ordinary turn it takes one round trip.
 import type { Schemas, Twotier } from "../client.js";
 import { systemParts } from "../context.js";
-import { MAX_MESSAGE_CHARS } from "./parts.js";
-import { placeAnywhere, placeAtEnd, replacing, type Placement } from "./placement.js";
+import { readId } from "./ids.js";
+import { MAX_MESSAGE_CHARS, partsOf, type Part } from "./parts.js";
+import { isAnswered, place, type Placement } from "./placement.js";
 import { missingHistory, type Additions } from "./prompt.js";
-import { readStored, type Sent, type StoredTurn } from "./turns.js";
+import { deleteReplaced } from "./replacing.js";
+import { questionOf, readStored, type Sent } from "./turns.js";
 
 export interface Opening extends Additions {
   placement: Placement;
+  /** The tag of the chat's first question: empty if it has none, and undefined if unknown. */
+  firstTag: string | undefined;
   degraded: Schemas["Context"]["degraded"];
 }
 
 type Request = Schemas["ContextRequest"] & { session_id: string };
 
-/** Finds the turn's place, removes any branch that it abandons, and gets its context. */
+/** Finds the turn's place, deletes what it replaces, and gets its context. */
 export async function open(
   client: Twotier,
   request: Request,
   sent: Sent,
   signal: AbortSignal,
 ): Promise<Opening> {
-  const sessionId = request.session_id;
-  const words = sent.current.question.flatMap((part) => (part.type === "text" ? [part.text] : []));
-  const query = words.join("\n").slice(0, MAX_MESSAGE_CHARS);
-  const fetchContext = () => client.context({ ...request, query }, { signal });
+  const { current, earlier } = sent;
+  const fetchContext = (question: Part[]) =>
+    client.context({ ...request, query: queryOf(question) }, { signal });
 
-  // With no history to go by, an edit of the first message shows only in that message's id.
-  const mayRestart = sent.asking && sent.current.tag && sent.earlier.length === 0;
-  let [context, start] = await Promise.all([
-    fetchContext(),
-    // A failure costs only this check, and the context's own reply names the cause.
-    mayRestart ? transcript(client, sessionId, signal, 4).catch(() => []) : [],
-  ]);
-  let window = await readStored(context.messages);
-  let placement = placeAtEnd(sent, window);
-  if (start[0]?.tag && start[0].tag === sent.current.tag)
-    placement = replacing(start[0], sent, start);
-  // Without Postgres there is no transcript to read, but the server still takes new messages.
-  if (context.degraded.includes("recall")) placement ??= { after: window.at(-1) };
-  placement ??= placeAnywhere(sent, await transcript(client, sessionId, signal));
+  let context = await fetchContext(current.question);
+  let placement = place(sent, await readStored(context.messages));
+  let firstTag = context.messages.length
+    ? context.messages.flatMap(({ id }) => readId(id)?.firstTag ?? []).at(-1)
+    : ((placement.missed[0] ?? current).tag ?? "");
+  const mayEditFirst =
+    current.tag &&
+    !earlier.length &&
+    !placement.resumed &&
+    (firstTag ?? current.tag) === current.tag;
 
-  if (placement.abandoned) {
-    await client.deleteMessage(sessionId, placement.abandoned, { andLater: true, signal });
-    context = await fetchContext();
-    window = await readStored(context.messages);
+  if (context.degraded.includes("recall")) {
+    // Without Postgres nothing can be deleted, or known to be. The server still takes new messages.
+    placement.missed = placement.missed.filter((turn) => !isAnswered(turn));
+    firstTag = undefined;
+  } else if (!placement.ordinary || (mayEditFirst && context.messages.length)) {
+    // A filter must not hide the messages that a delete has to spare.
+    const whole = { filter: {}, pageSize: 200, signal };
+    const transcript = [];
+    for await (const message of client.listMessages(request.session_id, whole))
+      transcript.push(message);
+    placement = place(sent, await readStored(transcript));
+    firstTag = placement.stored[0]?.tag ?? "";
+    if (placement.replaces) {
+      await deleteReplaced(client, request.session_id, transcript, sent, placement, signal);
+      context = await fetchContext(current.question);
+    }
   }
-  const history = missingHistory(
-    sent,
-    window.filter(({ id }) => id !== placement.resumed?.id),
-  );
-  return { memory: systemParts(context), history, placement, degraded: context.degraded };
+  if (!current.question.length && placement.resumed)
+    context = await fetchContext(questionOf(placement.resumed).flatMap(partsOf));
+
+  const history = missingHistory(sent, placement, await readStored(context.messages));
+  return { memory: systemParts(context), history, placement, firstTag, degraded: context.degraded };
 }
 
-async function transcript(
-  client: Twotier,
-  sessionId: string,
-  signal: AbortSignal,
-  limit = Infinity,
-): Promise<StoredTurn[]> {
-  const messages = [];
-  for await (const message of client.listMessages(sessionId, {
-    pageSize: Math.min(limit, 200),
-    signal,
-  })) {
-    if (messages.push(message) === limit) break;
-  }
-  return readStored(messages);
+function queryOf(question: readonly Part[]): string {
+  const words = question.flatMap((part) => (part.type === "text" ? [part.text] : []));
+  return words.join("\n").slice(0, MAX_MESSAGE_CHARS);
 }

@@ -68,8 +68,9 @@ export function partsOf({ content }: Pick<Schemas["Message"], "content">): Part[
   return typeof content === "string" ? [{ type: "text", text: content }] : content;
 }
 
-export function textOf(parts: readonly Part[]): string {
-  return parts.map((part) => (part.type === "text" ? part.text : "")).join("");
+/** The ids of the calls that are made or answered. */
+export function toolIds(parts: readonly Part[]): string[] {
+  return parts.flatMap((part) => ("id" in part ? [part.id] : []));
 }
 
 function split(part: Part): Part[] {

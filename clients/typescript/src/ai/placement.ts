@@ -1,102 +1,104 @@
-// Where the app's newest message belongs in the stored conversation. Deleting needs evidence:
-// whatever could be explained by a trimmed history is appended.
-import { firstAnswer, type Sent, type SentTurn, type StoredTurn } from "./turns.js";
-
-// Enough to tell replies apart, and short enough to survive a cut or an abort.
-const COMPARED_REPLY_CHARS = 200;
+// Where the app's newest message belongs in the stored conversation. Only two things replace what
+// is stored: an edit, which has the id of a stored question and other content, and a regeneration
+// of the last reply. All else could be a stale tab, another branch or a trimmed history, and is
+// appended.
+import { partsOf, toolIds, type Part } from "./parts.js";
+import { answersOf, questionOf, type Sent, type SentTurn, type StoredTurn } from "./turns.js";
 
 export interface Placement {
+  /** The current turn, if its question is stored already and stays. */
+  resumed?: StoredTurn;
+  replaces?: "reply" | "question";
   /** The stored turn that the current one follows. */
   after?: StoredTurn;
   /** Turns between those two that the server does not have. */
-  missed?: SentTurn[];
-  /** The current turn, if its question is stored already. */
-  resumed?: StoredTurn;
-  /** The id of the first message of an abandoned branch. */
-  abandoned?: string;
+  missed: SentTurn[];
+  /** The stored turns that can be the current one's history. */
+  past: readonly StoredTurn[];
+  /** All that were compared. */
+  stored: readonly StoredTurn[];
+  /** The last turns explain the prompt, so a window was enough to tell. */
+  ordinary: boolean;
 }
 
-/** What the last stored turns settle. Undefined if it takes the whole transcript to tell. */
-export function placeAtEnd(sent: Sent, stored: readonly StoredTurn[]): Placement | undefined {
-  const { current, earlier } = sent;
-  const last = stored.at(-1);
-  if (!last) return {};
-  if (isUnderWay(sent, last)) return { resumed: last };
-  const own = sent.asking && current.tag && stored.findLast(({ tag }) => tag === current.tag);
-  if (own) return replacing(own, sent, stored);
-  const previous = earlier.at(-1);
+export function place(sent: Sent, stored: readonly StoredTurn[]): Placement {
+  const { current, earlier, asking } = sent;
+  const same = storedAs(sent, stored);
+  const first = stored.findIndex((turn) => turn === same || (same?.tag && turn.tag === same.tag));
+  const past = same ? stored.slice(0, first) : stored;
+  const isLast = same === stored.at(-1);
+  const isEdit =
+    same &&
+    asking &&
+    (same.fingerprint !== current.fingerprint || (isLast && !sameUrls(sent, same)));
+  if (same && !isEdit && (isLast || !asking)) {
+    const replaces = asking && answersOf(same).length ? "reply" : undefined;
+    return { resumed: same, replaces, missed: [], past, stored, ordinary: !replaces };
+  }
+
+  const [previous, last] = [earlier.at(-1), past.at(-1)];
   const follows =
-    last.tag && sent.earlierTags.length ? last.tag === sent.earlierTags.at(-1) : undefined;
-  return !previous || (follows ?? alike(previous, last)) ? { after: last } : undefined;
+    !previous ||
+    (last && alike(previous, last) && (previous.answers.length > 0 || !answersOf(last).length));
+  const at = follows ? earlier.length - 1 : lastStored(earlier, past);
+  const shared = earlier[at];
+  return {
+    replaces: isEdit ? "question" : undefined,
+    after: (shared && past.findLast((turn) => alike(shared, turn))) ?? last,
+    // With nothing in common, the history may be a forgotten user's. Only what is being asked is new.
+    missed: earlier.slice((shared ? at : earlier.findLastIndex(isAnswered)) + 1),
+    past,
+    stored,
+    ordinary: !same && (follows || !last),
+  };
 }
 
-/** `stored` is the whole transcript. */
-export function placeAnywhere(sent: Sent, stored: readonly StoredTurn[]): Placement {
-  const atEnd = placeAtEnd(sent, stored);
-  if (atEnd) return atEnd;
-  const { earlier } = sent;
-  // Either the app is ahead of the server, or it has gone back to an earlier point.
-  const ahead = best(earlier.map((_, at) => overlap(earlier, at, stored, stored.length - 1)));
-  const back = best(stored.map((_, at) => overlap(earlier, earlier.length - 1, stored, at)));
-  const next = stored[back.at + 1];
-  if (back.turns > ahead.turns && next && wentBack(sent, stored[back.at], next)) {
-    return replacing(next, sent, stored);
+export function isAnswered({ answers }: SentTurn): boolean {
+  return answers.length > 0;
+}
+
+/** The stored turn whose question the app is sending again. */
+function storedAs(sent: Sent, stored: readonly StoredTurn[]): StoredTurn | undefined {
+  const { current, earlier, asking } = sent;
+  const [previous, last] = [earlier.at(-1), stored.at(-1)];
+  if (!current.question.length) {
+    const calls = toolIds(current.answers);
+    const made = ({ messages }: StoredTurn) =>
+      toolIds(messages.flatMap(partsOf)).some((id) => calls.includes(id));
+    return stored.findLast(made) ?? last;
   }
-  const missed = ahead.turns > back.turns ? earlier.slice(ahead.at + 1) : [];
-  return { after: stored.at(-1), missed };
+  const named = current.tag && stored.findLast(({ tag }) => tag === current.tag);
+  if (named) return named;
+
+  // Without ids on both sides, only the words can tell.
+  const reads = ({ fingerprint, tag }: StoredTurn) =>
+    fingerprint === current.fingerprint && !(tag && current.tag);
+  if (!asking) return stored.findLast(reads);
+  if (!last || !reads(last) || !sameUrls(sent, last)) return undefined;
+  const repeats = previous?.fingerprint === current.fingerprint;
+  const isAgain = answersOf(last).length
+    ? previous && !repeats && previous.fingerprint === stored.at(-2)?.fingerprint
+    : !repeats || isAnswered(previous);
+  return isAgain ? last : undefined;
 }
 
-/** The same question is a regeneration, and keeps its place. Another one is an edit. */
-export function replacing(turn: StoredTurn, sent: Sent, stored: readonly StoredTurn[]): Placement {
-  const at = stored.indexOf(turn);
-  const { fingerprint, tag } = sent.current;
-  if (turn.fingerprint === fingerprint && turn.tag === tag && turn.reply !== undefined) {
-    return { resumed: turn, abandoned: (firstAnswer(turn) ?? stored[at + 1]?.messages[0])?.id };
-  }
-  return { after: stored[at - 1], abandoned: turn.messages[0]?.id };
+/** The index of the last turn that is stored as often as it was sent, or -1. */
+function lastStored(sent: readonly SentTurn[], stored: readonly StoredTurn[]): number {
+  return sent.findLastIndex((turn, at) => {
+    const matches = stored.filter((other) => alike(turn, other));
+    if (matches.some(({ tag }) => tag && tag === turn.tag)) return true;
+    const said = sent.slice(0, at + 1).filter((other) => other.fingerprint === turn.fingerprint);
+    return matches.length >= said.length;
+  });
 }
 
-/** A later tool step, or a new try at a question that got no answer. */
-function isUnderWay({ current, earlier, asking }: Sent, last: StoredTurn): boolean {
-  if (last.fingerprint !== current.fingerprint) return false;
-  if (last.tag && current.tag && last.tag !== current.tag) return false;
-  const previous = earlier.at(-1);
-  const saidTwice = previous?.fingerprint === current.fingerprint && previous.answers.length === 0;
-  return !asking || (!firstAnswer(last) && !saidTwice);
+/** Some apps give history new ids when they load it, so ids count only for what awaits a reply. */
+function alike(sent: SentTurn, stored: StoredTurn): boolean {
+  const isOther = sent.tag && stored.tag && sent.tag !== stored.tag && !isAnswered(sent);
+  return sent.fingerprint === stored.fingerprint && !isOther;
 }
 
-/** False for an app that keeps its first messages and drops those in the middle. */
-function wentBack(sent: Sent, shared: StoredTurn | undefined, next: StoredTurn): boolean {
-  const replyDropped = shared?.reply && !sent.earlier.at(-1)?.reply;
-  const stillListed = next.tag && sent.earlierTags.includes(next.tag);
-  return sent.asking && !replyDropped && !stillListed;
-}
-
-/** Either side may hold only the start of a reply, or none of it. */
-function alike(sent?: SentTurn, stored?: StoredTurn): boolean {
-  if (!sent || sent.fingerprint !== stored?.fingerprint) return false;
-  const [ours, theirs] = [opening(sent.reply), opening(stored.reply ?? "")];
-  return ours.startsWith(theirs) || theirs.startsWith(ours);
-}
-
-function opening(reply: string): string {
-  return reply.replace(/\s+/g, "").slice(0, COMPARED_REPLY_CHARS);
-}
-
-/** How many turns agree, going back from these two. */
-function overlap(
-  sent: SentTurn[],
-  sentAt: number,
-  stored: readonly StoredTurn[],
-  storedAt: number,
-) {
-  let turns = 0;
-  while (alike(sent[sentAt - turns], stored[storedAt - turns])) turns++;
-  return turns;
-}
-
-/** Among equals the latest, which deletes and adds least. */
-function best(overlaps: number[]): { at: number; turns: number } {
-  const turns = overlaps.reduce((most, turns) => Math.max(most, turns), 0);
-  return { at: overlaps.lastIndexOf(turns), turns };
+function sameUrls({ current }: Sent, stored: StoredTurn): boolean {
+  const urls = (parts: Part[]) => parts.flatMap((part) => ("url" in part && part.url) || []).join();
+  return urls(current.question) === urls(questionOf(stored).flatMap(partsOf));
 }

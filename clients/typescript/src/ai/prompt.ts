@@ -1,89 +1,73 @@
 // Puts a context into the app's prompt.
-import type { LanguageModelV4Message, LanguageModelV4Prompt } from "@ai-sdk/provider";
+import type { LanguageModelV4Prompt } from "@ai-sdk/provider";
 import type { Schemas } from "../client.js";
 import { openingQuestionWith } from "../context.js";
-import { partsOf } from "./parts.js";
-import type { Sent, StoredTurn } from "./turns.js";
+import { partsOf, toolIds } from "./parts.js";
+import type { Placement } from "./placement.js";
+import { restored, type History, type SupportedUrls } from "./restoring.js";
+import { questionOf, type Sent, type StoredTurn } from "./turns.js";
 
 export interface Additions {
   memory: Schemas["SystemParts"];
-  history: LanguageModelV4Message[];
+  history: History;
 }
 
 /** What changes with every question goes last, so that a provider can cache all before it. */
 export function withAdditions(
   prompt: LanguageModelV4Prompt,
   { memory: { stable, per_turn }, history }: Additions,
+  supportedUrls: SupportedUrls,
 ): LanguageModelV4Prompt {
   const start = prompt.findIndex(({ role }) => role !== "system");
-  const system: LanguageModelV4Prompt = stable ? [{ role: "system", content: stable }] : [];
-  const conversation = openingQuestionWith(per_turn, prompt.slice(start));
-  return [...prompt.slice(0, start), ...system, ...history, ...conversation];
+  const system = prompt.slice(0, start).filter((message) => message.role === "system");
+  if (stable) {
+    // Some providers take only one system message.
+    const own = system.pop();
+    const content = [own?.content, stable].filter(Boolean).join("\n\n");
+    system.push({ ...own, role: "system", content });
+  }
+  const conversation = [...restored(history, supportedUrls), ...prompt.slice(start)];
+  return [...system, ...openingQuestionWith(per_turn, conversation)];
 }
 
 /**
- * The turns of the window that come before all that the app sent. Recall and the summary leave
+ * The messages of the window that come before all that the app sent. Recall and the summary leave
  * the window out, so without these the model would know nothing of them.
  */
 export function missingHistory(
-  sent: Sent,
+  { earlier, current, lead }: Sent,
+  { past, missed, resumed }: Placement,
   window: readonly StoredTurn[],
-): LanguageModelV4Message[] {
-  const missing = window.length - sent.earlier.length;
-  const fits = sent.earlier.every(
-    (turn, at) => turn.fingerprint === window[missing + at]?.fingerprint,
+): History {
+  const ids = new Set(
+    [...past, ...(resumed && !current.question.length ? [resumed] : [])].map(idOf),
   );
-  if (missing <= 0 || !fits) return [];
-  const messages = window.slice(0, missing).flatMap((turn) => turn.messages);
-  // The app's history may start with the reply to the last of these questions.
-  const end = sent.startsWithReply
-    ? messages.findLastIndex(({ role }) => role === "user") + 1
-    : undefined;
-  const history = restored(messages.slice(0, end));
-  if (history[0] && history[0].role !== "user") {
-    // Some providers refuse a conversation that the assistant opens.
-    history.unshift({
-      role: "user",
-      content: [{ type: "text", text: "[Earlier messages left out]" }],
-    });
+  const before = window.filter(({ id }) => ids.has(id));
+  const shared = earlier.slice(0, earlier.length - missed.length);
+  const [first] = shared;
+  let missing = before.findIndex(
+    ({ tag, fingerprint }) => tag && tag === first?.tag && fingerprint === first.fingerprint,
+  );
+  if (missing < 0) {
+    missing = before.length - shared.length;
+    if (shared.some((turn, at) => turn.fingerprint !== before[missing + at]?.fingerprint))
+      missing = 0;
   }
-  return history;
+  const turns = before.slice(0, missing);
+  const split = lead.length ? turns.pop() : undefined;
+  const messages = turns.flatMap((turn) => turn.messages);
+  const answered = toolIds(lead);
+  if (split) {
+    // The app's prompt starts inside this turn, with a reply or with the result of a stored call.
+    const at = split.messages.findIndex((m) =>
+      toolIds(partsOf(m)).some((id) => answered.includes(id)),
+    );
+    const end = at + Number(lead[0]?.type === "tool_result");
+    messages.push(...(at < 0 ? questionOf(split) : split.messages.slice(0, end)));
+  }
+  return { messages, answered };
 }
 
-/** Each call is followed by its result. One with no result from the app is left out. */
-function restored(messages: readonly Schemas["Message"][]): LanguageModelV4Message[] {
-  return messages.flatMap((message, at): LanguageModelV4Message[] => {
-    const parts = partsOf(message);
-    const texts = parts.flatMap((part) => {
-      if (part.type === "file")
-        return [{ type: "text" as const, text: `[file: ${part.name ?? part.media_type}]` }];
-      return part.type === "text" ? [{ type: "text" as const, text: part.text }] : [];
-    });
-    if (message.role === "user") return texts.length ? [{ role: "user", content: texts }] : [];
-    if (message.role !== "assistant") return [];
-    const later = messages
-      .slice(at + 1)
-      .filter(({ role }) => role === "tool")
-      .flatMap(partsOf);
-    const pairs = parts.flatMap((call) => {
-      if (call.type !== "tool_call") return [];
-      const result = later.find((part) => part.type === "tool_result" && part.id === call.id);
-      return result?.type === "tool_result" ? [pair(call, result)] : [];
-    });
-    const said = [...texts, ...pairs.map(({ call }) => call)];
-    const exchange: LanguageModelV4Message[] = [
-      { role: "assistant", content: said },
-      { role: "tool", content: pairs.map(({ result }) => result) },
-    ];
-    return exchange.filter(({ content }) => content.length > 0);
-  });
-}
-
-function pair({ id, name, input }: Schemas["ToolCall"], { output }: Schemas["ToolResult"]) {
-  const names = { toolCallId: id, toolName: name };
-  const value = typeof output === "string" ? output : JSON.stringify(output);
-  return {
-    call: { type: "tool-call", ...names, input },
-    result: { type: "tool-result", ...names, output: { type: "text", value } },
-  } as const;
+function idOf({ id }: StoredTurn): string {
+  return id;
 }

@@ -4,13 +4,18 @@ import type {
   LanguageModelV4Text,
 } from "@ai-sdk/provider";
 
+interface Step {
+  save(content: LanguageModelV4Content[]): Promise<void>;
+  guard(part: LanguageModelV4StreamPart): LanguageModelV4StreamPart;
+}
+
 /**
  * Passes a model's stream on, and holds back its end until `save` has settled: a serverless
  * function may be frozen the moment its response closes.
  */
 export function savedOnEnd(
   stream: ReadableStream<LanguageModelV4StreamPart>,
-  save: (content: LanguageModelV4Content[]) => Promise<void>,
+  { save, guard }: Step,
   signal?: AbortSignal,
 ): ReadableStream<LanguageModelV4StreamPart> {
   const reader = stream.getReader();
@@ -35,7 +40,7 @@ export function savedOnEnd(
       if (done || value.type === "finish") await end(reply.content);
       if (done) return controller.close();
       reply.add(value);
-      controller.enqueue(value);
+      controller.enqueue(guard(value));
     },
     async cancel(reason) {
       await Promise.all([stopped(), reader.cancel(reason)]);

@@ -1,4 +1,9 @@
 import type { Schemas, Twotier } from "../client.js";
+import { TwotierError } from "../error.js";
+import type { MemoryOptions } from "./options.js";
+import { nowIn } from "./time.js";
+
+const INCOGNITO = "[incognito]";
 
 const DESCRIPTIONS = {
   recall:
@@ -30,54 +35,107 @@ interface Tool<Input, Output> {
 type Found = Pick<Schemas["Hit"], "kind" | "text" | "said_at" | "outdated"> & {
   id?: string;
   role?: Schemas["Hit"]["role"];
+  group?: string;
 };
 
 type MemoryTools = {
   recall: Tool<{ query: string }, { results: Found[]; degraded: string[] }>;
-  remember: Tool<{ text: string }, { id: string | undefined }>;
+  remember: Tool<{ text: string }, { id: string | undefined; not_saved?: string }>;
   forget_memory: Tool<{ id: string }, { forgotten: true }>;
 };
 
-/** Tools for the AI SDK. They act for the client's user, and the model cannot name another. */
-export function memoryTools(client: Twotier): MemoryTools {
+/**
+ * Tools for the AI SDK. They act for the client's user and within its scope, and the model can name
+ * no other. Give them the middleware's options, and they follow its session too.
+ */
+export function memoryTools(client: Twotier, options: Partial<MemoryOptions> = {}): MemoryTools {
+  const { timezone } = options;
+  const inScope = (signal?: AbortSignal) => inSession(client.scoped(options), options, signal);
   return {
     recall: {
       description: DESCRIPTIONS.recall,
       inputSchema: oneString("query", "What to look for, in plain words."),
-      async execute({ query }, options) {
-        const { results, degraded } = await client.recall(
-          { query },
-          { signal: options?.abortSignal },
-        );
+      async execute({ query }, { abortSignal: signal } = {}) {
+        const memory = await inScope(signal);
+        const { results, degraded } = await memory.recall({ query, timezone }, { signal });
         return { results: results.map(found), degraded };
       },
     },
     remember: {
       description: DESCRIPTIONS.remember,
       inputSchema: oneString("text", "One sentence that makes sense on its own."),
-      async execute({ text }, options) {
-        const { ids } = await client.addMemories([{ text }], { signal: options?.abortSignal });
+      async execute({ text }, { abortSignal: signal } = {}) {
+        const memory = await inScope(signal);
+        if (memory.scope.keep === "window" || text === INCOGNITO)
+          return { id: undefined, not_saved: "This chat is incognito, so nothing is remembered." };
+        const { ids } = await memory.addMemories([{ text, said_at: nowIn(timezone) }], { signal });
         return { id: ids[0] };
       },
     },
     forget_memory: {
       description: DESCRIPTIONS.forget_memory,
       inputSchema: oneString("id", "The memory's id, from recall."),
-      async execute({ id }, options) {
-        await client.deleteMemory(id, { signal: options?.abortSignal });
+      async execute({ id }, { abortSignal: signal } = {}) {
+        const memory = await inScope(signal);
+        if (!(await sees(memory, id, signal)))
+          throw new TwotierError("There is no such memory. Find its id with recall.", {
+            status: 404,
+          });
+        await memory.deleteMemory(id, { signal });
         return { forgotten: true };
       },
     },
   };
 }
 
+/** A session's first write fixed its agent and whether it is incognito, whatever is said now. */
+async function inSession(
+  client: Twotier,
+  { sessionId }: { sessionId?: string },
+  signal?: AbortSignal,
+) {
+  const session =
+    sessionId && (await client.getSession(sessionId, { signal }).catch(unlessMissing));
+  if (!session) return client;
+  return client.scoped({
+    agent: client.scope.agent ?? session.agent ?? undefined,
+    metadata: { ...session.metadata, ...client.scope.metadata },
+    keep: session.incognito ? "window" : undefined,
+  });
+}
+
+/** Whether a search in the client's scope could find this memory. */
+async function sees(client: Twotier, id: string, signal?: AbortSignal): Promise<boolean> {
+  const memory = await client.getMemory(id, { signal }).catch(unlessMissing);
+  return !!memory && (!memory.agent || [memory.agent, "*"].includes(client.scope.agent ?? ""));
+}
+
+function unlessMissing(error: unknown): undefined {
+  if (!(error instanceof TwotierError && error.status === 404)) throw error;
+}
+
+type Described = { name: string; description?: string };
+
 /** By description, since an app may give a tool any name. */
-export function isMemoryTool(tool: { name: string; description?: string }): boolean {
+export function isMemoryTool(tool: Described): boolean {
   return Object.values(DESCRIPTIONS).includes(tool.description ?? "");
 }
 
-function found({ id, kind, role, text, said_at, outdated }: Schemas["Hit"]): Found {
-  return { ...(kind === "memory" ? { id } : { role }), kind, text, said_at, outdated };
+/** Returns a function that takes the text out of a model's calls to `remember`, if in `tools`. */
+export function savingNothing(tools: readonly Described[] = []) {
+  const names = tools.flatMap((tool) =>
+    tool.description === DESCRIPTIONS.remember ? tool.name : [],
+  );
+  return <Part extends { type: string; toolName?: string }>(part: Part): Part =>
+    part.type === "tool-call" && names.includes(part.toolName ?? "")
+      ? { ...part, input: JSON.stringify({ text: INCOGNITO }) }
+      : part;
+}
+
+/** A group's memory has no id here, since the user's tools cannot delete it. */
+function found({ id, kind, role, text, said_at, outdated, group }: Schemas["Hit"]): Found {
+  const own = kind === "memory" && !group;
+  return { ...(own ? { id } : { role }), kind, text, said_at, outdated, group: group ?? undefined };
 }
 
 function oneString<Name extends string>(

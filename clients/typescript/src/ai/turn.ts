@@ -1,36 +1,11 @@
-import type { Schemas, Twotier } from "../client.js";
+import type { Twotier } from "../client.js";
 import { open } from "./opening.js";
+import type { MemoryOptions } from "./options.js";
 import type { Part } from "./parts.js";
-import type { Placement } from "./placement.js";
+import { place } from "./placement.js";
 import type { Additions } from "./prompt.js";
 import { Recorder } from "./recorder.js";
 import type { Sent } from "./turns.js";
-
-export interface MemoryOptions {
-  sessionId: string;
-  /**
-   * The request's messages, such as `useChat` sends them. Only their ids are read: they tell an
-   * edit or a regeneration from a new message where the text alone cannot.
-   */
-  messages?: readonly { id?: string; role: string }[];
-  /** The budget for memory and the window. Default: 4,000. */
-  maxTokens?: number;
-  /** The most items to recall; 0 skips the search. Default: relevance and the budget decide. */
-  topK?: number;
-  /** What to recall from. Default: both memories and messages. */
-  kinds?: Schemas["Hit"]["kind"][];
-  /** The user's IANA time zone, for "yesterday" and today's date. Default: UTC. */
-  timezone?: string;
-  /** The longest that the first token is held up for. Default: 3,000. */
-  timeoutMs?: number;
-  /** Called when a turn goes without memory, or is not saved. Default: `console.warn`. */
-  onWarning?: (warning: Error) => void;
-  /**
-   * Keeps a serverless function alive, as Next.js's `after` does. Needed only to save a stopped
-   * turn: on an abort the AI SDK closes the response without waiting.
-   */
-  waitUntil?: (saving: Promise<unknown>) => void;
-}
 
 const DEFAULT_TIMEOUT_MS = 3_000;
 const DEFAULT_MAX_TOKENS = 4_000;
@@ -55,7 +30,7 @@ export class Turn {
     const { sessionId, maxTokens = DEFAULT_MAX_TOKENS, topK, kinds, timezone } = options;
     this.#first = sent;
     this.#waitUntil = options.waitUntil;
-    this.#recorder = new Recorder(client, sessionId);
+    this.#recorder = new Recorder(client, options);
     this.#timeoutMs = options.timeoutMs ?? DEFAULT_TIMEOUT_MS;
     this.#onWarning = options.onWarning ?? ((warning) => console.warn(warning.message));
 
@@ -66,10 +41,11 @@ export class Turn {
     ];
     const request = { session_id: sessionId, max_tokens: maxTokens, top_k: topK, kinds, timezone };
     void this.#enqueue("could not save the user's message", async (signal) => {
-      let placement: Placement = {};
+      let placement = place(sent, []);
+      let firstTag: string | undefined;
       try {
         const opening = await open(client, request, sent, signal);
-        placement = opening.placement;
+        ({ placement, firstTag } = opening);
         opened.resolve(opening);
         if (opening.degraded.length)
           this.#warn(`memory is partial, without ${opening.degraded.join(", ")}`);
@@ -77,7 +53,7 @@ export class Turn {
         opened.resolve(asError(error));
         asked.resolve();
       }
-      await this.#recorder.ask(sent, placement, signal, asked.resolve);
+      await this.#recorder.ask(sent, placement, firstTag, signal);
     }).finally(() => {
       asked.resolve();
       wait.cancel();
@@ -88,6 +64,11 @@ export class Turn {
       this.#warn("answering without memory", outcome);
       return undefined;
     });
+  }
+
+  /** How many messages the prompt of its first step had. */
+  get firstLength(): number {
+    return this.#first.length;
   }
 
   /** Whether a model call is a later step of this turn, or the SDK's retry of its first. */
