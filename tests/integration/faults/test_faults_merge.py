@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from unittest.mock import patch
 
+import psycopg
 import pytest
 
 from tests.support.merging import index_faults, merge
@@ -25,7 +26,7 @@ def database_url(postgres_server):
 
 
 class Bucket:
-    """S3 in a dict, since each of these tests builds its history dozens of times."""
+    """S3 in a dict, so that it can be put back dozens of times."""
 
     def __init__(self):
         self.objects = {}
@@ -92,47 +93,77 @@ def down_from(app, step):
                 stack.enter_context(patch.object(store, name, failing(getattr(store, name), error)))
         yield refused
     app.queue.is_down = False
-    app.sql("UPDATE twotier.segments SET leased_until = NULL")
+    app.services.database.run(
+        lambda db: db.execute("UPDATE twotier.segments SET leased_until = NULL")
+    )
 
 
 def cut_offs(app):
-    """Gives a new history for each step, with a merge that was cut off there.
-
-    A step that only reads leaves what the one before it left, so it is not given twice.
-    """
-    users, before = history(app), None
+    """Gives the users after a merge was cut off at each step that leaves the stores otherwise."""
+    ada, guest, team = users = history(app)
+    restore, before = saved(app, users), None
     for step in count():
-        untouched = state(app, users)
+        restore()
         with down_from(app, step) as refused:
-            reply = users[0].call("POST", "/v1/merge", {"from_user_id": users[1].id})
+            reply = ada.call("POST", "/v1/merge", {"from_user_id": guest.id})
         if not refused:
             assert step > 25
             return
         assert "send it again" in str(reply.body) or reply.body["degraded"]
-        if (left := state(app, users)) != untouched:
-            if left != before:
-                yield users
-            users, before = history(app), left
+        left = app.sql(STAGE), [owner for owner, _ in app.bucket.objects], app.redis_keys(guest)
+        if left != before:
+            before = left
+            yield ada, guest, team
 
 
-def state(app, users):
-    """Enough to tell any two stages of a merge apart."""
-    keys = [user.key for user in users]
-    [row] = app.sql(
+STAGE = """
+    SELECT ARRAY(SELECT stale_version IS NULL FROM twotier.users ORDER BY key),
+        ARRAY(SELECT passages FROM twotier.collections ORDER BY user_id),
+        ARRAY(SELECT (former_key, is_copied)::text FROM twotier.segments),
+        ARRAY(SELECT author FROM twotier.messages WHERE author IS NOT NULL),
+        ARRAY(SELECT (next_session, is_indexed, ended_version > 0)::text FROM twotier.merges)
+"""
+
+
+def saved(app, users):
+    """Gives a function that puts every store back, which is quicker than another history."""
+    tables = app.sql(
         """
-        SELECT ARRAY(
-            SELECT (stale_version IS NULL, (SELECT count(*) FROM twotier.passages WHERE user_id = u.id),
-                ARRAY(SELECT (former_key IS NULL, is_copied) FROM twotier.segments WHERE user_id = u.id)
-            )::text FROM unnest(%(keys)s::text[]) WITH ORDINALITY k JOIN twotier.users u ON key = k
-            ORDER BY ordinality
-        ), (SELECT count(*) FROM twotier.messages WHERE author = %(guest)s), ARRAY(
-            SELECT (sign(next_session), next_seq > 0, is_indexed, ended_version IS NULL)::text
-            FROM twotier.merges WHERE guest_key = %(guest)s
-        )
-        """,
-        {"keys": keys, "guest": keys[1]},
+        SELECT table_name, string_agg(quote_ident(column_name), ', ')
+        FROM information_schema.columns JOIN pg_tables
+            ON (schemaname, tablename) = (table_schema, table_name)
+        WHERE table_schema = 'twotier' AND is_generated = 'NEVER' GROUP BY 1
+        """
     )
-    return row, [(len(app.bucket.names(user.key)), len(app.redis_keys(user))) for user in users]
+    app.sql("DROP SCHEMA IF EXISTS saved CASCADE; CREATE SCHEMA saved")
+    app.sql(";".join(f"CREATE TABLE saved.{t} AS SELECT {c} FROM twotier.{t}" for t, c in tables))
+    refill = "SET LOCAL session_replication_role = replica;" + ";".join(
+        f"DELETE FROM twotier.{t};"
+        f"INSERT INTO twotier.{t} ({c}) OVERRIDING SYSTEM VALUE TABLE saved.{t}"
+        for t, c in tables
+    )
+    objects = dict(app.bucket.objects)
+
+    def restore():
+        app.services.database.transact(lambda db: db.execute(refill))
+        app.bucket.objects = dict(objects)
+        app.queue.jobs.clear()
+        for user in users:
+            app.upstash.command("DEL", "none", *app.redis_keys(user))
+            app.services.mirror.restore(user.key, "s")
+
+    return restore
+
+
+def traces(app):
+    """Like `app.traces_of`, over one connection."""
+    with psycopg.connect(app.services.settings.database_url) as db:
+
+        def sql(query, values=None):
+            return db.execute(query, values).fetchall()
+
+        with patch.object(app, "sql", sql):
+            return app.traces_of("guestmark")
 
 
 def messages(user):
@@ -176,13 +207,12 @@ def test_a_forget_at_any_step_leaves_nothing_of_that_user(app, first):
         assert exported(one) == one.window() == app.bucket.names(one.key) == []
         assert messages(other) == kept
         if first == "user" and not kept:
-            assert not app.traces_of("guestmark")
+            assert not traces(app)
             assert not app.bucket.objects
         other.delete("/v1/me")
-        assert (app.traces_of("guestmark"), app.bucket.objects) == ([], {})
-        for table in ("merges", "tombstones", "segments", "spaces", "detached"):
-            assert not app.sql(f"SELECT 1 FROM twotier.{table}"), table
-        app.sql("DELETE FROM twotier.users WHERE key = ANY(%s)", [[ada.key, guest.key]])
+        assert (traces(app), app.bucket.objects) == ([], {})
+        tables = ("merges", "tombstones", "segments", "spaces", "detached")
+        assert not app.sql(" UNION ".join(f"SELECT '{t}' FROM twotier.{t}" for t in tables))
 
 
 def test_with_no_time_each_request_gets_further_and_the_sweep_finishes_too(app, monkeypatch):
