@@ -236,6 +236,21 @@ def test_system_messages_belong_to_the_server_key_alone(with_token):
     assert user.call("POST", "/v1/import", server.get("/v1/export")).status == 403
 
 
+def test_a_merge_takes_only_the_user_that_the_server_names(with_token):
+    server, token = with_token
+    guest = server.app.user()
+    namesake = server.app.group(guest.id)
+    guest.say("I live in Oslo.")
+    with_secret(namesake)
+    before = exported(namesake)
+
+    assert token.call("POST", "/v1/merge", {"from_user_id": guest.id}).status == 403
+    assert server.transcript() == []
+    server.post("/v1/merge", from_user_id=guest.id)
+
+    assert (server.transcript(), exported(namesake)) == (["I live in Oslo."], before)
+
+
 def test_a_token_cannot_name_another_user(with_token):
     _, user = with_token
     headers = {**user.headers, "X-User-Id": "someone-else"}

@@ -1,5 +1,7 @@
 """POST /v1/merge. Cut-offs are in tests/integration/faults/test_faults_merge.py."""
 
+from unittest.mock import patch
+
 import pytest
 
 from tests.support.given import assistant, given, memory_path
@@ -7,6 +9,7 @@ from tests.support.heavy import load, memory
 from tests.support.merging import index_faults, merge, riding
 from tests.support.notation import notation_extractor
 from tests.support.transfer import exported
+from twotier.core.extraction.job_run import JobRun
 from twotier.models.basics import microseconds, now
 
 NOTHING = {"sessions": 0, "messages": 0, "memories": 0, "facts": 0}
@@ -166,6 +169,23 @@ def test_turns_in_the_queue_follow_the_guest(app, ada, guest):
     assert guest.window() == ["a fresh start"]
     ada.delete("/v1/me")
     assert team.transcript() == []
+
+
+def test_a_reply_and_an_extraction_that_a_merge_overtakes_are_not_lost(app, ada, guest):
+    def after_a_merge(call):
+        return lambda *args: merge(ada, guest) and call(*args)
+
+    recorder, extractor = app.services.recorder, app.services.extractor
+    with patch.object(recorder, "record", after_a_merge(recorder.record)):
+        reply = guest.post("/v1/chat", session_id="s", message="hello")["reply"]
+    app.work()
+    guest.say("+has a kayak", "t")
+    with patch.object(extractor, "extract", after_a_merge(extractor.extract)):
+        app.services.worker.work(app.queue.jobs.pop(), JobRun.lasting(60))
+    app.work()
+
+    assert (ada.window(), ada.memories()) == (["hello", reply], ["has a kayak"])
+    assert exported(guest) == []
 
 
 @pytest.mark.parametrize("forgotten", ["user", "guest"])

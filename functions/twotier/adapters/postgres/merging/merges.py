@@ -7,6 +7,7 @@ from twotier.adapters.postgres.lifecycle.members import GROUPS
 from twotier.adapters.postgres.merging import authors, reindexing
 from twotier.adapters.postgres.merging.handover import hand_over
 from twotier.adapters.postgres.users import USER_ID, LockedUser, lock_user
+from twotier.adapters.postgres.writers import lock_to_write
 from twotier.models.basics import UserKey
 from twotier.models.memories import Counts
 from twotier.models.merges import Merged
@@ -141,7 +142,7 @@ class PostgresMerges:
 
 def _lock_both(db: Connection, guest: UserKey, user: UserKey) -> tuple[LockedUser, LockedUser]:
     """Always in one order, against deadlocks. They get one version, which neither has had."""
-    locked = {key: lock_user(db, key) for key in sorted([guest, user])}
+    locked = {key: lock_to_write(db, key) for key in sorted([guest, user])}
     version = max(each.version for each in locked.values())
     db.execute("UPDATE twotier.users SET version = %s WHERE key = ANY(%s)", [version, list(locked)])
     return replace(locked[guest], version=version), replace(locked[user], version=version)

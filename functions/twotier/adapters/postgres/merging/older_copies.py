@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import replace
 from datetime import timedelta
+from typing import NamedTuple
 
 from twotier.adapters.postgres import rows
 from twotier.adapters.postgres.memory.checks import queue_repeat_search
@@ -44,12 +45,23 @@ _REWORDED = f"""
 """
 
 
+class Search(NamedTuple):
+    """For the repeats of what was removed."""
+
+    version: int
+    text: str
+    agent: str | None = None
+    erases: bool = False
+
+
 def remove_older_copies(owner: LockedUser, deleted_by: LockedUser) -> None:
     """The caller must end the transaction as a delete does."""
     db, ids = owner.db, {"own": owner.id, "other": deleted_by.id}
-    removed = _remove_facts(owner, deleted_by) + _remove_claims(owner, deleted_by)
-    for version, text, agent in list(dict.fromkeys(removed))[:_MAX_REPEAT_SEARCHES]:
-        queue_repeat_search(replace(owner, version=version), text, erases=False, agent=agent)
+    any_tombstone = "SELECT FROM twotier.tombstones WHERE user_id = %(other)s LIMIT 1"
+    if deleted_by.has_merges or db.execute(any_tombstone, ids).rowcount:
+        removed = _remove_facts(owner, deleted_by) + _remove_claims(owner, deleted_by)
+        for version, text, agent, erases in list(dict.fromkeys(removed))[:_MAX_REPEAT_SEARCHES]:
+            queue_repeat_search(replace(owner, version=version), text, erases=erases, agent=agent)
     for row in db.execute(_HIDDEN, ids).fetchall():
         request = rows.hidden_by(row)
         for claim in read_claims(owner, [row.own_row]):
@@ -59,10 +71,6 @@ def remove_older_copies(owner: LockedUser, deleted_by: LockedUser) -> None:
                 withdraw_claims(owner, [], request, {claim.topic: _lost_items(deleted_by, claim)})
     if reworded := [row.id for row in db.execute(_REWORDED, ids)]:
         withdraw_sources(owner, sources_of(owner, reworded))
-
-
-Search = tuple[int, str, str | None]
-"""For repeats: the version of the delete, the text, and the agent."""
 
 
 def _remove_facts(owner: LockedUser, other: LockedUser) -> list[Search]:
@@ -81,7 +89,8 @@ def _remove_facts(owner: LockedUser, other: LockedUser) -> list[Search]:
             ]
             if not older:
                 continue
-            searches += [(version, f"{key}: {i}", None) for v in older for i in items_of(v)]
+            texts = [f"{key}: {item}" for value in older for item in items_of(value)]
+            searches += [Search(version, text, erases=how == ERASED) for text in texts]
             if how == ERASED:
                 erase_claims(owner, [value.row for value in older], as_of=version)
                 continue
@@ -101,10 +110,10 @@ def _remove_claims(owner: LockedUser, other: LockedUser) -> list[Search]:
             continue
         for claim in read_claims(owner, [by_subject[subject].id]):  # unless it went with another
             if claim.kind == "memory":
-                searches.append((version, claim.text or "", claim.agent))
+                searches.append(Search(version, claim.text or "", claim.agent))
                 erase_claims(owner, [claim.row], as_of=version)
             elif lost := _lost_items(other, claim):
-                searches += [(version, f"{claim.topic}: {item}", None) for item in lost]
+                searches += [Search(version, f"{claim.topic}: {item}") for item in lost]
                 erase_claims(owner, [], {claim.topic: lost}, as_of=version)
     return searches
 
