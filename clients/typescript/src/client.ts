@@ -15,7 +15,6 @@ import { Transport, type Call } from "./transport.js";
 /** Every request and reply by its name in the OpenAPI document, as in `Schemas["Hit"]`. */
 export type Schemas = components["schemas"];
 
-type Merged = Schemas["Deleted"] & { renamed: Record<string, string> };
 type VendorFormat = Schemas["VendorContext"]["format"];
 
 /** One user's or group's memory. Making a client costs nothing, so make one for each request. */
@@ -290,9 +289,9 @@ export class Twotier {
   }
 
   /** Moves a guest's memory to this user, and forgets the guest. After a 503, call it again. */
-  merge(fromUserId: string, options?: CallOptions): Promise<Merged> {
+  merge(fromUserId: string, options?: CallOptions): Promise<Schemas["Merged"]> {
     const call = { ...options, body: { from_user_id: fromUserId } };
-    return this.#http.json("POST /v1/merge" as never, call as never);
+    return this.#http.json("POST /v1/merge", call);
   }
 
   /** Needs the server key, and a server that keeps user ids. */

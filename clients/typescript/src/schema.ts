@@ -29,6 +29,7 @@ export interface Routes {
     "POST /v1/context": { body: components["schemas"]["ContextRequest"]; reply: components["schemas"]["Context"] };
     "POST /v1/import": { body: components["schemas"]["ExportPage"]; reply: components["schemas"]["Imported"] };
     "POST /v1/memories": { body: components["schemas"]["RememberRequest"]; reply: components["schemas"]["Stored"] };
+    "POST /v1/merge": { body: components["schemas"]["MergeBody"]; reply: components["schemas"]["Merged"] };
     "POST /v1/recall": { body: components["schemas"]["RecallRequest"]; reply: components["schemas"]["Recalled"] };
     "POST /v1/sessions/{session_id}/messages": { body: components["schemas"]["RecordRequest"]; reply: components["schemas"]["Stored"] };
     "PUT /v1/facts/{key}": { body: components["schemas"]["FactRequest"]; reply: components["schemas"]["Fact"] };
@@ -875,6 +876,49 @@ export interface components {
              * @description The memory that said this before an edit.
              */
             wording_of?: string | null;
+        };
+        /** MergeBody */
+        MergeBody: {
+            /**
+             * From User Id
+             * @description The guest, who is forgotten afterwards.
+             */
+            from_user_id: string;
+        };
+        /**
+         * Merged
+         * @description What the guest had. A repeat gives the same.
+         */
+        Merged: {
+            /** Degraded */
+            degraded: ("window" | "facts" | "embedding" | "recall" | "store" | "queue" | "archive" | "index")[];
+            /**
+             * Facts
+             * @default 0
+             */
+            facts: number;
+            /**
+             * Memories
+             * @default 0
+             */
+            memories: number;
+            /**
+             * Messages
+             * @default 0
+             */
+            messages: number;
+            /**
+             * Renamed
+             * @description The new id of each session whose id was taken, by its old one.
+             */
+            renamed: {
+                [key: string]: string;
+            };
+            /**
+             * Sessions
+             * @default 0
+             */
+            sessions: number;
         };
         /**
          * Message

@@ -65,6 +65,13 @@ describe("scopes in the client", () => {
     equal((await group.me()).messages, 0);
   });
 
+  it("merges a guest into a user", async () => {
+    const [guest, { client }] = [new User(), new User()];
+    await guest.client.record("chat", [said("Hi")], { keep: "transcript" });
+    const { messages, renamed } = await client.merge(guest.id);
+    equal([messages, renamed, (await client.getSession("chat")).messages], [1, {}, 1]);
+  });
+
   it("records and gives messages in a vendor's format", async () => {
     const { client } = new User();
     const call = { id: "c1", type: "function", function: { name: "sky", arguments: "{}" } };
