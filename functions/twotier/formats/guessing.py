@@ -39,7 +39,7 @@ def _format_of_part(part: Any) -> Format | None:
     return None
 
 
-def _likely_vendor(message: Any) -> Format | None:
+def likely_vendor(message: Any) -> Format | None:
     """By what our own format refuses, though more than one vendor's may take it."""
     match message:
         case {"stop_reason": _} | {"content": [{"citations": _} | {"cache_control": _}, *_]}:
@@ -54,7 +54,7 @@ def _likely_vendor(message: Any) -> Format | None:
 
 
 def refuse_another_format(format: Format, message: Any, path: str) -> None:
-    found = format_of(message) or (_likely_vendor(message) if format == "twotier" else None)
+    found = format_of(message) or (likely_vendor(message) if format == "twotier" else None)
     if found not in (None, format):
         raise InvalidInput(
             f"{path}: looks like a message in the {found} format, but is read as {format}. "

@@ -84,8 +84,8 @@ def test_times_are_kept_and_keep_decides_what_is_extracted(served):
     served.cli("import", "-", *options, stdin=history)
     served.app.work()
     assert [m.created_at.isoformat()[11:] for m in served.user.list_messages("s")] == [
-        "09:00:00+01:00",
         "09:00:00+02:00",
+        "09:00:00+01:00",
         "09:00:00+00:00",
     ]
     assert served.user.get_facts().facts == {}

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from typing import IO, TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
 from twotier.cli import terminal
 from twotier.cli.connection import Target, with_target
+from twotier.cli.scopes import with_scope
 
 if TYPE_CHECKING:
     from zoneinfo import ZoneInfo
@@ -23,7 +24,7 @@ def _zone(context: click.Context, option: click.Parameter, name: str | None) -> 
 
 
 @click.command("import")
-@click.argument("file", type=click.File("rb"))
+@click.argument("file", nargs=-1, required=True, type=click.Path(exists=True, allow_dash=True))
 @click.option("--session", metavar="ID", help="For messages that have no session_id.")
 @click.option(
     "--keep",
@@ -31,24 +32,30 @@ def _zone(context: click.Context, option: click.Parameter, name: str | None) -> 
     help="transcript: messages are searchable, but no model extracts from them. Default: all.",
 )
 @click.option("--timezone", metavar="ZONE", callback=_zone, help="Of times that have no offset.")
+@click.option("--date-order", type=click.Choice(["dmy", "mdy"]), help="Of dates like 01/02/2025.")
 @click.option("--ignore", metavar="FIELD", multiple=True, help="Drop this field of each message.")
 @click.option("--from-user", metavar="ID", help="Of a file with several user_ids, take this one.")
-@click.option("--each-user", is_flag=True, help="Import each user_id as that user.")
+@click.option(
+    "--each-user", is_flag=True, help="Import each user_id as that user, or as a --group's author."
+)
+@click.option("--keep-agents", is_flag=True, help="Make each of mem0's agents an agent here.")
+@with_scope("agent", "metadata")
 @click.option("--dry-run", is_flag=True, help="Check the file, and send nothing.")
 @terminal.json_option
 @with_target
 def import_file(
     target: Target,
-    file: IO[bytes],
+    file: tuple[str, ...],
     keep: Literal["all", "transcript"] | None,
     dry_run: bool,
     as_json: bool,
     **choices: Any,
 ) -> None:
-    """Load an export, mem0's memories or a chat history.
+    """Load a chat history, mem0's memories or an export.
 
-    FILE (- for stdin) is what `twotier export` wrote, the JSON of mem0's get_all, or JSON Lines of
-    messages. All of it is checked before any is sent, and running it again doubles nothing.
+    FILE (- for stdin) is a ChatGPT or Claude export, JSON Lines of messages or of
+    {"messages": [...]}, a CSV of messages, mem0's list of memories, or what `twotier export` wrote.
+    All of it is checked before any is sent, and running it again doubles nothing.
 
     \b
     A message (id, name and created_at are optional):
@@ -57,12 +64,15 @@ def import_file(
     \b
     Examples:
       twotier import --user ada ada.jsonl
-      twotier import --each-user mem0.json
+      twotier import --user ada --dry-run chatgpt-export.zip
+      twotier import --each-user --keep-agents mem0.json
       twotier import --user ada --session old --keep transcript history.jsonl
     """
     from twotier.cli.importing.job import ImportJob
 
     job = ImportJob.prepare(target, file, keep=keep, **choices)
+    for line in (*job.notices.lines(), job.cost()):
+        terminal.note(terminal.one_line(line))
     if not dry_run:
         job.run()
     if as_json:

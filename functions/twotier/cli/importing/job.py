@@ -1,97 +1,95 @@
-"""Reads and checks a file, then sends it, keeping count of how far it got."""
+"""Reads and checks files, then sends them, keeping count of how far it got."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import tzinfo
-from typing import IO, Any, Self
+from functools import cached_property
+from tempfile import TemporaryFile
+from typing import Any, Self
 
 import click
 
 from twotier.cli import terminal
 from twotier.cli.connection import Target
-from twotier.cli.importing import mem0, messages, twotier_export
-from twotier.cli.importing.batches import Batch, ReadOptions
-from twotier.cli.importing.entries import (
-    Entry,
-    entries_of,
-    of_each_user,
-    of_one_user,
-    read_documents,
-)
-from twotier.client import ApiError, User
+from twotier.cli.importing.batches import Batch, ReadOptions, Spool
+from twotier.cli.importing.entries import Entry
+from twotier.cli.importing.notices import Notices
+from twotier.cli.importing.owners import Owners
+from twotier.cli.importing.plan import Plan
+from twotier.cli.importing.times import Times
+from twotier.cli.scopes import Scope
+from twotier.client import ApiError, Client, User
 from twotier.errors import InvalidInput, TwotierError
+from twotier.models.basics import Input
 from twotier.models.messages import Keep
+from twotier.models.scopes import Agent, Metadata
 
 
-@dataclass(frozen=True)
-class Format:
-    name: str
-    item: str
-    """What the user is told that it holds."""
-    matches: Callable[[Sequence[Entry]], bool]
-    read: Callable[[Sequence[Entry], ReadOptions], Iterator[Batch]]
-
-
-# The first that matches a file reads it.
-_FORMATS = (
-    Format("twotier", "record", twotier_export.matches, twotier_export.read),
-    Format("mem0", "memory", mem0.matches, mem0.read),
-    Format("messages", "message", lambda _: True, messages.read),
-)
+class _WriteScope(Input):
+    agent: Agent | None = None
+    metadata: Metadata | None = None
 
 
 @dataclass
 class ImportJob:
-    format: Format
-    who: str
-    requests: list[tuple[User, Batch]]
+    target: Target
+    scope: Scope
     keep: Keep
+    owners: Owners
+    plan: Plan
+    notices: Notices = field(default_factory=Notices)
     counts: Counter[str] = field(default_factory=Counter)
     degraded: set[str] = field(default_factory=set)
+    _users: dict[str | None, User] = field(default_factory=dict)
 
     @classmethod
     def prepare(
         cls,
         target: Target,
-        file: IO[bytes],
+        paths: Sequence[str],
         *,
+        scope: Scope,
         session: str | None,
         keep: Keep | None,
         timezone: tzinfo | None,
+        date_order: str | None,
         ignore: Sequence[str],
         from_user: str | None,
         each_user: bool,
+        keep_agents: bool,
     ) -> Self:
         if each_user and (target.user_id or target.token or from_user):
             raise click.UsageError(
                 "--each-user takes the server key, and no --user or --from-user."
             )
-        user = None if each_user else target.user()
-        try:
-            entries = _read(file)
-            found = next(f for f in _FORMATS if f.matches(entries))
-            if found.item != "message" and (session or keep or ignore):
-                raise InvalidInput("--session, --keep and --ignore are for files of messages.")
-            groups = [(user, of_one_user(entries, from_user))] if user else _each(target, entries)
-            options = ReadOptions(session, timezone, ignore, has_server_key=target.token is None)
-            requests = [(u, batch) for u, own in groups for batch in found.read(own, options)]
-        except InvalidInput as error:
-            name = getattr(file, "name", "<stdin>")
-            raise InvalidInput(f"{name}: {error}\nNothing was imported.") from error
-        who = terminal.counted(len(groups), "user") if each_user else target.who
-        return cls(found, who, requests, keep or "all")
-
-    @property
-    def size(self) -> int:
-        return sum(len(batch.items) for _, batch in self.requests)
+        Entry("option", {}).validated(_WriteScope, scope, agent="--agent", metadata="--metadata")
+        in_group = target.group_id is not None
+        spool = Spool(click.get_current_context().with_resource(TemporaryFile()))  # noqa: SIM115
+        job = cls(target, scope, keep or "all", Owners(from_user, each_user, in_group), Plan(spool))
+        if not each_user:
+            job._user(Batch())
+        options = ReadOptions(
+            session_id=session,
+            times=Times(timezone, date_order),
+            ignored=ignore,
+            metadata=scope.get("metadata", {}),
+            keep_agents=keep_agents,
+            in_group=in_group,
+            has_server_key=target.token is None,
+            notices=job.notices,
+        )
+        chosen = {"session": session, "keep": keep, "ignore": ignore, "keep-agents": keep_agents}
+        given = [f"--{name}" for name, value in (chosen | scope).items() if value]
+        job.plan.read(paths, options, job.owners, given, job._user)
+        return job
 
     def run(self) -> None:
-        total = terminal.counted(self.size, self.format.item)
+        total = self._counted(self.plan.size)
         with terminal.progress() as show:
-            for user, batch in self.requests:
+            for batch in self.plan.batches:
                 try:
-                    self._send(user, batch)
+                    self._send(self._user(batch), batch)
                     show(f"{self.counts['sent']:,} of {total}")
                 except (ApiError, KeyboardInterrupt) as error:
                     raise TwotierError(
@@ -102,53 +100,100 @@ class ImportJob:
                     ) from error
 
     def totals(self) -> dict[str, Any]:
-        counts = {"read": self.size, "sent": 0, **self.counts}
-        return {"format": self.format.name, **counts, "degraded": sorted(self.degraded)}
+        return {
+            "format": self.plan.format.name,
+            **{"read": self.plan.size, "sent": 0, **self.counts},
+            "model_calls": dict(zip(("fewest", "most"), self._calls(), strict=True)),
+            "notices": self.notices.lines(),
+            "degraded": sorted(self.degraded),
+        }
+
+    def cost(self) -> str:
+        fewest, most = self._calls()
+        if not most:
+            return "Extraction will take no model calls."
+        calls = f"{fewest:,} to " * (fewest < most) + terminal.counted(most, "model call")
+        saving = " With --keep transcript it takes none." * ("--keep" in self.plan.format.options)
+        return f"Extraction will take about {calls}, if all of this is new.{saving}"
 
     def preview(self) -> str:
-        return f"Would import {terminal.counted(self.size, self.format.item)} for {self.who}."
+        return f"Would import {self._counted(self.plan.size)} for {self._who()}."
 
     def summary(self) -> str:
-        if self.format.item == "record":
-            imported = terminal.counted(self.counts["imported"], "record")
-            skipped = f"{self.counts['skipped']:,} that were known already"
-            return f"Imported {imported} for {self.who}, and skipped {skipped}."
-        sent = terminal.counted(self.counts["sent"], self.format.item)
-        return f"Imported {sent} for {self.who}. Any that were known already were not added again."
+        if self.plan.format.item == "record":
+            return (
+                f"Imported {self._counted(self.counts['imported'])} for {self._who()}, and skipped "
+                f"{self.counts['skipped']:,} that were known already, deleted or another owner's."
+            )
+        known = "Any that were known already were not added again."
+        if changed := self.counts["changed"]:
+            known += f" In {terminal.counted(changed, 'session')}, a stored text differs and stays."
+        return f"Imported {self._counted(self.counts['sent'])} for {self._who()}. {known}"
+
+    def _calls(self) -> tuple[int, int]:
+        return self.plan.estimate.calls() if self.keep == "all" else (0, 0)
+
+    def _counted(self, number: int) -> str:
+        return terminal.counted(number, self.plan.format.item)
+
+    def _who(self) -> str:
+        if not self.owners.each_user:
+            return self.target.who
+        users = terminal.counted(len(self.owners.names), "user")
+        return f"{users} in {self.target.who}" if self.owners.in_group else users
+
+    @cached_property
+    def _client(self) -> Client:
+        return self.target.client()
+
+    def _user(self, batch: Batch) -> User:
+        if (name := batch.user_id) not in self._users:
+            if name is None:
+                self._users[name] = self.target.user(**self.scope)
+                return self._users[name]
+            try:
+                if group := self.target.group_id:
+                    self._users[name] = self._client.group(group, author=name, **self.scope)
+                else:
+                    self._users[name] = self._client.user(name, **self.scope)
+            except ApiError as error:
+                raise InvalidInput(f"{batch.place}: {error.detail}") from error
+        return self._users[name]
 
     def _send(self, user: User, batch: Batch) -> None:
-        if batch.page is not None:
-            reply = user.import_page(batch.page)
+        if self.plan.format.item == "record":
+            reply = user.import_page({"version": 1, "records": batch.items})
             self.counts.update(imported=reply.imported, skipped=reply.skipped)
             self.degraded.update(reply.degraded)
-        elif self.format.item == "memory":
-            self.degraded.update(user.remember(*batch.items).degraded)
+        elif self.plan.format.item == "memory":
+            self.degraded.update(user.remember(*batch.items, agent=batch.agent).degraded)
         else:
-            self.degraded.update(
-                user.record(batch.session_id, batch.items, keep=self.keep).degraded
-            )
+            self._send_messages(user, batch)
         self.counts["sent"] += len(batch.items)
 
+    def _send_messages(self, user: User, batch: Batch) -> None:
+        def record(messages: list[Any]) -> None:
+            reply = user.record(batch.session_id, messages, keep=self.keep, metadata=batch.metadata)
+            self.degraded.update(reply.degraded)
 
-def _read(file: IO[bytes]) -> list[Entry]:
-    documents = read_documents(file.read())
-    entries = [entry for line, document in documents for entry in entries_of(line, document)]
-    if not entries:
-        raise InvalidInput("it holds nothing to import.")
-    _, last = documents[-1]
-    if isinstance(last, dict) and "results" in last:
-        if last.get("next"):
-            terminal.note("mem0 has more pages than this file holds. Import those too.")
-        if last.get("relations"):
-            terminal.note("mem0's graph relations are left out.")
-    return entries
-
-
-def _each(target: Target, entries: list[Entry]) -> list[tuple[User, list[Entry]]]:
-    client, groups = target.client(), []
-    for user_id, own in of_each_user(entries).items():
         try:
-            groups.append((client.user(user_id), own))
+            record(batch.items)
         except ApiError as error:
-            raise InvalidInput(f"{own[0].place}: {error.detail}") from error
-    return groups
+            if error.status != 409 or not self.plan.format.has_global_ids:
+                raise
+            # A reply that was continued has grown since the last export. The rest must still go in.
+            stored = {message.id: message for message in user.list_messages(batch.session_id)}
+            fields = {"id", "role", "content"}
+            record(
+                [
+                    stored[m["id"]].model_dump(include=fields) if m["id"] in stored else m
+                    for m in batch.items
+                ]
+            )
+            self.counts["changed"] += 1
+        if batch.title:
+            try:
+                user.update_session(batch.session_id, title=batch.title)
+            except ApiError as error:
+                if error.status != 404:  # it was deleted after an earlier import, and stays so
+                    raise
