@@ -57,7 +57,7 @@ def test_a_sound_deployment_passes(run):
 
 def test_doctor_and_eval_need_no_other_key_than_openais(run, trouble, tmp_path):
     case = {"name": "quiet", "messages": [{"role": "user", "content": "Why is rain wet?"}]}
-    (tmp_path / "cases").write_text(json.dumps(case | {"expect": {}}))
+    (tmp_path / "cases").write_text(json.dumps(case | {"expect": {"nothing": True}}))
     with FakeOpenAI() as server:
         variables = {
             **dict.fromkeys(["ANTHROPIC_API_KEY", "GEMINI_API_KEY"], ""),
