@@ -2,9 +2,10 @@ PYTHON ?= python3
 ENV_FILE ?= .env
 BIN := .venv/bin
 READY := .venv/.installed
+FRAMEWORKS := .venv-frameworks
 OPERATIONS := deploy settings destroy key rotate-key retire-keys sam-stores
 
-.PHONY: install demo dev test test-slow test-pooled test-deploy soak bench lint format $(OPERATIONS)
+.PHONY: install demo dev test test-slow test-pooled test-deploy test-frameworks soak bench lint format $(OPERATIONS)
 
 demo: $(READY)  ## Play a first and a second visit against the local stack, then exit
 	@$(BIN)/twotier demo $(ARGS)
@@ -24,6 +25,11 @@ test-pooled: $(READY)  ## Run the tests that use Postgres through pgbouncer in t
 
 test-deploy: $(READY)  ## Build the bundle, run it, and deploy it into an emulator
 	$(BIN)/pytest tests/deploy $(ARGS)
+
+test-frameworks: $(FRAMEWORKS)/.installed  ## Check the adapters' types, and run them in the real frameworks
+	$(FRAMEWORKS)/bin/mypy --config-file tests/frameworks/mypy.ini & types=$$!; \
+	$(FRAMEWORKS)/bin/pytest tests/frameworks $(ARGS); tests=$$?; \
+	wait $$types && exit $$tests
 
 soak: $(READY)  ## Play many turns under faults, then look for anything lost or leaked
 	$(BIN)/python -m tests.soak $(ARGS)
@@ -51,4 +57,10 @@ $(READY): pyproject.toml functions/requirements.txt
 	@echo "Installing Python packages into .venv (a few minutes, the first time)" >&2
 	@test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	@$(BIN)/python -m pip install --quiet --disable-pip-version-check -r functions/requirements.txt -e '.[dev]'
+	@touch $@
+
+# Apart from .venv, so that the frameworks' pins and the server's need not agree.
+$(FRAMEWORKS)/.installed: $(READY) tests/frameworks/requirements.txt
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(FRAMEWORKS)
+	$(BIN)/uv pip install --quiet --python $(FRAMEWORKS) -r tests/frameworks/requirements.txt
 	@touch $@

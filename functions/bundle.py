@@ -29,7 +29,7 @@ def build(bundle: Path, architecture: str = "arm64") -> None:
     if not dependencies.exists():
         _prepare(dependencies, architecture)
     shutil.copytree(dependencies, bundle, dirs_exist_ok=True)
-    unused = shutil.ignore_patterns("__pycache__", "cli", "client", "evaluation")
+    unused = shutil.ignore_patterns("__pycache__", "cli", "client", "evaluation", "frameworks")
     shutil.copytree(_SOURCE / "twotier", bundle / "twotier", ignore=unused, dirs_exist_ok=True)
     _compile(bundle / "twotier", bundle)
     Path(shutil.copy(_SOURCE / "stream.sh", bundle)).chmod(0o755)

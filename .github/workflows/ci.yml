@@ -25,6 +25,7 @@ jobs:
           - { target: test, python: "3.13" }
           - { target: test-pooled, python: "3.13" }
           - { target: test-deploy, python: "3.13" }
+          - { target: test-frameworks, python: "3.13" }
           - { target: soak ARGS=--short, python: "3.13" }
     steps:
       - uses: actions/checkout@v5

@@ -1,0 +1,1 @@
+"""Memory for agent frameworks. `openai_agents`, `langchain` and `strands` each need their extra."""
