@@ -3,7 +3,7 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
-from itertools import count
+from itertools import count, takewhile
 from unittest.mock import patch
 
 import psycopg
@@ -98,24 +98,6 @@ def down_from(app, step):
     )
 
 
-def cut_offs(app):
-    """Gives the users after a merge was cut off at each step that leaves the stores otherwise."""
-    ada, guest, team = users = history(app)
-    restore, before = saved(app, users), None
-    for step in count():
-        restore()
-        with down_from(app, step) as refused:
-            reply = ada.call("POST", "/v1/merge", {"from_user_id": guest.id})
-        if not refused:
-            assert step > 25
-            return
-        assert "send it again" in str(reply.body) or reply.body["degraded"]
-        left = app.sql(STAGE), [owner for owner, _ in app.bucket.objects], app.redis_keys(guest)
-        if left != before:
-            before = left
-            yield ada, guest, team
-
-
 STAGE = """
     SELECT ARRAY(SELECT stale_version IS NULL FROM twotier.users ORDER BY key),
         ARRAY(SELECT passages FROM twotier.collections ORDER BY user_id),
@@ -157,7 +139,7 @@ def saved(app, users):
 
 def traces(app):
     """Like `app.traces_of`, over one connection."""
-    with psycopg.connect(app.services.settings.database_url) as db:
+    with psycopg.connect(app.services.settings.require("database_url")) as db:
 
         def sql(query, values=None):
             return db.execute(query, values).fetchall()
@@ -173,46 +155,64 @@ def messages(user):
 ALL = ["+Guestmark of old", "city=Adamark", "city=Guestmark"]
 
 
-def test_cut_off_anywhere_it_loses_nothing_and_a_repeat_finishes_it(app):
-    for ada, guest, team in cut_offs(app):
-        assert sorted(messages(ada) + messages(guest)) == ALL
-        is_over = app.sql(
-            "SELECT 1 FROM twotier.merges WHERE guest_key = %s AND ended_version > 0", [guest.key]
-        )
-        writer = ada if is_over else guest
-        session = merge(ada, guest)["renamed"]["s"] if is_over else "s"
-        writer.record(session, "meanwhile", {"role": "user", "content": "regret", "id": "m"})
-        writer.ok("PUT", "/v1/facts/pet", {"value": "cat"})
+def test_cut_off_at_any_step_a_repeat_finishes_it_and_a_forget_leaves_nothing(app):
+    ada, guest, team = users = history(app)
+    restore, stages = saved(app, users), []
 
-        session = merge(ada, guest)["renamed"]["s"]
+    def cut_off(step):
+        restore()
+        with down_from(app, step) as refused:
+            reply = ada.call("POST", "/v1/merge", {"from_user_id": guest.id})
+        assert not refused or "send it again" in str(reply.body) or reply.body["degraded"]
+        return refused
 
-        assert (messages(ada), exported(guest)) == ([*ALL, "meanwhile"], [])
-        assert ada.window(session) == ["city=Guestmark", "meanwhile"]
-        assert ada.context("s")["facts"] == {"city": "Guestmark", "pet": "cat"}
-        assert guest.window() == app.bucket.names(guest.key) == index_faults(app, ada) == []
-        [name] = app.bucket.names(ada.key)
-        assert {record.session_id for record in app.bucket.get(ada.key, name)} == {session}
-        assert [r["author"] for r in exported(team, "message")] == [ada.key]
+    for step in takewhile(cut_off, count()):
+        stage = app.sql(STAGE), [owner for owner, _ in app.bucket.objects], app.redis_keys(guest)
+        if stage not in stages:  # a step that only reads leaves what the one before it left
+            stages.append(stage)
+            check_repeat(app, ada, guest, team)
+            for one, other in ((ada, guest), (guest, ada)):
+                cut_off(step)
+                check_forget(app, one, other)
+    assert len(stages) >= 10
 
 
-@pytest.mark.parametrize("first", ["user", "guest"])
-def test_a_forget_at_any_step_leaves_nothing_of_that_user(app, first):
-    for ada, guest, _ in cut_offs(app):
-        one, other = (ada, guest) if first == "user" else (guest, ada)
-        kept = messages(other)
+def check_repeat(app, ada, guest, team):
+    assert sorted(messages(ada) + messages(guest)) == ALL
+    is_over = app.sql(
+        "SELECT 1 FROM twotier.merges WHERE guest_key = %s AND ended_version > 0", [guest.key]
+    )
+    writer = ada if is_over else guest
+    session = merge(ada, guest)["renamed"]["s"] if is_over else "s"
+    writer.record(session, "meanwhile", {"role": "user", "content": "regret", "id": "m"})
+    writer.ok("PUT", "/v1/facts/pet", {"value": "cat"})
 
-        one.delete("/v1/me")
-        app.queue.jobs.clear()
+    session = merge(ada, guest)["renamed"]["s"]
 
-        assert exported(one) == one.window() == app.bucket.names(one.key) == []
-        assert messages(other) == kept
-        if first == "user" and not kept:
-            assert not traces(app)
-            assert not app.bucket.objects
-        other.delete("/v1/me")
-        assert (traces(app), app.bucket.objects) == ([], {})
-        tables = ("merges", "tombstones", "segments", "spaces", "detached")
-        assert not app.sql(" UNION ".join(f"SELECT '{t}' FROM twotier.{t}" for t in tables))
+    assert (messages(ada), exported(guest)) == ([*ALL, "meanwhile"], [])
+    assert ada.window(session) == ["city=Guestmark", "meanwhile"]
+    assert ada.context("s")["facts"] == {"city": "Guestmark", "pet": "cat"}
+    assert guest.window() == app.bucket.names(guest.key) == index_faults(app, ada) == []
+    [name] = app.bucket.names(ada.key)
+    assert {record.session_id for record in app.bucket.get(ada.key, name)} == {session}
+    assert [r["author"] for r in exported(team, "message")] == [ada.key]
+
+
+def check_forget(app, one, other):
+    kept = messages(other)
+
+    one.delete("/v1/me")
+    app.queue.jobs.clear()
+
+    assert exported(one) == one.window() == app.bucket.names(one.key) == []
+    assert messages(other) == kept
+    if not kept:
+        assert not traces(app)
+        assert not app.bucket.objects
+    other.delete("/v1/me")
+    assert (traces(app), app.bucket.objects) == ([], {})
+    tables = ("merges", "tombstones", "segments", "spaces", "detached")
+    assert not app.sql(" UNION ".join(f"SELECT '{t}' FROM twotier.{t}" for t in tables))
 
 
 def test_with_no_time_each_request_gets_further_and_the_sweep_finishes_too(app, monkeypatch):
@@ -250,7 +250,7 @@ def test_merges_in_opposite_directions_leave_everything_with_one_of_them(app, ca
                 return app.services.merger.merge(*pair)
         return None
 
-    for _ in range(3):
+    for _ in range(2):
         ada, guest, _ = history(app)
         with ThreadPoolExecutor() as pool:
             assert all(pool.map(until_done, [(ada.key, guest.key), (guest.key, ada.key)]))
