@@ -367,7 +367,7 @@ Resources:
             Version: "2012-10-17"
             Statement:
               - Effect: Allow
-                Action: [sqs:DeleteMessage, sqs:ReceiveMessage]
+                Action: [sqs:DeleteMessage, sqs:GetQueueAttributes, sqs:ReceiveMessage]
                 Resource: !GetAtt DeadLetters.Arn
               - Effect: Allow
                 Action: ssm:GetParameters

@@ -122,6 +122,9 @@ def _checked(given: Variables) -> tuple[Plan, Deployment]:
     _heading(f"Checking the settings for {plan.stack_name} in {deployment.region}")
     for name in plan.ignored:
         click.echo(f"{name} is left out: the stack provides its own.")
+    plan = release.for_region(
+        plan, deployment, streaming_chosen="STACK_STREAM_CONCURRENCY" in given
+    )
     release.check(plan, deployment, archive_chosen="STACK_ARCHIVE" in given)
     return plan, deployment
 

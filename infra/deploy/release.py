@@ -2,8 +2,11 @@
 
 import os
 import subprocess
+from dataclasses import replace
 
 import click
+from cfnlint.helpers import REGIONS  # type: ignore[import-untyped]
+from cfnlint.schema import PROVIDER_SCHEMA_MANAGER  # type: ignore[import-untyped]
 
 from twotier.adapters.aws.deployment import Deployment
 from twotier.adapters.postgres.diagnosis import migrate_and_report
@@ -19,6 +22,32 @@ from .tools import bin_folder
 
 _UNRESERVABLE = 100  # Lambda keeps this much of an account's quota for all other functions
 _RETENTION = "TWOTIER_RETENTION_DAYS"
+
+
+def for_region(plan: Plan, deployment: Deployment, *, streaming_chosen: bool) -> Plan:
+    """Leaves out streaming where Lambda has no function URLs, going by cfn-lint's tables.
+
+    Those can be out of date, so the env file has the last word, and a stack keeps a URL it has.
+    """
+    region = deployment.region
+    if (
+        region not in REGIONS
+        or "AWS::Lambda::Url" in PROVIDER_SCHEMA_MANAGER.get_resource_types(region)
+        or plan.options["StreamConcurrency"] == "0"
+        or deployment.has_output("StreamUrl")
+    ):
+        return plan
+    if streaming_chosen:
+        click.echo(
+            f"Lambda is not known to have function URLs in {region}. If the deploy fails on "
+            "AWS::Lambda::Url, set STACK_STREAM_CONCURRENCY=0."
+        )
+        return plan
+    click.echo(
+        f"Lambda has no function URLs in {region}, so streaming is left out and each reply comes "
+        "in one piece. If it has them by now, set STACK_STREAM_CONCURRENCY=20."
+    )
+    return replace(plan, options=plan.options | {"StreamConcurrency": "0"})
 
 
 def check(plan: Plan, deployment: Deployment, *, archive_chosen: bool) -> None:
@@ -63,10 +92,8 @@ def undeployed_options(plan: Plan, deployment: Deployment) -> list[str]:
 
 def store(plan: Plan, deployment: Deployment) -> list[str]:
     """Gives the variables that it held back, which must wait until the stack has its archive."""
-    deployed = deployment.describe() or {}
-    has_bucket = any(out["OutputKey"] == "ArchiveBucket" for out in deployed.get("Outputs", []))
     # With no bucket, the sweep would remove old messages that nothing has archived.
-    must_wait = plan.options["Archive"] == "true" and not has_bucket
+    must_wait = plan.options["Archive"] == "true" and not deployment.has_output("ArchiveBucket")
     held = [_RETENTION] if must_wait and _RETENTION in plan.variables else []
     stored = deployment.parameters.read(["DATABASE_URL"]).get("DATABASE_URL")
     if stored not in (None, plan.variables["DATABASE_URL"]):

@@ -1,10 +1,13 @@
 """What `make settings`, and so `make deploy`, refuses and stores."""
 
+import os
 import re
+from unittest.mock import patch
 
 import pytest
 from click.testing import CliRunner
 
+from infra.deploy import release
 from infra.deploy.__main__ import main
 from tests.support.aws import mock_aws
 from tests.support.functions import variables_for, write_env_file
@@ -23,7 +26,7 @@ def store(database_url, upstash, tmp_path, monkeypatch):
         return CliRunner().invoke(main, ["--env-file", env_file, "settings"]).exception
 
     monkeypatch.setattr(Deployment, "lambda_quota", lambda self: 1000)  # moto has no such call
-    with mock_aws(), FakeAnthropic() as claude, FakeGemini() as gemini:
+    with patch.dict(os.environ), mock_aws(), FakeAnthropic() as claude, FakeGemini() as gemini:
         variables = variables_for(database_url, upstash, claude, gemini)
         yield run
 
@@ -52,6 +55,38 @@ def test_a_small_lambda_quota_is_named_with_the_way_round_it(store, monkeypatch)
     fixes = dict(re.findall(r"(STACK_\w+)=(\d+)", str(store())))
     assert fixes == {"STACK_STREAM_CONCURRENCY": "0", "STACK_WORKER_CONCURRENCY": "5"}
     assert store(**fixes) is None
+
+
+@pytest.fixture
+def deploy(store, tmp_path, monkeypatch):
+    """Runs `make deploy`, and gives what it printed and each argument that it gave to `sam`."""
+
+    def run(**changes):
+        assert store(**changes) is None
+        arguments = []
+        monkeypatch.setattr(release, "sam", lambda *given: arguments.extend(given))
+        monkeypatch.setattr(Deployment, "outputs", lambda self: {"ApiUrl": "https://api.example"})
+        result = CliRunner().invoke(main, ["--env-file", str(tmp_path / "env"), "deploy"])
+        assert result.exception is None
+        return result.output, arguments
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("changes", "streams", "is_mentioned"),
+    [
+        ({"AWS_REGION": "eu-west-1"}, 20, False),
+        ({"AWS_REGION": "eu-central-2"}, 0, True),
+        ({"AWS_REGION": "eu-central-2", "STACK_STREAM_CONCURRENCY": "5"}, 5, True),
+    ],
+)
+def test_a_region_without_function_urls_gets_no_streaming_unless_asked(
+    deploy, changes, streams, is_mentioned
+):
+    printed, arguments = deploy(**changes)
+    assert f'StreamConcurrency="{streams}"' in arguments
+    assert ("function URLs in" in printed) == is_mentioned
 
 
 def test_retention_waits_until_the_archive_exists(store, monkeypatch):

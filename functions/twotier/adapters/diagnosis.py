@@ -1,16 +1,24 @@
 """Probes of Redis, SQS, S3 and the token issuer. Each raises an error that names the fix."""
 
+from dataclasses import replace
 from typing import Any
 
 import boto3
 import httpx
 from botocore.config import Config
+from upstash_redis.errors import UpstashError
 
 from twotier.adapters.aws.deployment import aws_errors
-from twotier.errors import Misconfigured
+from twotier.adapters.upstash.cache import UpstashCache
+from twotier.adapters.upstash.client import connect
+from twotier.errors import CacheUnavailable, Misconfigured
+from twotier.models.basics import UserKey, microseconds, new_id, now, user_key
+from twotier.models.memories import Profile
+from twotier.models.mirror import Append, Snapshot, Window
 from twotier.settings import Settings
 
 _TIMEOUT_SECONDS = 10
+_CHECK_THE_URL = "Check that UPSTASH_REDIS_REST_URL names an Upstash Redis database."
 
 
 def probe_redis(settings: Settings) -> None:
@@ -44,6 +52,45 @@ def probe_redis(settings: Settings) -> None:
         raise Misconfigured(
             f"Upstash refused a write: {reply.get('error')}. Check the database's plan and size."
         )
+
+
+def probe_scripts(settings: Settings) -> None:
+    """Runs each Lua script on a made-up user, of whom only a fence stays, for an hour."""
+    url, token = map(settings.require, ("upstash_redis_rest_url", "upstash_redis_rest_token"))
+    user = user_key(f"doctor-{new_id()}")
+    # Rounded to 14 digits, as Lua prints numbers, this and the next few would be the same.
+    version = microseconds(now()) // 1000 * 1000
+    with connect(url, token, _TIMEOUT_SECONDS) as redis:
+        cache = UpstashCache(redis, settings.redis_prefix, window_messages=1, ttl_seconds=60)
+        try:
+            is_sound = _keeps_order(cache, user, version)
+            cache.purge(user, version)
+        except CacheUnavailable as error:
+            if not isinstance(error.__cause__, UpstashError):
+                raise
+            said = str(error.__cause__).rstrip(".")
+            raise Misconfigured(f"Redis refused a Lua script: {said}. {_CHECK_THE_URL}") from None
+    if not is_sound:
+        raise Misconfigured(
+            "This Redis's Lua does not keep versions of 16 digits in order, so a late write could "
+            f"bring back what was deleted. {_CHECK_THE_URL}"
+        )
+
+
+def _keeps_order(cache: UpstashCache, user: UserKey, version: int) -> bool:
+    """Whether a write is turned away by a value, and by a fence, that is newer by one."""
+
+    def snapshot(step: int) -> Snapshot:
+        at = version + step
+        return Snapshot(at, 0, [Window("doctor", at)], Profile(at, {"step": str(step)}))
+
+    cache.write(user, snapshot(1))
+    cache.write(user, snapshot(0))
+    appended = Window("doctor", version + 2)
+    cache.append(user, Append(version + 1, appended))
+    cache.write(user, replace(snapshot(3), erased_version=version + 4))
+    held = cache.read(user, "doctor")
+    return (held.window, held.profile) == (appended, snapshot(1).profile)
 
 
 def probe_issuer(settings: Settings) -> int:

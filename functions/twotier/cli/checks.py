@@ -58,7 +58,8 @@ def _postgres(services: Services, before_deploy: bool) -> Iterator[Verdict]:
             "DATABASE_URL, add -pooler before the host's first dot.",
         )
     with closing(services.database) as database:
-        yield "ok", f"Connected, with pgvector {postgres.pgvector_version(database)}."
+        version, pgvector = postgres.postgres_version(database), postgres.pgvector_version(database)
+        yield "ok", f"Connected to Postgres {version}, with pgvector {pgvector}."
         if before_deploy:
             return
         if missing := postgres.missing_migrations(database):
@@ -82,7 +83,8 @@ def _postgres(services: Services, before_deploy: bool) -> Iterator[Verdict]:
 
 def _redis(services: Services) -> Iterator[Verdict]:
     diagnosis.probe_redis(services.settings)
-    yield "ok", "The token can write."
+    diagnosis.probe_scripts(services.settings)
+    yield "ok", "The token can write, and the scripts work."
 
 
 def _embeddings(services: Services) -> Iterator[Verdict]:

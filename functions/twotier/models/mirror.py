@@ -19,6 +19,8 @@ class Window:
     """How many messages the session has in all."""
     summary: str | None = None
     state: dict[str, Any] | None = None
+    is_whole: bool = True
+    """False if a message was too large for Redis. `messages` then holds only those after it."""
 
 
 @dataclass(frozen=True)

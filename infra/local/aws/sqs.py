@@ -4,6 +4,7 @@ import json
 import secrets
 import threading
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -31,6 +32,7 @@ class Sqs:
         # So it gets one call at a time, and the waiting is done here.
         self._changed = threading.Condition()
         self._closed = False
+        self._short_polls: Counter[str] = Counter()
 
     def create_queues(
         self, visibility_seconds: int = 30, max_receives: int = 12
@@ -71,6 +73,12 @@ class Sqs:
             parameters = None
         if service != "AmazonSQS" or not isinstance(parameters, dict):
             return JSONResponse({"message": "Only SQS's JSON protocol is served here."}, 400)
+        if action == "ReceiveMessage" and not parameters.get("WaitTimeSeconds"):
+            # A short poll asks only some of SQS's servers. Here, every other one finds nothing.
+            queue = str(parameters.get("QueueUrl"))
+            self._short_polls[queue] += 1
+            if self._short_polls[queue] % 2:
+                return JSONResponse({}, media_type=_JSON)
         return self._serve(action, parameters)
 
     def _serve(self, action: str, parameters: dict[str, Any]) -> Response:

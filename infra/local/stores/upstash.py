@@ -25,6 +25,8 @@ _NOT_OVER_REST = frozenset(
 )
 # What the bridge itself sends.
 _UNBILLED = frozenset([b"auth", b"command|getkeys", b"exec", b"info", b"multi"])
+# It also holds for what one request reads. LoopbackServer refuses a body of this size.
+_MAX_REPLY_BYTES = 10 * 1024 * 1024
 
 
 class _BadRequest(Exception):
@@ -83,8 +85,12 @@ class Upstash:
             for reply in replies
         ]
         if request.path == "/":
-            return JSONResponse(outcomes[0], 400 if "error" in outcomes[0] else 200)
-        return JSONResponse(outcomes)
+            response = JSONResponse(outcomes[0], 400 if "error" in outcomes[0] else 200)
+        else:
+            response = JSONResponse(outcomes)
+        if len(response.body) > _MAX_REPLY_BYTES:
+            return JSONResponse({"error": "ERR max request size exceeded"}, 400)
+        return response
 
     def _run(self, path: str, body: bytes) -> list[Reply]:
         if path not in ("/", "/pipeline", "/multi-exec"):

@@ -13,6 +13,7 @@ from tests.support.issuer import FakeIssuer
 from tests.support.providers import FakeAnthropic, FakeGemini, FakeOpenAI
 from twotier.adapters.postgres.diagnosis import is_unpooled_neon
 from twotier.cli.main import main
+from twotier.local.stores import key_locking
 
 
 @pytest.fixture(scope="module")
@@ -113,6 +114,28 @@ def test_a_postgres_without_pgvector_is_named(trouble, postgres_server):
         db.execute("CREATE VIEW pg_available_extensions AS TABLE pg_available_extensions LIMIT 0")
         db.execute(f"ALTER DATABASE {db.info.dbname} SET search_path = public, pg_catalog")
     assert "has no pgvector" in trouble(DATABASE_URL=url)["Postgres"]
+
+
+def test_an_old_postgres_is_named_by_doctor_and_by_migrate(run, trouble, monkeypatch):
+    monkeypatch.setattr(psycopg.ConnectionInfo, "server_version", 150_008)
+    said = "twotier needs Postgres 16 or later, and this is Postgres 15."
+    assert said in trouble()["Postgres"]
+    assert said in run("migrate").output
+
+
+@pytest.mark.parametrize(
+    ("lua", "said"),
+    [
+        (b"error('no scripts here')", "no scripts here"),
+        (
+            b"local tonumber = function(n) return tonumber(string.format('%.14g', n)) end",
+            "16 digits",
+        ),
+    ],
+)
+def test_a_redis_whose_lua_differs_is_named(trouble, monkeypatch, lua, said):
+    monkeypatch.setattr(key_locking, "_CHECK", lua + b";")
+    assert said in trouble()["Redis"]
 
 
 def test_only_a_neon_host_without_its_pooler_is_warned_of():

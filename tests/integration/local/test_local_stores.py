@@ -42,9 +42,9 @@ def test_a_long_poll_gets_a_groups_next_message_once_the_last_is_deleted(sqs):
     client = boto3.client("sqs", endpoint_url=sqs.url)
     queue, _ = sqs.create_queues()
     send(client, queue, "one")
-    [first] = client.receive_message(QueueUrl=queue)["Messages"]
+    [first] = client.receive_message(QueueUrl=queue, WaitTimeSeconds=1)["Messages"]
     send(client, queue, "two")
-    assert not client.receive_message(QueueUrl=queue).get("Messages")
+    assert not sqs.call("ReceiveMessage", QueueUrl=queue).get("Messages")
     with ThreadPoolExecutor() as pool:
         poll = pool.submit(client.receive_message, QueueUrl=queue, WaitTimeSeconds=10)
         client.delete_message(QueueUrl=queue, ReceiptHandle=first["ReceiptHandle"])
@@ -56,12 +56,12 @@ def test_a_message_that_keeps_failing_is_dead_lettered(sqs):
     queue, dead = sqs.create_queues(max_receives=2)
     send(client, queue, "poison")
     for _ in range(2):
-        [message] = client.receive_message(QueueUrl=queue)["Messages"]
+        [message] = client.receive_message(QueueUrl=queue, WaitTimeSeconds=1)["Messages"]
         client.change_message_visibility(
             QueueUrl=queue, ReceiptHandle=message["ReceiptHandle"], VisibilityTimeout=0
         )
     assert not client.receive_message(QueueUrl=queue, WaitTimeSeconds=1).get("Messages")
-    assert client.receive_message(QueueUrl=dead)["Messages"][0]["Body"] == "poison"
+    assert sqs.call("ReceiveMessage", QueueUrl=dead)["Messages"][0]["Body"] == "poison"
 
 
 def test_sqs_errors_reach_the_sdk_by_name(sqs):

@@ -9,6 +9,7 @@ import boto3
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError, ConnectionClosedError, SSLError
 
+from twotier.adapters.idleness import Idleness
 from twotier.errors import Unavailable
 
 logger = logging.getLogger("twotier")
@@ -28,7 +29,19 @@ def client(service: str, region: str | None, url: str | None, timeout_seconds: f
         ),
     )
     made.meta.events.register_first(f"needs-retry.{service}", _seconds_until_retry)
+    limit_idleness(made)
     return made
+
+
+def limit_idleness(made: Any) -> None:
+    """boto3 would keep a connection for ever. Closing a client only empties its pool."""
+    idleness = Idleness()
+
+    def before_send(**_: object) -> None:
+        if idleness.end():
+            made.close()
+
+    made.meta.events.register("before-send", before_send)
 
 
 def _seconds_until_retry(attempts: int, caught_exception: object, **_: object) -> int | None:

@@ -67,6 +67,9 @@ class Deployment:
     def outputs(self) -> dict[str, str]:
         return _pairs(self._existing(), "Output")
 
+    def has_output(self, name: str) -> bool:
+        return name in _pairs(self.describe() or {}, "Output")
+
     def options(self) -> dict[str, str]:
         """The template's parameters as they are deployed. None before the first deploy."""
         return _pairs(self.describe() or {}, "Parameter")

@@ -9,6 +9,7 @@ import boto3
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
+from twotier.adapters.aws.clients import limit_idleness
 from twotier.adapters.providers.table import MODEL_KEYS
 from twotier.errors import Misconfigured, Unavailable
 
@@ -36,6 +37,7 @@ class Parameters:
         )
         with self._translated():
             self._ssm = boto3.Session().client("ssm", config=config)
+        limit_idleness(self._ssm)
 
     def read(self, names: Sequence[str]) -> dict[str, str]:
         """The variables that these parameters hold, in one call. A missing one is left out."""

@@ -1,7 +1,8 @@
 """The FIFO queue. Each user has a message group for work, and one for turns that ride in jobs."""
 
 import json
-from functools import partial
+from functools import cached_property, partial
+from typing import Any
 
 from twotier.adapters.aws.clients import client, translated
 from twotier.errors import QueueUnavailable
@@ -12,14 +13,16 @@ from twotier.settings import Settings
 _translated = partial(translated, "sqs_unavailable", QueueUnavailable, "SQS")
 
 _MAX_BODY_BYTES = 1024 * 1024
+_LONG_POLL_SECONDS = 10
 
 
 class SqsQueue:
     def __init__(self, settings: Settings) -> None:
         self._url = settings.require("queue_url")
         self._dead_letter_url = settings.dead_letter_queue_url
-        seconds = settings.queue_timeout_seconds
-        self._sqs = client("sqs", settings.aws_region, settings.aws_endpoint_url_sqs, seconds)
+        self._seconds = settings.queue_timeout_seconds
+        self._client = partial(client, "sqs", settings.aws_region, settings.aws_endpoint_url_sqs)
+        self._sqs = self._client(self._seconds)
 
     def send(self, job: Job) -> None:
         # Escaped to ASCII, because SQS refuses some characters that JSON allows.
@@ -39,11 +42,7 @@ class SqsQueue:
         moved = 0
         while self._dead_letter_url and moved < limit:
             with _translated():
-                dead = self._sqs.receive_message(
-                    QueueUrl=self._dead_letter_url,
-                    MaxNumberOfMessages=10,
-                    MessageSystemAttributeNames=["MessageGroupId"],
-                ).get("Messages", [])
+                dead = self._dead_letters()
                 for message in dead:
                     self._send(message["Attributes"]["MessageGroupId"], message["Body"])
                     self._sqs.delete_message(
@@ -53,6 +52,23 @@ class SqsQueue:
                 break
             moved += len(dead)
         return moved
+
+    def _dead_letters(self) -> list[Any]:
+        """A short poll can miss them. A long one takes time, so it is made only if some wait."""
+        url, count = self._dead_letter_url, "ApproximateNumberOfMessages"
+        asked = {"MaxNumberOfMessages": 10, "MessageSystemAttributeNames": ["MessageGroupId"]}
+        reply = self._sqs.receive_message(QueueUrl=url, **asked)
+        if not reply.get("Messages"):
+            counted = self._sqs.get_queue_attributes(QueueUrl=url, AttributeNames=[count])
+            if int(counted["Attributes"][count]):
+                reply = self._patient_sqs.receive_message(
+                    QueueUrl=url, WaitTimeSeconds=_LONG_POLL_SECONDS, **asked
+                )
+        return list(reply.get("Messages", []))
+
+    @cached_property
+    def _patient_sqs(self) -> Any:
+        return self._client(self._seconds + _LONG_POLL_SECONDS)
 
     def _send(self, group: str, body: str) -> None:
         # Jobs are safe to repeat, whereas SQS dropping one as a duplicate would delay work.

@@ -15,6 +15,7 @@ from psycopg.abc import PQGen
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.rows import namedtuple_row
 
+from twotier.adapters.idleness import Idleness
 from twotier.errors import Misconfigured, StoreUnavailable
 from twotier.models.basics import INDEX_AT_ONCE_BYTES
 
@@ -30,6 +31,8 @@ _SCHEMA_BEHIND = (
 # Storing a request of several megabytes takes seconds, which must not look like an outage.
 _SECONDS_A_MEGABYTE = 10
 _LONGEST_WRITE_SECONDS = 24
+# Even a busy connection is replaced, well before a pooler or a proxy would end it.
+_LONGEST_LIFE_SECONDS = 1800
 # Any of these means "not now", as opposed to a fault in our SQL.
 _TRANSIENT = (
     psycopg.OperationalError,
@@ -48,6 +51,14 @@ class Connection(psycopg.Connection[Any]):
     deadline = float("inf")
     index_bytes_left = 0
     """How much more text the open transaction has time to index whole."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.idleness = Idleness()
+        self._opened_at = time.time()
+
+    def is_expired(self) -> bool:
+        return self.idleness.is_too_long() or time.time() - self._opened_at > _LONGEST_LIFE_SECONDS
 
     def wait(self, gen: PQGen[T], interval: float = 0.1, timeout: float | None = None) -> T:
         try:
@@ -73,7 +84,9 @@ class Database:
 
     def wake(self) -> None:
         """Starts to connect, if no connection is at hand, while the caller does something else."""
-        if not self._idle and not self._opening:
+        if kept := self._take_kept():
+            self._idle.append(kept)
+        elif not self._opening:
             self._opening.append(self._open())
 
     def time_to_store(self, texts: Iterable[str]) -> float:
@@ -92,7 +105,7 @@ class Database:
             if woken := _take(self._opening):
                 with suppress(psycopg.OperationalError):  # the attempt below will report it
                     self._idle.append(self._await(woken, deadline))
-            if kept := _take(self._idle):
+            if kept := self._take_kept():
                 try:
                     return self._use(kept, work, deadline)
                 except psycopg.OperationalError:
@@ -135,12 +148,18 @@ class Database:
         while connection := _take(self._idle):
             connection.close()
 
+    def _take_kept(self) -> Connection | None:
+        while (kept := _take(self._idle)) and kept.is_expired():
+            kept.close()
+        return kept
+
     def _use(self, db: Connection, work: Callable[[Connection], T], deadline: float) -> T:
         db.deadline = deadline
         try:
             return work(db)
         finally:
             if db.info.transaction_status == psycopg.pq.TransactionStatus.IDLE:
+                db.idleness.end()
                 self._idle.append(db)
             else:
                 db.close()

@@ -8,7 +8,7 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
 from twotier.adapters.postgres.database import Database
-from twotier.adapters.postgres.migrate import migrate, outstanding
+from twotier.adapters.postgres.migrate import migrate, outstanding, supported_version
 from twotier.errors import Misconfigured, StoreUnavailable
 
 _TIMEOUT_SECONDS = 20  # long enough for Neon to wake
@@ -71,6 +71,11 @@ def is_unpooled_neon(url: str) -> bool:
     with explained():
         host = str(conninfo_to_dict(url).get("host", ""))
     return host.endswith(".neon.tech") and "-pooler." not in host
+
+
+def postgres_version(database: Database) -> int:
+    with explained():
+        return database.run(supported_version, _TIMEOUT_SECONDS)
 
 
 def pgvector_version(database: Database) -> str:

@@ -4,9 +4,22 @@ from importlib import resources
 
 from twotier.adapters.postgres.database import Connection, Database
 from twotier.adapters.postgres.search import functions
+from twotier.errors import Misconfigured
 
 _TIMEOUT_SECONDS = 240
 _LOCK = 0x74776F74696572  # "twotier"
+_OLDEST_POSTGRES = 16
+
+
+def supported_version(db: Connection) -> int:
+    """Postgres's major version. Raises if our SQL needs a later one."""
+    major = db.info.server_version // 10_000
+    if major < _OLDEST_POSTGRES:
+        raise Misconfigured(
+            f"twotier needs Postgres {_OLDEST_POSTGRES} or later, and this is Postgres {major}. "
+            "Upgrade it, or put a newer database in DATABASE_URL."
+        )
+    return major
 
 
 def packaged() -> dict[str, str]:
@@ -48,4 +61,5 @@ def migrate(database: Database) -> list[str]:
             db.execute("INSERT INTO twotier.migrations (name) VALUES (%s)", [name])
         return names
 
+    database.run(supported_version, _TIMEOUT_SECONDS)
     return database.transact(apply, _TIMEOUT_SECONDS)

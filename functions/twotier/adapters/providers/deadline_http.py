@@ -17,6 +17,8 @@ from typing import Any, TypeVar
 import httpcore2
 import httpx2
 
+from twotier.adapters.idleness import Idleness
+
 T = TypeVar("T")
 
 # Well under the 350 s after which AWS's NAT drops an idle connection without a word.
@@ -85,9 +87,12 @@ class _Transport(httpx2.BaseTransport):
             keepalive_expiry=_KEEPALIVE_SECONDS,
             network_backend=_Network(),
         )
+        self._idleness = Idleness()
 
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
         deadline = _current.get()
+        if self._idleness.end():
+            self._pool.close()
         outgoing = httpcore2.Request(
             request.method, str(request.url), headers=request.headers.raw, content=request.read()
         )

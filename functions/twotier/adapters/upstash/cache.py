@@ -1,7 +1,8 @@
 """Reads and fenced writes of windows and facts, one round trip each."""
 
+import json
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from importlib import resources
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 from upstash_redis import Redis
 
 from twotier.adapters.upstash import layout
-from twotier.adapters.upstash.client import translated
+from twotier.adapters.upstash.client import OverRequestLimit, translated
 from twotier.adapters.upstash.layout import Keys
 from twotier.models.basics import UserKey, microseconds, now
 from twotier.models.messages import Turn
@@ -17,6 +18,9 @@ from twotier.models.mirror import Append, Mirrored, Snapshot, Window
 
 # Longer than any Lambda can hold on to something that it read before a delete.
 _FENCE_SECONDS = 3600
+# Upstash takes 10 MB a request.
+_REQUEST_BYTES = 9_000_000
+_KEYS_A_REQUEST = 10_000
 
 Command = list[Any]
 
@@ -48,7 +52,10 @@ class UpstashCache:
         commands: list[Command] = [["HGETALL", Keys(self._prefix, owner).facts] for owner in owners]
         if session_id is not None:
             commands.append(["LRANGE", Keys(self._prefix, user).window(session_id), 0, -1])
-        held = self._send(commands)
+        try:
+            held = self._send(commands)
+        except OverRequestLimit:  # It counts as missing, so that it is written again, smaller.
+            return Mirrored(None, None, dict.fromkeys(groups))
         window = (
             None if session_id is None else layout.read_window(session_id, held.pop(), self._size)
         )
@@ -99,13 +106,17 @@ class UpstashCache:
         """Removes all that is held, and refuses late writes of anything older than `version`."""
         keys = Keys(self._prefix, user)
         # Once the fence is up, nothing old can join the index behind our back.
-        _, windows = self._send([_raise_fence(keys, version), ["ZRANGE", keys.index, 0, -1]])
-        with translated():
-            transaction = self._redis.multi()
-            transaction.delete(keys.facts, *windows)
-            if windows:
-                transaction.zrem(keys.index, *windows)
-            transaction.exec()
+        listing = ["ZRANGE", keys.index, 0, _KEYS_A_REQUEST - 1]
+        while True:
+            _, windows = self._send([_raise_fence(keys, version), listing])
+            with translated():
+                transaction = self._redis.multi()
+                transaction.delete(keys.facts, *windows)
+                if windows:
+                    transaction.zrem(keys.index, *windows)
+                transaction.exec()
+            if len(windows) < _KEYS_A_REQUEST:
+                return
 
     def _write_window(
         self,
@@ -123,14 +134,33 @@ class UpstashCache:
 
     def _contents(self, window: Window, *, are_edits: bool = False) -> list[str | int]:
         rules = [int(time.time()), self._ttl_seconds, self._size]
-        return [layout.notes(window), *rules, *layout.entries(window.messages, are_edits=are_edits)]
+        entries = layout.entries(window.messages, self._size, are_edits=are_edits)
+        return [layout.notes(window), *rules, *entries]
 
     def _send(self, commands: list[Command]) -> list[Any]:
+        results: list[Any] = []
         with translated():
-            pipeline = self._redis.pipeline()
-            for command in commands:
-                pipeline.execute(command)
-            return pipeline.exec()
+            for request in _requests(commands):
+                pipeline = self._redis.pipeline()
+                for command in request:
+                    pipeline.execute(command)
+                results += pipeline.exec()
+        return results
+
+
+def _requests(commands: list[Command]) -> Iterator[list[Command]]:
+    """The commands in order, in as few requests as will hold them."""
+    request: list[Command] = []
+    room = _REQUEST_BYTES
+    for command in commands:
+        size = len(json.dumps(command))
+        if request and size > room:
+            yield request
+            request, room = [], _REQUEST_BYTES
+        request.append(command)
+        room -= size
+    if request:
+        yield request
 
 
 def _raise_fence(keys: Keys, version: int) -> Command:

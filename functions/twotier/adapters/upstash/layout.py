@@ -9,6 +9,9 @@
 
 USER and SESSION are hashes, so no id can collide with another or act as a pattern. A value that is
 incomplete or unreadable counts as missing, and is rebuilt from Postgres.
+
+Upstash takes and gives at most 10 MB a request, and a window is written and read in one. So a
+message that is over its share of the window is left to Postgres, and a gap marks its place.
 """
 
 import json
@@ -52,11 +55,14 @@ class Keys:
 
 # Opens the entry of an edit that is still on its way to Postgres.
 _EDIT = '{"replace":true,'
+_GAP = "{}"
+_WINDOW_BYTES = 8_000_000
 
 
-def entries(messages: Sequence[Message], *, are_edits: bool = False) -> list[str]:
+def entries(messages: Sequence[Message], size: int, *, are_edits: bool = False) -> list[str]:
     start = _EDIT if are_edits else "{"
-    return [start + message.model_dump_json().removeprefix("{") for message in messages]
+    whole = (start + message.model_dump_json().removeprefix("{") for message in messages[-size:])
+    return [entry if len(json.dumps(entry)) <= _WINDOW_BYTES // size else _GAP for entry in whole]
 
 
 def notes(window: Window) -> str:
@@ -71,6 +77,9 @@ def read_window(session_id: str, held: Sequence[str], size: int) -> Window | Non
         by_id: dict[str, Message] = {}
         # While Postgres is down, nothing else stops a resent message from showing twice.
         for entry in listed:
+            if entry == _GAP:
+                by_id.clear()
+                continue
             message = Message.model_validate_json(entry)
             old = by_id.get(message.id)
             may_replace = old and (old.role != "system" or message.role == "system")
@@ -79,9 +88,8 @@ def read_window(session_id: str, held: Sequence[str], size: int) -> Window | Non
         if len(listed) < min(found["total"], size):
             return None
         messages = list(by_id.values())[-size:]
-        return Window(
-            session_id, int(version), messages, found["total"], found["summary"], found["state"]
-        )
+        total, summary, state = found["total"], found["summary"], found["state"]
+        return Window(session_id, int(version), messages, total, summary, state, _GAP not in listed)
     except (ValueError, KeyError):
         return None
 

@@ -128,9 +128,11 @@ class Contexts:
         if found is None:
             # Nothing in Redis may mean nothing to know, but there is no telling.
             notes.degraded.update([] if profile.version else ["facts"])
-            notes.degraded.update([] if window.version or not session_id else ["window"])
+            is_known = window.version and window.is_whole
+            notes.degraded.update([] if is_known or not session_id else ["window"])
             return window, profile
-        window_agrees = session_id is None or window.version == found.window_version
+        is_current = session_id is None or window.version == found.window_version
+        window_agrees = is_current and window.is_whole
         facts_agree = profile.version == found.facts_versions.get(user, 0)
         if window_agrees and facts_agree:
             return window, profile
@@ -144,7 +146,7 @@ class Contexts:
                 [] if window_agrees else ["window"], [] if facts_agree else ["facts"]
             )
             return window if window_agrees else Window(""), profile if facts_agree else Profile()
-        if held is not None:
+        if held is not None and not (is_current and facts_agree):
             with suppress(CacheUnavailable):  # the next read will try again
                 self._cache.write(user, truth)
         return truth.windows[0] if truth.windows else window, truth.profile or profile
