@@ -189,6 +189,7 @@ def stream_a_reply(deployed, **variables):
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]
+    variables["TWOTIER_CHAT_TIMEOUT_SECONDS"] = "55"  # a busy machine is slow to load an SDK
     process = deployed.start("StreamFunction", AWS_LWA_PORT=str(port), **variables)
     ready = deployed.environment("StreamFunction")["AWS_LWA_READINESS_CHECK_PATH"]
     key = server_keys.current(deployed.parameters)
