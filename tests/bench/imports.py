@@ -14,7 +14,7 @@ from tests.support.exports import MARCH, chatgpt, gpt_message
 
 _TIME = "2025-03-10T09:00:00Z"
 # Passes both for stored messages and for a session.
-_REPLY = json.dumps({"ids": [], "id": "s", "messages": 0, "started_at": _TIME, "active_at": _TIME})
+_REPLY = json.dumps({"ids": [], "id": "s", "messages": 1, "started_at": _TIME, "active_at": _TIME})
 
 
 class Sink(BaseHTTPRequestHandler):
@@ -25,7 +25,7 @@ class Sink(BaseHTTPRequestHandler):
     messages = 0
 
     def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "{}")
         Sink.messages += len(body.get("messages", ()))
         self.send_response(200)
         self.send_header("Content-Type", "application/json")
@@ -33,7 +33,7 @@ class Sink(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(_REPLY.encode())
 
-    do_PATCH = do_POST  # noqa: N815
+    do_GET = do_PATCH = do_POST  # noqa: N815
 
     def log_message(self, *arguments):
         pass

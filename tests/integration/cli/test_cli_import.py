@@ -68,7 +68,8 @@ def test_chatgpts_kept_branch_comes_in_once_and_a_later_export_adds_to_it(served
     later = [chatgpt("s", *seen[:-1], continued, spoken), older | {"title": "Deleted"}]
     assert "In 1 session, a stored text differs" in load(served, later).stdout
     assert texts(served.user)[1:] == ["In Porto.", "Thanks"]
-    assert [session.id for session in served.user.list_sessions()] == ["s"]
+    left = [(s.title, s.messages) for s in served.user.list_sessions() if s.title or s.messages]
+    assert left == [("Bees", 3)]
 
 
 def test_claudes_newest_branch_comes_in_without_thinking_or_tools(served, tmp_path):

@@ -39,9 +39,10 @@ def read(entries: Iterator[Entry], options: ReadOptions) -> Iterator[Batch]:
 
 def _seen(chat: Node, options: ReadOptions) -> Iterator[Said]:
     for message in _kept_branch(chat, options):
-        if (role := _ROLES.get(message.text("sender"))) is None:
+        if (sender := message.text("sender")) == "system":
             options.notices.add(chat_export.HIDDEN, chat.path)
             continue
+        role = _ROLES.get(sender) or message.refuse("sender", "must be human or assistant")
         attached = [*message.children("attachments"), *message.children("files")]
         # One file can be in both lists.
         types = {f.text("file_name", ""): f.text("file_type", "") for f in reversed(attached)}

@@ -28,6 +28,7 @@ _LINES_ABOVE_HEADER = 20
 _MAX_CELL_CHARS = 10_000_000
 _NULLS = ("", "NULL", "\\N")
 _ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d\d")
+_WHOLE_NUMBER = re.compile(r"(\d+)\.0")  # as pandas writes a column that has gaps
 _QUOTING = 'Put a cell that holds a separator or a line break in quotes, and write " in it as "".'
 
 
@@ -98,6 +99,8 @@ def _entry(row: Entry, columns: list[str], cells: list[str]) -> Entry:
         elif column.endswith(("id", "_at")) and _ROUNDED.fullmatch(cell.strip()):
             fix = "format the column as text, and fill it in again"
             raise row.error(column, f"a spreadsheet has rounded it to {cell}; {fix}")
+        elif column.endswith("id") and (whole := _WHOLE_NUMBER.fullmatch(cell.strip())):
+            fields[column] = whole[1]
         else:
             fields[column] = cell.strip()
     return Entry(row.place, fields, row.names)

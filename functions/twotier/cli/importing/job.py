@@ -192,8 +192,15 @@ class ImportJob:
             )
             self.counts["changed"] += 1
         if batch.title:
-            try:
-                user.update_session(batch.session_id, title=batch.title)
-            except ApiError as error:
-                if error.status != 404:  # it was deleted after an earlier import, and stays so
-                    raise
+            _set_title(user, batch.session_id, batch.title)
+
+
+def _set_title(user: User, session_id: str, title: str) -> None:
+    """What was deleted since an earlier import stays deleted, and so must its title."""
+    try:
+        session = user.get_session(session_id)
+        if session.messages and session.title != title:
+            user.update_session(session_id, title=title)
+    except ApiError as error:
+        if error.status != 404:
+            raise
