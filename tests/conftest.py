@@ -26,6 +26,7 @@ SLOW = (
     "tests/integration/bench/",
     "tests/integration/chat/test_long_chats.py",
     "tests/integration/chat/test_stream.py",
+    "tests/integration/cli/test_cli_import.py::test_the_estimate",
     "tests/integration/cli/test_cli_scopes.py::test_commands_keep",
     "tests/integration/client/test_client_scopes.py::test_ids_of_any_script",
     "tests/integration/extraction/test_background.py",

@@ -124,7 +124,8 @@ def test_the_commands_and_sample_files_in_the_docs_work(memory, tmp_path, monkey
     page, user = (ROOT / "docs/cli.md").read_text(), {"TWOTIER_USER": "docs-cli"}
     commands = re.findall(r"^twotier (.+)", page, re.MULTILINE)
     runs = [(shlex.split(command), None) for command in commands]
-    runs += [(["import", "-"], text) for text in code_in("docs/cli.md", "json")]
+    samples = [text for kind in ("json", "csv") for text in code_in("docs/importing.md", kind)]
+    runs += [(["import", "-"], text) for text in samples]
     for words, stdin in runs:
         result = CliRunner().invoke(main, words, stdin, user, catch_exceptions=False)
         assert result.exit_code == 0, result.output
