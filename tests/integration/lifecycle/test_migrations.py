@@ -64,7 +64,7 @@ def test_edited_search_functions_are_installed_beside_those_in_use(app, database
     migrate(database_url)
     ada = app.user()
     ada.say("I like tea.")
-    edited = functions.source().replace("'hits', search.hits(q)", "'hits', '[]'::json")
+    edited = functions.source().replace("search.hits(search.scoped(q))", "'[]'::json")
 
     with monkeypatch.context() as next_release:
         next_release.setattr(functions, "source", lambda: edited)
