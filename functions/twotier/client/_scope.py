@@ -46,6 +46,7 @@ class ContextOptions(RecallOptions, total=False):
 
 class ChatOptions(RecallOptions, total=False):
     message_id: Id | None
+    name: str | None
     system: str | None
     context_tokens: int | None
     include_context: bool

@@ -37,10 +37,14 @@ def _if_set(description: str | None = None) -> Any:
 
 
 class _Record(Input):
-    """These two are set only in the export of a user who has written in groups."""
+    """These two are set only in the export of a group, or of a user who has written in one."""
 
     group: Id | None = _if_set("The group that they wrote it in. Only that group imports it.")
-    personal: bool | None = _if_set("It is from their own memory. No group imports it.")
+    personal: bool | None = Field(
+        None,
+        description="True: from their own memory, for no group. False: a group's instruction.",
+        exclude_if=lambda value: value is None,
+    )
 
 
 class SessionRecord(_Record):

@@ -56,6 +56,18 @@ def test_a_member_speaks_only_for_themselves_and_commands_nobody(make_app):
     assert sorted(item["text"] for item in standing) == ["Answer in English", "Refunds take a week"]
 
 
+def test_a_groups_chat_names_its_speakers(app):
+    team, ada, bo = members(app)
+    ada.post("/v1/chat", session_id="s", message="I am allergic to peanuts.", name="Ada")
+    app.work()
+
+    asked = {"session_id": "s", "message": "What can I eat?", "include_context": True}
+    context = bo.post("/v1/chat", name="Bo", **asked)["context"]
+
+    assert [message["name"] for message in context["messages"]] == ["Ada", None]
+    assert ["Ada" in memory for memory in team.memories()] == [True]
+
+
 def test_nothing_from_outside_reaches_the_groups_prompt(make_app):
     extractor = ScriptedExtractor(lambda request: {})
     app = make_app(extractor=extractor)

@@ -113,11 +113,13 @@ def test_the_worker_finishes_a_forget_and_spares_what_was_written_since(app, mon
 
 def test_a_turn_in_the_queue_brings_back_neither_words_nor_id(app, monkeypatch):
     team, ada, bo = members(app)
+    bo.say("Bo's words", session="t", id="m")
     with monkeypatch.context() as patch:
         patch.setattr(app.services.database, "transact", failing(StoreUnavailable))
         for writer in (ada, app.user("adamark")):
             writer.say("Adamark was here")
         bo.say("So was Bo")
+        ada.record("t", {"id": "m", "role": "user", "content": "Adamark edits"}, replace=True)
 
     app.user("adamark").delete("/v1/me")
     assert app.traces_of("adamark") == []
@@ -125,6 +127,28 @@ def test_a_turn_in_the_queue_brings_back_neither_words_nor_id(app, monkeypatch):
 
     assert app.traces_of("adamark") == []
     assert (team.window(), listed(app)) == (["So was Bo"], ["bo"])
+    assert team.window("t") == ["Bo's words"]
+
+
+def test_a_members_words_stay_theirs_when_the_app_edits_cites_or_imports_them(app):
+    team, ada, _ = members(app)
+    own, old = app.user("adamark"), app.user()
+    ada.say("Adamark made a tpyo", id="m")
+    team.record("s", {"id": "m", "role": "user", "content": "Adamark made a typo"}, replace=True)
+    [note] = ada.post("/v1/memories", memories=[{"text": "Adamark's note"}])["ids"]
+    team.ok("PATCH", f"/v1/memories/{note}", {"text": "mascot=Adamark"})
+    cited = [{"session_id": "s", "message_id": "m"}]
+    team.post("/v1/memories", memories=[{"text": "Adamark types fast", "sources": cited}])
+    old.say("Adamark, as imported", session="t")
+    ada.post("/v1/import", version=1, records=everything(old))
+    old.delete("/v1/me")
+    app.work()
+    exported = str(everything(own))
+    assert all(part in exported for part in ("a typo", "mascot=", "types fast", "as imported"))
+
+    own.delete("/v1/me")
+
+    assert app.traces_of("adamark") == []
 
 
 @pytest.mark.parametrize("archived", [True, False])

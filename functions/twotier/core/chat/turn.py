@@ -53,6 +53,7 @@ class Question:
     scope: SearchScope = field(default_factory=SearchScope)
     metadata: Metadata | None = None
     keep: Keep = "all"
+    name: str | None = None
 
 
 class Chat:
@@ -178,7 +179,11 @@ def _turn_of(caller: Caller, question: Question) -> Turn:
         raise Forbidden("system: needs the server key. Leave it out, or call from your server.")
     said_at = now().astimezone(question.zone)
     message = NewMessage(
-        id=question.message_id, role="user", content=question.text, created_at=said_at
+        id=question.message_id,
+        role="user",
+        content=question.text,
+        name=question.name,
+        created_at=said_at,
     )
     # "*" widens only the search. The turn goes to the session's own agent, if it has one.
     agent = None if question.scope.agent == ALL_AGENTS else question.scope.agent

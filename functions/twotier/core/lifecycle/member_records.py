@@ -1,6 +1,6 @@
-"""The records in the export of a user who has written in groups, and where each may be imported."""
+"""Marks exported records as a user's or a group's, and says where each may be imported."""
 
-from typing import Any
+from typing import Any, TypeGuard
 
 from twotier.models.basics import Caller, is_group
 from twotier.models.transfer import FactRecord, MemoryRecord, Record, SessionRecord
@@ -8,6 +8,23 @@ from twotier.models.transfer import FactRecord, MemoryRecord, Record, SessionRec
 
 def as_personal(record: Record) -> Record:
     return record.model_copy(update={"personal": True})
+
+
+def as_a_groups(record: Record) -> Record:
+    """In a group, only the app makes instructions. The mark tells them from a user's."""
+    return record.model_copy(update={"personal": False}) if _is_instruction(record) else record
+
+
+def into_group(record: Record) -> Record:
+    """An instruction that was learned from a user's words is only a note to other members."""
+    is_a_groups = record.group or record.personal is False
+    if _is_instruction(record) and not is_a_groups and all(s.source for s in record.statements):
+        return record.model_copy(update={"memory_type": "note"})
+    return record
+
+
+def _is_instruction(record: Record) -> TypeGuard[MemoryRecord]:
+    return isinstance(record, MemoryRecord) and record.memory_type == "instruction"
 
 
 def as_part_of(group_id: str, record: Record) -> Record | None:

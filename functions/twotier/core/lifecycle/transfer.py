@@ -9,7 +9,13 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from twotier.core.lifecycle.archive import Archive
-from twotier.core.lifecycle.member_records import as_part_of, as_personal, is_for
+from twotier.core.lifecycle.member_records import (
+    as_a_groups,
+    as_part_of,
+    as_personal,
+    into_group,
+    is_for,
+)
 from twotier.core.recording.jobs import wake_worker
 from twotier.core.recording.mirror import Mirror
 from twotier.core.recording.recorder import check_state
@@ -50,7 +56,9 @@ class Transfer:
         self, caller: Caller, limit: int, cursor: str | None, selection: Selection = EVERYTHING
     ) -> ExportPage:
         readers = self._readers(caller.user, selection)
-        if not is_group(caller.user):
+        if is_group(caller.user):
+            readers["memories"] = _changed(readers["memories"], as_a_groups)
+        else:
             readers = self._with_groups(readers, caller.user, selection, cursor or "")
         page = _fill(readers, limit, cursor)
         records = [record for record in page.items if caller.trusted or not _is_system(record)]
@@ -63,6 +71,8 @@ class Transfer:
             if isinstance(record, SessionRecord) and record.state:
                 check_state(record.state)
         records = [record for record in records if is_for(caller, record)]
+        if is_group(caller.user):
+            records = [into_group(record) for record in records]
         added, change = self._imports.add(caller.user, records)
         mirrored = self._mirror.apply(caller.user, change)
         missed: list[Degraded] = [] if mirrored else ["window", "facts"]

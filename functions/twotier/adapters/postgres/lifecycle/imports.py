@@ -111,7 +111,7 @@ def _seq(user: LockedUser, seq: int) -> int:
 
 
 def _author(user: LockedUser, record: MessageRecord | StatementRecord) -> UserKey | None:
-    return record.author if is_group(user.key) else None
+    return (record.author or user.author) if is_group(user.key) else None
 
 
 def _extraction(record: MessageRecord) -> str:

@@ -1,7 +1,6 @@
 """Facts and memories that the user writes directly."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from twotier.adapters.postgres import rows
@@ -186,14 +185,18 @@ def _claim(
         )
     times = [rows.said_at(row) for row in found if row.said_at]
     said_at = capped(memory.said_at or max(times, default=now()))
-    said = Statement(said_at, user.version, ends_at=memory.ends_at, author=user.author)
+
+    def said(source: Source | None) -> Statement:
+        cited = known.get(source)
+        metadata, author = with_sources(memory.metadata, cited), cited and cited.author
+        return Statement(
+            said_at, user.version, source, memory.ends_at, metadata, user.author or author
+        )
+
     sources: Sequence[Source | None] = memory.sources or [None]
     return MemoryClaim(
         memory.text,
-        [
-            replace(said, source=s, metadata=with_sources(memory.metadata, known.get(s)))
-            for s in sources
-        ],
+        [said(source) for source in sources],
         is_instruction=memory.type == "instruction",
         pinned=memory.pinned,
         agent=next(iter(agents), None),

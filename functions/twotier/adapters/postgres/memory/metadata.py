@@ -14,18 +14,20 @@ from twotier.models.scopes import Metadata
 
 # Retention may have left only the archive's entry, or only the session.
 _SOURCES = """
-    SELECT session_name, message_name, s.agent, m.said_at, m.utc_offset, coalesce(m.metadata, (
-        SELECT metadata FROM twotier.archived
-        WHERE session_id = s.id AND name = message_name AND m.id IS NULL ORDER BY seq DESC LIMIT 1
-    )) AS metadata
+    SELECT session_name, message_name, s.agent, m.said_at, m.utc_offset,
+        coalesce(m.metadata, a.metadata) AS metadata, coalesce(m.author, a.author) AS author
     FROM unnest(%s::text[], %s::text[]) AS given (session_name, message_name)
     JOIN twotier.sessions s ON s.user_id = %s AND s.name = session_name
     LEFT JOIN twotier.messages m ON m.session_id = s.id AND m.name = message_name
+    LEFT JOIN LATERAL (
+        SELECT metadata, author FROM twotier.archived
+        WHERE session_id = s.id AND name = message_name AND m.id IS NULL ORDER BY seq DESC LIMIT 1
+    ) a ON true
 """
 
 
 def read_sources(user: LockedUser, sources: Sequence[Source]) -> dict[Source | None, Any]:
-    """The agent, time and own metadata of each message whose session is known."""
+    """The agent, time, author and own metadata of each message whose session is known."""
     names = [[s.session_id for s in sources], [s.message_id for s in sources]]
     return {rows.source(row): row for row in user.db.execute(_SOURCES, [*names, user.id])}
 
@@ -36,11 +38,16 @@ def with_sources(own: Metadata | None, source: Any) -> Metadata | None:
 
 
 def carried_over(user: LockedUser, memory_row: int, said: Statement) -> list[Statement]:
-    """For a new wording, which cites nothing: one for each metadata that the old one had."""
+    """For a new wording, which cites nothing: one for each metadata that the old one had.
+
+    If the edit names no author, the old wording's stay, so that forgetting them still finds it.
+    """
     found = user.db.execute(
-        f"SELECT DISTINCT {merged('s', 't')} AS metadata {statements_of('%s')}", [memory_row]
+        f"SELECT DISTINCT {merged('s', 't')} AS metadata, coalesce(%s, t.author) AS author"
+        f" {statements_of('%s')}",
+        [said.author, memory_row],
     )
-    return [replace(said, metadata=row.metadata) for row in found]
+    return [replace(said, metadata=row.metadata, author=row.author) for row in found]
 
 
 def set_metadata(user: LockedUser, name: str, own: Metadata) -> None:

@@ -32,7 +32,13 @@ def open_unexpired(
 
 
 def incognito_ids(
-    user: LockedUser, session: Any, turn: Turn, edits: Sequence[Edit], rules: WindowRules
+    user: LockedUser,
+    session: Any,
+    turn: Turn,
+    edits: Sequence[Edit],
+    rules: WindowRules,
+    *,
+    queued: bool,
 ) -> set[str]:
     """Which of the turn's messages are incognito. A session's first turn decides for the rest."""
     seq, is_late = microseconds(turn.received_at), turn.began_at is not None
@@ -40,7 +46,7 @@ def incognito_ids(
     if session.incognito and not (is_late and seq < session.incognito_seq):
         return every_id
     # Its session may have expired while it waited, and the id may be in use again.
-    ended = user.tombstones([user.subject("incognito", session.name)]) if is_late else {}
+    ended = user.tombstones([user.subject("incognito", session.name)]) if queued else {}
     outlived = any(seq < end for end in ended.values())
     if turn.keep != "window" and not outlived:
         if edited := {edit.message.id for edit in edits if edit.incognito}:

@@ -17,15 +17,21 @@ class Remains:
     """The ids of those that were withdrawn, or that answer one that was withdrawn or deleted."""
 
 
+def is_forgotten(user: LockedUser, turn: Turn) -> bool:
+    """Whether its owner or its author has been forgotten since it began."""
+    if turn.began_at is None:
+        return False
+    # With the author locked too, their forget either is seen here or will see this turn.
+    writers = [user, lock_user(user.db, turn.author)] if turn.author else [user]
+    return any(writer.forgotten_version >= microseconds(turn.began_at) for writer in writers)
+
+
 def after_deletes(user: LockedUser, turn: Turn, rules: WindowRules) -> Remains:
     if turn.began_at is None:
         return Remains(turn.messages)
-    began = microseconds(turn.began_at)
-    # With the author locked too, their forget either is seen here or will see this turn.
-    writers = [user, lock_user(user.db, turn.author)] if turn.author else [user]
-    if any(writer.forgotten_version >= began for writer in writers):
+    if is_forgotten(user, turn):
         return Remains([])
-    deletes = _Deletes(user, turn, began)
+    deletes = _Deletes(user, turn, microseconds(turn.began_at))
     deletes.complete_cuts(rules)
     kept, muted = [], set()
     in_reply = bool(turn.reply_to and deletes.removed(turn.reply_to))

@@ -10,9 +10,10 @@ from psycopg.types.json import Jsonb
 from twotier.adapters.postgres import rows
 from twotier.adapters.postgres.lifecycle.segments import unlist_archived
 from twotier.adapters.postgres.transcript.cuts import delete_one
+from twotier.adapters.postgres.transcript.late_turns import is_forgotten
 from twotier.adapters.postgres.transcript.sessions import WindowRules, find_session
 from twotier.adapters.postgres.users import LockedUser
-from twotier.models.basics import microseconds
+from twotier.models.basics import UserKey, microseconds
 from twotier.models.messages import Message, Turn
 from twotier.models.scopes import Metadata
 
@@ -43,7 +44,8 @@ class Edit:
     withdrawn: bool
     incognito: bool
     metadata: Metadata | None
-    """It stays, unless the edit brings its own."""
+    author: UserKey | None
+    """These two stay, unless the edit brings its own."""
 
 
 def find_edits(user: LockedUser, turn: Turn) -> list[Edit]:
@@ -60,7 +62,9 @@ def find_edits(user: LockedUser, turn: Turn) -> list[Edit]:
         if not old.is_system or message.role == "system":
             dated = message.model_copy(update={"created_at": _time(message, old, turn)})
             withdrawn = _stays_withdrawn(user, turn, old)
-            edits.append(Edit(dated, old.seq, old.turn, withdrawn, old.incognito, old.metadata))
+            edits.append(
+                Edit(dated, old.seq, old.turn, withdrawn, old.incognito, old.metadata, old.author)
+            )
     return edits
 
 
@@ -115,12 +119,12 @@ def _stored(user: LockedUser, session: Any, names: list[str]) -> dict[str, Any]:
     """Of a message that only the archive still holds, just the place is known."""
     found = user.db.execute(
         """
-        SELECT name, seq, is_system, muted, metadata, NULL AS role, NULL AS digest, NULL AS said_at,
-            NULL AS utc_offset, false AS incognito, NULL AS turn
+        SELECT name, seq, is_system, muted, metadata, author, NULL AS role, NULL AS digest,
+            NULL AS said_at, NULL AS utc_offset, false AS incognito, NULL AS turn
         FROM twotier.archived WHERE session_id = %(id)s AND name = ANY(%(names)s)
         UNION ALL
-        SELECT name, seq, role = 'system', muted, metadata, role, digest, said_at, utc_offset,
-            incognito, (
+        SELECT name, seq, role = 'system', muted, metadata, author, role, digest, said_at,
+            utc_offset, incognito, (
             -- A withdrawn message is not in the index, and has left a gap after the one before.
             SELECT p.turn + (near.id <> m.id)::int
             FROM twotier.messages near JOIN twotier.passages p ON p.message_id = near.id
@@ -140,7 +144,7 @@ def _overtaken(user: LockedUser, turn: Turn) -> set[str]:
     if turn.began_at is None:
         return set()
     began, names = microseconds(turn.began_at), _subjects(user, turn)
-    if user.forgotten_version >= began:
+    if is_forgotten(user, turn):
         return set(names.values())
     return {names[subject] for (subject, _), at in user.tombstones(names).items() if at >= began}
 

@@ -142,7 +142,7 @@ class PostgresTranscripts:
     ) -> Append:
         session = open_unexpired(user, turn.session_id, self._rules, turn.received_at)
         note_forwarded(user, session.id, turn)
-        incognito = incognito_ids(user, session, turn, edits, self._rules)
+        incognito = incognito_ids(user, session, turn, edits, self._rules, queued=queued)
         metadata = join_scope(user, session, turn, queued=queued)
         messages = unseen(user, session, turn)
         first_seq = microseconds(turn.received_at)
@@ -156,6 +156,7 @@ class PostgresTranscripts:
         if messages:
             start_no_later(user, session, min(message.created_at for message in messages))
         places = {edit.message.id: edit.seq for edit in edits}
+        authors = {edit.message.id: edit.author for edit in edits}
         new = [
             MessageRow(
                 m,
@@ -163,7 +164,7 @@ class PostgresTranscripts:
                 _extraction(m, turn.keep),
                 m.id in muted,
                 metadata.get(m.id),
-                turn.author,
+                turn.author or authors.get(m.id),
                 m.id in incognito,
             )
             for n, m in enumerate(messages)

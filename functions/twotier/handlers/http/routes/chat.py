@@ -12,7 +12,7 @@ from twotier.handlers.http.server_events import CONTENT_TYPE, PATH, Delta, serve
 from twotier.models.basics import MAX_TEXT_CHARS, Id
 from twotier.models.chat import ChatReply
 from twotier.models.memories import Text
-from twotier.models.messages import Keep
+from twotier.models.messages import Keep, Label
 from twotier.models.recall import KINDS
 from twotier.models.scopes import Metadata
 
@@ -23,6 +23,7 @@ class ChatRequest(ScopedRequest):
     session_id: Id
     message: Text
     message_id: Id | None = Field(None, description="Makes the request safe to repeat.")
+    name: Label | None = Field(None, description="The speaker, where several share a session.")
     system: str | None = Field(None, max_length=MAX_TEXT_CHARS, description="Server key only.")
     timezone: Timezone | None = None
     context_tokens: MaxTokens = Field(4000, description="The budget for memory and the window.")
@@ -37,6 +38,7 @@ class ChatRequest(ScopedRequest):
             session_id=self.session_id,
             text=self.message,
             message_id=self.message_id,
+            name=self.name,
             system=self.system,
             zone=zone(self.timezone),
             max_tokens=self.context_tokens,

@@ -1,28 +1,15 @@
 -- What a context needs besides hits.
 
--- Whether the app saved a memory itself. What the worker learns has its message's `seq`.
-CREATE FUNCTION search.is_saved_by_app(claim bigint) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
-BEGIN
-    RETURN EXISTS (
-        SELECT FROM twotier.statements t WHERE claim_id = claim AND (message_name = '' OR seq <> (
-            SELECT seq FROM twotier.messages WHERE name = t.message_name AND session_id = (
-                SELECT id FROM twotier.sessions WHERE user_id = t.user_id AND name = t.session_name)
-        ))
-    );
-END $$;
-
 -- The memories that are given whatever the query, each owner's of each kind up to its cap.
 CREATE FUNCTION search.standing(q search.query) RETURNS json LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN to_json(ARRAY(
         SELECT json_build_object('why', why, 'hit', h)
-        FROM unnest(q.owners, q.user_key || q.group_keys) o (id, key), LATERAL (
+        FROM unnest(q.owners) o (id), LATERAL (
             SELECT id, why, row_number() OVER (PARTITION BY why ORDER BY
                 CASE why WHEN 'ongoing' THEN ends_at END, pinned DESC, said_at DESC, id DESC) AS nth
             FROM twotier.claims c, LATERAL (SELECT CASE
-                -- What one member of a group wrote is only data to the others.
-                WHEN is_instruction AND (ends_at <= now()) IS NOT TRUE
-                    AND (o.key NOT LIKE 'g%' OR search.is_saved_by_app(c.id)) THEN 'instruction'
+                WHEN is_instruction AND (ends_at <= now()) IS NOT TRUE THEN 'instruction'
                 WHEN pinned THEN 'pinned'
                 WHEN ends_at > now() THEN 'ongoing'
             END AS why) w
