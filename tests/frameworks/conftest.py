@@ -13,14 +13,6 @@ import pytest
 from tests.frameworks.thinking_claude import ThinkingClaude
 from twotier import Client
 
-# Before any framework is imported, so that none sends a trace anywhere.
-for name in list(os.environ):
-    if name.startswith(("LANGCHAIN_", "LANGSMITH_", "OTEL_", "STRANDS_")):
-        del os.environ[name]
-os.environ.update(
-    LANGSMITH_TRACING="false", OPENAI_AGENTS_DISABLE_TRACING="true", OTEL_SDK_DISABLED="true"
-)
-
 KEY = "a-server-key-for-the-tests-0123456789"
 SERVE = """
 import pathlib, sys
@@ -32,8 +24,18 @@ with run_stack(pathlib.Path(sys.argv[1]), api_key=sys.argv[2], durable=False) as
 SERVER = pytest.StashKey()
 
 
+def turn_tracing_off():
+    for name in list(os.environ):
+        if name.startswith(("LANGCHAIN_", "LANGSMITH_", "OTEL_", "STRANDS_")):
+            del os.environ[name]
+    os.environ.update(
+        LANGSMITH_TRACING="false", OPENAI_AGENTS_DISABLE_TRACING="true", OTEL_SDK_DISABLED="true"
+    )
+
+
 def pytest_sessionstart(session):
     """The stack starts while the frameworks are being imported. It stops as its input closes."""
+    turn_tracing_off()  # after tests/conftest.py clears OPENAI_*, and before those imports
     parts = ExitStack()
     session.config.add_cleanup(parts.close)
     folder = parts.enter_context(tempfile.TemporaryDirectory(prefix="twotier-frameworks-"))

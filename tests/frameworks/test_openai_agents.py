@@ -6,6 +6,8 @@ import pytest
 from agents import Agent, RunConfig, Runner, RunState, SQLiteSession, UserError, function_tool
 from agents.run_config import ModelInputData
 from agents.testing import ScriptedModel, assistant_message, function_call
+from agents.tracing import trace
+from agents.tracing.traces import NoOpTrace
 from openai.types.responses import ResponseReasoningItem
 
 from tests.frameworks.checks import QUESTION, TOOL_TURN, run_example, teach, transcript
@@ -38,6 +40,10 @@ def ask(agent, text, session, config=None):
 
 def kinds(items):
     return [item.get("role") or item["type"] for item in items]
+
+
+def test_tracing_is_off():
+    assert isinstance(trace("Any"), NoOpTrace)
 
 
 def test_a_tool_turn_gets_one_context_and_the_window_is_the_history(ada, requests):
@@ -125,6 +131,18 @@ def test_one_agent_streams_to_many_users_and_keeps_them_apart(memory, url, user_
         assert town in call.system_instructions
     for name, town in towns.items():
         assert transcript(memory.user(name)) == [f"user: In {town}?", *TOOL_TURN[1:]]
+
+
+def test_an_agent_that_is_a_tool_shares_the_memory_and_is_not_taken_for_the_user(ada):
+    teach(ada)
+    inner = agent_with([REPLY])
+    call = function_call("expert", {"input": "Forecast, please."}, call_id="call_1")
+    outer = agent_with([thought("claude"), call], [REPLY])
+    outer.tools = [inner.as_tool("expert", "Knows the weather.")]
+    ask(outer, QUESTION, MemorySession(ada, "s"))
+    assert "York" in inner.model.last_call.system_instructions
+    assert "reasoning" in kinds(outer.model.last_call.input)
+    assert transcript(ada) == TOOL_TURN
 
 
 def test_a_wrong_or_missing_run_config_is_named(memory, ada, caplog):

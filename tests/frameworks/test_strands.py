@@ -119,6 +119,13 @@ def test_one_hook_and_one_agent_keep_their_users_apart(memory, url, user_id, cla
         assert transcript(memory.user(name)) == [f"user: Weather in {town}?", *TOOL_TURN[1:]]
 
 
+def test_an_async_client_in_plain_calls_is_told_what_to_use(url, user_id):
+    agent = agent_with(MemoryHook(AsyncClient(url, KEY).user(user_id), "s", timeout_seconds=40))
+    agent("One.")
+    with pytest.raises(TypeError, match=r"Use twotier\.Client"):
+        agent("Two.")
+
+
 def test_it_answers_without_twotier(unreachable):
     user, options = unreachable
     assert str(agent_with(MemoryHook(user, "s", **options))(QUESTION)) == "Noted.\n"

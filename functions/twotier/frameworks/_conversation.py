@@ -22,6 +22,10 @@ Work = Callable[[AsyncUser], Coroutine[Any, Any, T]]
 _TIMEOUT_SECONDS = 3
 _MAX_TOKENS = 4_000
 _TEXT_CHARS = 90_000  # leaves room in a message for what surrounds the text
+_NOT_AWAITED = (
+    "user: is from an AsyncClient, which needs every run to be awaited in one event loop. "
+    "Use twotier.Client, which serves any kind of run."
+)
 
 _log = logging.getLogger("twotier")
 # An event loop holds its tasks only weakly, and a save may outlast the wait for it.
@@ -119,10 +123,7 @@ class Call(Generic[T]):
 
     def wait(self) -> T | None:
         if not isinstance(self._user, User):
-            raise TypeError(
-                "user: is from an AsyncClient, but the agent was called without `await`. "
-                "Use twotier.Client, which serves both kinds of call."
-            )
+            raise TypeError(_NOT_AWAITED)
         future = _in_thread(self._user, self._attempt)
         futures.wait([future], self._seconds)
         return self._outcome(future)
@@ -141,6 +142,11 @@ class Call(Generic[T]):
         except ApiError as error:
             _log.warning("twotier: %s. %s", self._loss, error)
             return None
+        except RuntimeError as error:
+            # Strands makes a loop for each plain call, and the client's connections die with it.
+            if "Event loop is closed" in str(error):
+                raise TypeError(_NOT_AWAITED) from error
+            raise
 
     def _outcome(self, future: asyncio.Future[T | None] | futures.Future[T | None]) -> T | None:
         if future.done():

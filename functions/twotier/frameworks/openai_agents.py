@@ -58,7 +58,8 @@ class MemorySession:
             if not self._was_read:
                 raise UserError(
                     "This run_config is from another MemorySession, and would give the model that "
-                    "session's memory. Pass session=session, run_config=session.run_config()."
+                    "session's memory. Pass session=session, run_config=session.run_config(). "
+                    "If `as_tool` has a session, give it a run_config too."
                 )
             self._was_read = False
             history = await self._begin(history, asked)
