@@ -13,6 +13,7 @@ from twotier.errors import InvalidInput
 
 _START = re.compile(r"\s*(\{|\[\s*[{\]])")
 _TELLING_KEY = re.compile(r'"(mapping|chat_messages|role|content|memory|messages|records)"\s*:')
+_END_OF_KEY = re.compile(r'(?<=\w")(?=\s*:)')
 _NOT_BLANK = re.compile(r"\S")
 _WRAPPERS = ("results", "data", "memories", "conversations")
 _CHUNK_CHARS = 1 << 18
@@ -36,7 +37,9 @@ def read_long_list(text: IO[str]) -> Iterator[Entry]:
     )
     try:
         while chunk := text.read(_CHUNK_CHARS):
-            parser.send(chunk.encode())
+            # The parser frees what it has read only when a piece ends at the end of a string.
+            for piece in filter(None, _END_OF_KEY.split(chunk, maxsplit=1)):
+                parser.send(piece.encode())
             for item in items:
                 count += 1
                 yield _entry(f"conversation {count}", item)
