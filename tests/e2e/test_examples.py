@@ -11,7 +11,7 @@ import pytest
 from click.testing import CliRunner
 
 from tests.support.fake_tool_user import FakeToolUser
-from tests.support.providers import FakeAnthropic
+from tests.support.providers import FakeAnthropic, breakpoints
 from twotier import Client
 from twotier.cli.main import main
 
@@ -117,6 +117,23 @@ def test_the_examples_of_scopes_hold(memory):
     blocks = code_in("docs/scopes.md", "python")
     assert "assert" in blocks[-1]
     exec("".join(blocks), {})
+
+
+def test_the_recipes_hold(memory, monkeypatch):
+    prompts = []
+
+    def chat(system, messages):
+        prompts.append([system, *(message["text"] for message in messages)])
+        return f"Reply {len(prompts)}."
+
+    with FakeAnthropic(chat=chat) as claude:
+        monkeypatch.setenv("ANTHROPIC_API_KEY", claude.key)
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", claude.url)
+        exec("".join(code_in("docs/recipes.md", "python")), {})
+    _, second, third = prompts
+    assert "cello" in second[-1]
+    assert third[:3] == second[:-1]
+    assert [breakpoints(r.body) for r in claude.requests] == [[], ["Reply 1."], ["Reply 2."]]
 
 
 def test_the_commands_and_sample_files_in_the_docs_work(memory, tmp_path, monkeypatch):
