@@ -1,48 +1,35 @@
-// Calls the same routes that an app would, for one user.
+// Calls the same routes that an app would, for one user or group.
 
-let key;
-
-export class Problem extends Error {
-  constructor({ detail, status }) {
-    super(detail);
-    this.status = status;
-  }
-}
-
-const UNREACHABLE = { detail: "The local stack is not answering. Is twotier dev still running?" };
-const unreachable = (error) => {
-  throw error instanceof TypeError ? new Problem(UNREACHABLE) : error;
-};
-
-async function checked(fetching) {
-  const response = await fetching.catch(unreachable);
-  if (!response.ok) throw new Problem(await response.json());
-  return response;
-}
-
-/** Gets this run's key, which stays in this module, and returns what the stack is made of. */
-export async function connect() {
-  const response = await checked(fetch("/playground/setup", { headers: { "X-Playground": "1" } }));
-  const { key: given, ...about } = await response.json();
-  key = given;
-  return about;
-}
+import { checked, Problem, unreachable } from "./problems.js";
+import { connect, currentKey } from "./stack.js";
 
 /** A template tag: path`/v1/facts/${key}` escapes the key. */
 export const path = (parts, ...values) => String.raw(parts, ...values.map(encodeURIComponent));
 
-/** For `catch`, where something that is not there (any more) is no failure. */
-export function unlessGone(error) {
-  if (error.status !== 404) throw error;
+/** Makes each call of `load` wait for the one before, so an old answer never replaces a newer. */
+export function oneAtATime(load) {
+  let last = Promise.resolve();
+  return () => (last = last.then(load, load));
 }
 
 export class Api {
-  constructor(user) {
-    this.user = user;
+  #owner;
+  #signal;
+
+  /** Its requests end when `signal` aborts. */
+  constructor({ user, group, signal }) {
+    this.#owner = {
+      [`X-${group ? "Group" : "User"}-Id-Encoded`]: encodeURIComponent(group ?? user),
+    };
+    this.#signal = signal;
   }
 
   async call(method, target, body) {
-    return (await this.#send(method, target, body)).json();
+    return (await this.#send(method, target, body)).json().catch(unreachable);
+  }
+
+  get(target) {
+    return this.call("GET", target);
   }
 
   /** Follows `next_cursor` until it has `most` items. */
@@ -52,7 +39,7 @@ export class Api {
     do {
       const limit = Math.min(most - items.length, 200);
       const query = new URLSearchParams({ limit, ...filters, ...(cursor && { cursor }) });
-      const page = await this.call("GET", `${target}?${query}`);
+      const page = await this.get(`${target}?${query}`);
       items.push(...page[field]);
       cursor = page.next_cursor;
     } while (cursor && items.length < most);
@@ -60,7 +47,8 @@ export class Api {
   }
 
   /** Gives each delta's text to `onText`, and resolves to the whole reply. */
-  async chat(question, signal, onText) {
+  async chat(question, stop, onText) {
+    const signal = AbortSignal.any([stop, this.#signal]);
     const response = await this.#send("POST", "/v1/chat/stream", question, signal);
     for await (const [name, data] of eventsOf(response)) {
       if (name === "done") return data;
@@ -70,18 +58,17 @@ export class Api {
     throw new Problem({ detail: "The connection closed before the reply was complete." });
   }
 
-  async #send(method, target, body, signal) {
-    const attempt = () => {
-      const headers = { Authorization: `Bearer ${key}`, "X-User-Id": this.user };
+  async #send(method, target, body, signal = this.#signal) {
+    const attempt = (key) => {
+      const headers = { Authorization: `Bearer ${key}`, ...this.#owner };
       if (body) headers["Content-Type"] = "application/json";
       return checked(fetch(target, { method, headers, signal, body: JSON.stringify(body) }));
     };
     try {
-      return await attempt();
+      return await attempt(await currentKey());
     } catch (error) {
       if (error.status !== 401) throw error;
-      await connect(); // The stack was restarted, and has a new key.
-      return attempt();
+      return attempt(await connect()); // The stack was restarted, and has a new key.
     }
   }
 }

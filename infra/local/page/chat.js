@@ -1,179 +1,139 @@
-// The Chat panel: a session's transcript, and the turn that is being written.
+// One open session: its transcript, read from the end, and its draft.
 
-import { path, unlessGone } from "./api.js";
-import { BUDGET_TOKENS, showContext } from "./context.js";
+import { oneAtATime, path } from "./api.js";
 import { submitOnEnter } from "./dialog.js";
-import { announce, byId, fill, h, iconButton } from "./dom.js";
-import { deleteMessage } from "./edits.js";
-import { emit } from "./events.js";
-import { counted, said, tag, textOf } from "./words.js";
+import { fill, mount, rowOf, syncList } from "./dom.js";
+import { messageRow, rowsOf } from "./messages.js";
+import { chooseScope, describeScope } from "./scope.js";
+import { unansweredIn } from "./turns.js";
+import { showTour, showWelcome } from "./welcome.js";
 
-const [list, draft, scroller] = ["messages", "draft", "scroller"].map(byId);
-// Contexts are not stored anywhere. These are the ones that this page has seen, by reply id.
-const turns = new Map();
-let open, writing;
+const PAGE = 50;
 
-draft.onkeydown = submitOnEnter;
-byId("stop").onclick = () => writing?.abort();
-byId("chat").onkeydown = (event) => {
-  if (event.key === "Escape") writing?.abort();
-};
-byId("composer").onsubmit = (event) => {
-  event.preventDefault();
-  if (draft.value.trim() && send(draft.value)) draft.value = "";
-};
-for (const suggestion of byId("welcome").querySelectorAll("button")) {
-  suggestion.onclick = () => send(suggestion.textContent);
-}
+export class Chat {
+  #user;
+  #ui;
+  #stored; // {messages, unanswered}, once loaded
+  #unread; // How many of the oldest messages are left out.
+  #scrollTop; // Where to open, if not at the end.
 
-export const dropContexts = () => turns.clear();
-
-export function closeSession() {
-  writing?.abort();
-  open = null;
-  fill(list);
-  showContext();
-}
-
-export async function showSession(api, session) {
-  closeSession();
-  const opened = (open = { api, session });
-  const listing = api.list(path`/v1/sessions/${session}/messages`, "messages");
-  const items = (await listing.catch(unlessGone))?.items ?? [];
-  if (open !== opened) return;
-  // Anything in the list by now was sent while this loaded.
-  list.prepend(...items.filter(({ id }) => !rowOf(id)).map(row));
-  byId("welcome").hidden = list.children.length > 0;
-  select(items.findLast(({ id }) => turns.has(id))?.id);
-  scroller.scrollTop = scroller.scrollHeight;
-}
-
-export function reveal(messageId) {
-  const found = rowOf(messageId);
-  found?.scrollIntoView({ block: "center" });
-  found?.focus();
-}
-
-const rowOf = (id) => [...list.children].find((node) => node.dataset.id === id);
-
-function row(message) {
-  const { api, session } = open;
-  const text = textOf(message);
-  const turn = turns.get(message.id);
-  const remove = () => deleteMessage(api, session, message.id, text);
-  const isObvious = !message.name && ["user", "assistant"].includes(message.role);
-  const node = h(
-    `li.${message.role}`,
-    { tabIndex: -1 },
-    h(isObvious ? "span.unseen" : "span.speaker", message.name ?? message.role),
-    said("p.bubble", text),
-    h(
-      "div.meta",
-      turn && aboutReply(turn.reply),
-      h("div.actions", iconButton("delete", "Delete message", text, remove)),
-    ),
-  );
-  node.dataset.id = message.id;
-  node.classList.toggle("offline", turn?.reply.model === "offline");
-  return node;
-}
-
-function aboutReply({ reply_id, model, degraded, context, usage }) {
-  const onclick = () => {
-    select(reply_id);
-    emit("inspect");
-  };
-  return [
-    model === "offline"
-      ? tag("offline reply", "warn")
-      : tag(`${model} · ${counted(usage.output_tokens, "token")}`),
-    degraded.length > 0 && tag(`degraded: ${degraded.join(", ")}`, "warn"),
-    context &&
-      h(
-        "button.inspect",
-        { onclick },
-        `Given ${counted(Object.keys(context.facts).length, "fact")}, ${context.recalled.length} recalled`,
-      ),
-  ].filter(Boolean);
-}
-
-function select(replyId) {
-  for (const button of list.querySelectorAll(".inspect")) {
-    button.ariaPressed = button.closest("li").dataset.id === replyId;
+  constructor(user, { session, unread, scrollTop }) {
+    this.session = session;
+    [this.#user, this.#unread, this.#scrollTop] = [user, unread, scrollTop];
+    const ui = (this.#ui = mount("session-template", user.ui.sessionSlot));
+    this.#setDraft(user.saved.get(`draft ${session}`) ?? "");
+    ui.draft.oninput = () => user.saved.set(`draft ${session}`, ui.draft.value);
+    ui.draft.onkeydown = submitOnEnter;
+    ui.composer.onsubmit = (event) => {
+      event.preventDefault();
+      if (this.send(ui.draft.value)) this.#setDraft("");
+    };
+    // Stop takes the place of Send, so it gets the second half of a double click.
+    ui.stop.onclick = ({ detail }) => {
+      if (detail < 2) user.turns.stop(session);
+    };
+    ui.scope.onclick = () => chooseScope(user, session);
+    ui.earlier.onclick = () => user.watcher.watch(this.#showEarlier());
   }
-  showContext(turns.get(replyId));
-}
 
-/** False while it cannot send, so that the draft is kept. */
-function send(text) {
-  if (writing || !open) return false;
-  const asked = { id: crypto.randomUUID(), role: "user", content: text };
-  const answer = h("li.assistant");
-  byId("welcome").hidden = true;
-  list.append(row(asked), answer);
-  scroller.scrollTop = scroller.scrollHeight;
-  write(asked, answer);
-  return true;
-}
-
-/** Asking again uses the same message id, so the question is never stored twice. */
-async function write(asked, answer) {
-  const { api, session } = open;
-  const bubble = said("p.bubble.writing", "");
-  const question = {
-    session_id: session,
-    message: asked.content,
-    message_id: asked.id,
-    timezone: Intl.DateTimeFormat().resolvedOptions().timeZone,
-    context_tokens: BUDGET_TOKENS,
-    include_context: true,
-  };
-  following(() => fill(answer, bubble));
-  setWriting(new AbortController());
-  try {
-    const reply = await api.chat(question, writing.signal, (text) =>
-      following(() => bubble.append(text)),
-    );
-    turns.set(reply.reply_id, { question: asked.content, reply });
-    following(() =>
-      answer.replaceWith(row({ id: reply.reply_id, role: "assistant", content: reply.reply })),
-    );
-    select(reply.reply_id);
-    announce(reply.reply);
-  } catch (error) {
-    following(() =>
-      fill(
-        answer,
-        failure(error, () => writing || write(asked, answer)),
-      ),
-    );
+  /** What a new Chat needs to open as this one is now. */
+  place() {
+    return { session: this.session, unread: this.#unread, scrollTop: this.#ui.scroller.scrollTop };
   }
-  setWriting(null);
-  emit("turn");
-}
 
-function failure(error, onclick) {
-  const stopped = error.name === "AbortError";
-  const text = stopped ? "Stopped. Half a reply is never stored." : error.message;
-  return h(
-    stopped ? "div.notice" : "div.notice.bad",
-    { role: "alert" },
-    h("p", text),
-    h("button", { onclick }, "Ask again"),
-  );
-}
+  /** Not on a touch screen, where it would bring up the keyboard. */
+  focus() {
+    const target = matchMedia("(hover: none) and (pointer: coarse)").matches ? "send" : "draft";
+    this.#ui[target].focus();
+  }
 
-function setWriting(controller) {
-  const hadFocus = document.activeElement === byId("stop");
-  writing = controller;
-  byId("send").hidden = Boolean(writing);
-  byId("stop").hidden = !writing;
-  if (writing || hadFocus) draft.focus();
-}
+  /** False if it cannot send now. */
+  send(text) {
+    const { turns } = this.#user;
+    if (!text.trim() || turns.isWriting(this.session)) return false;
+    this.focus();
+    turns.ask(this.session, text);
+    return true;
+  }
 
-/** Keeps the newest text in view, unless the reader has scrolled up. */
-function following(change) {
-  const atEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 40;
-  change();
-  if (atEnd) scroller.scrollTop = scroller.scrollHeight;
+  /** Moves a message that was not sent back into the draft. */
+  takeBack(id, text) {
+    this.#setDraft([text, this.#ui.draft.value].filter(Boolean).join("\n"));
+    this.#user.turns.drop(id);
+    this.draw();
+    this.#ui.draft.focus();
+  }
+
+  load = oneAtATime(async () => {
+    const { api, sessions, turns } = this.#user;
+    const afterListing = turns.beforeListing(this.session);
+    const total = (await sessions.loadOne(this.session))?.messages ?? 0;
+    this.#unread = Math.max(0, Math.min(this.#unread ?? Infinity, total - PAGE));
+    const { items } = await api.list(path`/v1/sessions/${this.session}/messages`, "messages", {
+      order: "desc",
+      most: this.#unread ? total - this.#unread : Infinity,
+    });
+    const isFirst = !this.#stored;
+    this.#stored = { messages: items.reverse(), unanswered: await unansweredIn(items) };
+    afterListing(items, this.#stored.unanswered);
+    this.draw({ toEnd: isFirst });
+    if (isFirst && this.#scrollTop !== undefined) this.#ui.scroller.scrollTop = this.#scrollTop;
+  });
+
+  async reveal(messageId) {
+    const found = () => rowOf(this.#ui.messages, messageId);
+    await this.load();
+    for (let step = 200; !found() && this.#unread > 0; step *= 2) {
+      this.#unread -= step;
+      await this.load();
+    }
+    found()?.scrollIntoView({ block: "center" });
+    found()?.focus();
+  }
+
+  /** Keeps the newest text in view, unless the reader has scrolled up. */
+  draw({ toEnd = false } = {}) {
+    const [user, ui] = [this.#user, this.#ui];
+    if (user.chat !== this) return;
+    const { scrollHeight, scrollTop, clientHeight } = ui.scroller;
+    const rows = rowsOf(user, this.session, this.#stored);
+    syncList(ui.messages, rows, (row) => messageRow(user, row));
+    ui.earlier.hidden = !(this.#unread > 0);
+    ui.welcome.hidden = !this.#stored || rows.length > 0;
+    if (!ui.welcome.hidden) showWelcome(user, ui.welcome);
+    showTour(user, ui.tour);
+    this.#drawControls();
+    const wasAtEnd = scrollHeight - scrollTop - clientHeight < 40;
+    if (rows.length > 0 && (toEnd || wasAtEnd)) ui.scroller.scrollTop = ui.scroller.scrollHeight;
+  }
+
+  #drawControls() {
+    const [user, ui] = [this.#user, this.#ui];
+    const isWriting = user.turns.isWriting(this.session);
+    const hadFocus = document.activeElement === (isWriting ? ui.send : ui.stop);
+    [ui.send.hidden, ui.stop.hidden] = [isWriting, !isWriting];
+    if (hadFocus) (isWriting ? ui.stop : ui.send).focus();
+    ui.scope.textContent = describeScope(user, this.session);
+    fill(
+      user.ui.title,
+      user.sessions.get(this.session) ? user.sessions.titleOf(this.session) : "New session",
+    );
+    user.ui.deleteSession.disabled = !user.sessions.get(this.session);
+  }
+
+  async #showEarlier() {
+    const { scroller, messages } = this.#ui;
+    const first = messages.firstElementChild;
+    const top = first.getBoundingClientRect().top;
+    this.#unread -= PAGE;
+    await this.load();
+    const same = rowOf(messages, first.dataset.id);
+    if (same) scroller.scrollTop += same.getBoundingClientRect().top - top;
+    same?.previousElementSibling?.focus({ preventScroll: true });
+  }
+
+  #setDraft(text) {
+    this.#ui.draft.value = text;
+    this.#user.saved.set(`draft ${this.session}`, text);
+  }
 }

@@ -1,6 +1,7 @@
 // The Context panel: what the model was given for one reply, and why.
 
-import { byId, fill, h } from "./dom.js";
+import { fill, h } from "./dom.js";
+import { BUDGET_TOKENS } from "./turns.js";
 import {
   counted,
   day,
@@ -13,60 +14,59 @@ import {
   textOf,
 } from "./words.js";
 
-export const BUDGET_TOKENS = 4000;
-
-/** `turn` is {question, reply}, or nothing for the empty state. */
-export function showContext(turn) {
-  const panel = byId("given");
-  const context = turn?.reply.context;
+/** `answer` is {question, reply}, or nothing for the empty state. */
+export function showContext(user, answer) {
+  const panel = user.ui.given;
+  const context = answer?.reply.context;
   panel.scrollTop = 0;
-  if (!context) return fill(panel, nothingYet(turn));
+  if (!context) return fill(panel, nothingYet(answer));
+  const hits = (found) =>
+    h(
+      "ul.cards",
+      found.map((one) => hit(user, one)),
+    );
+  const facts = [
+    ...Object.entries(context.facts).map((entry) => fact(entry)),
+    ...Object.entries(context.group_facts).flatMap(([name, theirs]) =>
+      Object.entries(theirs).map((entry) => fact(entry, name)),
+    ),
+  ];
   fill(
     panel,
-    h("p.asked", "For ", said("q", turn.question)),
-    degradedNotice(turn.reply.degraded),
-    h("div.gauges", tokens(context), timings(context.timings_ms)),
-    group(
-      "Facts",
-      "redis",
-      "Given whole, on every turn.",
-      "ul.chips",
-      Object.entries(context.facts).map(fact),
-    ),
+    h("p.asked", "For ", said("q", answer.question)),
+    degradedNotice(answer.reply.degraded),
+    group("Facts", "redis", "Given on every turn.", h("ul.chips", facts)),
     context.standing.length > 0 &&
-      group(
-        "Standing",
-        "postgres",
-        "Given whatever the question.",
-        "ul.cards",
-        context.standing.map(hit),
-      ),
+      group("Standing", "postgres", "Given whatever the question.", hits(context.standing)),
     group(
       "Recalled",
       "postgres",
-      "Best matches by meaning, keywords and date.",
-      "ul.cards",
-      context.recalled.map(hit),
+      context.recalled.length > 0
+        ? "Best matches by meaning, keywords and date."
+        : "Nothing from outside this session's window bears on the question.",
+      hits(context.recalled),
     ),
     context.digests.length > 0 &&
       group(
         "Past sessions",
         "postgres",
-        "What each was about, decided and left open.",
-        "ul.cards",
-        context.digests.map(digest),
+        "The question looks back, so it gets what each was about.",
+        h("ul.cards", context.digests.map(digest)),
       ),
     context.summary &&
-      group("Summary", "redis", "What has left the window.", "ul.rows", [
-        said("li", context.summary),
-      ]),
+      group(
+        "Summary",
+        "redis",
+        "What has left the window.",
+        h("ul.rows", said("li", context.summary)),
+      ),
     group(
       "Window",
       "redis",
       "This session's latest messages, word for word.",
-      "ol.rows",
-      context.messages.map(line),
+      h("ol.rows", context.messages.map(line)),
     ),
+    h("div.gauges", tokens(context), timings(context.timings_ms)),
     asSent("In the system prompt", context.system_parts.stable),
     asSent("Before the question", context.system_parts.per_turn),
   );
@@ -75,20 +75,20 @@ export function showContext(turn) {
 const asSent = (place, text) =>
   text && h("details", h("summary", `${place}, as sent`), h("pre", text));
 
-function nothingYet(turn) {
-  const text = turn
+function nothingYet(answer) {
+  const text = answer
     ? "This reply was stored already, so no context was built for it."
-    : "Send a message to see the facts, recalled items and window that go with it, and what each cost.";
+    : "Send a message to see what the model is given with it, and why.";
   return h("div.empty", h("h3", "No context yet"), h("p", text));
 }
 
-function group(title, tier, why, list, items) {
+function group(title, tier, why, list) {
   return h(
     "section.group",
-    h("h3", title, h("span.count", items.length)),
+    h("h3", title, h("span.count", list.children.length)),
     h(`span.tier.${tier}`, TIERS[tier]),
     h("p.why", why),
-    items.length > 0 && h(list, items),
+    list,
   );
 }
 
@@ -121,7 +121,10 @@ function timings({ redis = 0, embedding = 0, postgres = 0 }) {
   return h("div.timings", rows);
 }
 
-const fact = ([key, value]) => h("li", h("span.key", key), said("span", value));
+const groupTag = (name) => name && tag(`group ${name}`, "agent");
+
+const fact = ([key, value], groupName) =>
+  h("li", groupTag(groupName), h("span.key", key), said("span", value));
 
 const line = (message) =>
   h(
@@ -133,27 +136,30 @@ const line = (message) =>
 const digest = ({ session_id, title, text, started_at }) =>
   h("li", said("p", text), h("div.meta", said("b", title ?? session_id), day(started_at)));
 
-function reason({ why, score }) {
-  if (why) return h("span.score", why);
-  return score === 0
-    ? h("span.score", { title: "Given unscored, because the worker has yet to read it" }, "unread")
-    : h("span.score", { title: "Score: higher is a better match" }, score.toFixed(2));
+const STANDING = {
+  instruction: "An instruction",
+  pinned: "Pinned",
+  ongoing: "True now, or coming up",
+};
+
+function reason({ why, score, outdated }) {
+  if (why) return h("b.reason", STANDING[why]);
+  if (score === 0) return h("b.reason", "Not yet read by the worker");
+  const title = "A higher score is a better match. It compares only the lines of one context.";
+  return h("b.reason", { title }, `Match ${score.toFixed(2)}`, outdated && ", marked outdated");
 }
 
-function hit(found) {
+function hit(user, found) {
   return h(
     found.outdated ? "li.outdated" : "li",
     said("p", found.text),
-    reason(found),
     h(
       "div.meta",
-      tag(
-        found.kind === "memory" ? "memory" : `${found.role} said`,
-        found.kind === "memory" ? "accent" : "plain",
-      ),
-      found.outdated && tag("outdated", "warn"),
+      reason(found),
+      found.kind === "message" && tag(`${found.name ?? found.role} said`),
       day(found.said_at),
-      sourceLinks(found.sources),
+      // A group's messages are not in this user's sessions.
+      groupTag(found.group) ?? sourceLinks(user, found.sources.map(user.sessions.titled)),
     ),
   );
 }

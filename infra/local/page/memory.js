@@ -1,118 +1,119 @@
-// The Memory panel: what is known about the user now. It polls only while the worker has work.
+// The Memory panel: what is known about the user now.
 
-import { path, unlessGone } from "./api.js";
-import { byId, fill, h, iconButton, syncList } from "./dom.js";
-import { addMemory, deleteFact, deleteMemory, editFact, editMemory, forget } from "./edits.js";
-import { emit } from "./events.js";
-import { counted, day, degradedNotice, said, sourceLinks, tag } from "./words.js";
+import { oneAtATime } from "./api.js";
+import { deleteFact, deleteMemory, forget } from "./deletes.js";
+import { showFact, showMemory } from "./details.js";
+import { fill, h, iconButton, noteFocus, syncList } from "./dom.js";
+import { addFact, addMemory, editFact, editMemory } from "./edits.js";
+import { counted, degradedNotice, said, statement, withTitles } from "./words.js";
 
-const PAGE = 20;
-let api, most, timer, latest, isFirst;
+const PAGE = 50;
+const TYPING_MS = 200;
 
-byId("add-fact").onclick = () => editFact(api);
-byId("add-memory").onclick = () => addMemory(api);
-byId("forget").onclick = () => forget(api);
-byId("with-outdated").onchange = () => refreshMemory();
-byId("memory").onanimationend = (event) => event.target.classList.remove("fresh");
-byId("more").onclick = () => {
-  most += PAGE;
-  refreshMemory();
-};
+export class MemoryPanel {
+  #user;
+  #most = PAGE;
+  #degraded = [];
+  #drawnFor; // The filters that the list was last drawn for.
 
-export function showMemoryOf(usersApi) {
-  [api, most, isFirst] = [usersApi, PAGE, true];
-  for (const id of ["facts", "memories", "memory-notices", "totals"]) fill(byId(id));
-  return refreshMemory();
-}
+  constructor(user) {
+    this.#user = user;
+    const { ui, saved } = user;
+    let typing;
+    const showFirst = (most) => {
+      this.#most = most;
+      user.watcher.watch(this.#loadMemories());
+    };
+    ui.addFact.onclick = () => addFact(user);
+    ui.addMemory.onclick = () => addMemory(user);
+    ui.forget.onclick = () => forget(user);
+    ui.more.onclick = () => showFirst(this.#most + PAGE);
+    ui.withOutdated.checked = Boolean(saved.get("outdated"));
+    ui.withOutdated.onchange = () => {
+      saved.set("outdated", ui.withOutdated.checked);
+      showFirst(PAGE);
+    };
+    ui.search.oninput = () => {
+      clearTimeout(typing);
+      typing = setTimeout(showFirst, TYPING_MS, PAGE);
+    };
+    ui.memory.onanimationend = ({ target }) => target.classList.remove("fresh");
+  }
 
-export function refreshMemory() {
-  clearTimeout(timer);
-  return watch((latest = Symbol()), 200);
-}
+  async load() {
+    await Promise.all([this.#loadFacts(), this.#loadMemories()]);
+    this.#user.ui.known.hidden = false;
+  }
 
-async function watch(round, pauseMs, before) {
-  try {
-    // The status comes first: once it says that nothing is pending, the rest is complete.
-    const status = await api.call("GET", "/v1/me");
-    const summary = JSON.stringify(status);
-    const known = summary === before ? null : await load(api);
-    if (round !== latest) return;
-    if (known) draw(status, known);
-    if (status.pending)
-      timer = setTimeout(watch, pauseMs, round, Math.min(pauseMs * 1.3, 5000), summary);
-  } catch (error) {
-    if (round === latest) emit("outage", error);
+  /** `status` is the reply of /v1/me, or null while the stack cannot give it. */
+  showStatus(status) {
+    const { ui } = this.#user;
+    ui.worker.className = status ? (status.pending ? "busy" : "idle") : "down";
+    if (!status) return fill(ui.worker, "Not up to date");
+    fill(ui.worker, status.pending ? `${status.pending} to read` : "Up to date");
+    fill(ui.factCount, status.facts);
+    fill(ui.memoryCount, status.memories);
+    fill(
+      ui.totals,
+      `${counted(status.messages, "message")} in ${counted(status.sessions, "session")}`,
+    );
+    const gaveUp = `The worker gave up on ${counted(status.failed, "message")}. See handlers.log in the data folder.`;
+    fill(
+      ui.memoryNotices,
+      degradedNotice(this.#degraded),
+      status.failed > 0 && h("p.notice.bad", gaveUp),
+    );
+  }
+
+  async #loadFacts() {
+    const user = this.#user;
+    const { facts, degraded } = await user.api.get("/v1/facts");
+    this.#degraded = degraded;
+    const rows = Object.entries(facts).map(([id, value]) => ({ id, value }));
+    this.#highlight(syncList(user.ui.facts, rows, (row) => factRow(user, row)));
+  }
+
+  #loadMemories = oneAtATime(async () => {
+    const user = this.#user;
+    const { ui } = user;
+    const q = ui.search.value.trim();
+    const filters = { most: this.#most, history: ui.withOutdated.checked, ...(q && { q }) };
+    const { items, more } = await user.api.list("/v1/memories", "memories", filters);
+    const restoreFocus = noteFocus();
+    const rows = items.map((memory) => withTitles(user, memory));
+    const drawn = syncList(ui.memories, rows, (row) => memoryCard(user, row));
+    if (this.#drawnFor === JSON.stringify(filters)) this.#highlight(drawn);
+    this.#drawnFor = JSON.stringify(filters);
+    if (!more) ui.more.blur();
+    ui.more.hidden = !more;
+    restoreFocus();
+    ui.noMemories.textContent = q
+      ? "No memory has all of those words."
+      : "None yet. The worker reads each message after the reply, and keeps what matters.";
+  });
+
+  #highlight(rows) {
+    if (!this.#user.ui.known.hidden) for (const row of rows) row.classList.add("fresh");
   }
 }
 
-async function load(from) {
-  const history = byId("with-outdated").checked;
-  const [{ facts, degraded }, { items, more }] = await Promise.all([
-    from.call("GET", "/v1/facts"),
-    from.list("/v1/memories", "memories", { most, history }),
-  ]);
-  const withHistory = (memory) =>
-    from.call("GET", path`/v1/memories/${memory.id}`).catch(unlessGone);
-  const memories = (await Promise.all(items.map(withHistory))).filter(Boolean);
-  return { facts, degraded, memories, more };
-}
-
-function draw(status, { facts, degraded, memories, more }) {
-  const added = [
-    ...syncList(byId("facts"), Object.entries(facts), factRow),
-    ...syncList(byId("memories"), memories, memoryCard),
-  ];
-  if (!isFirst) for (const node of added) node.classList.add("fresh");
-  isFirst = false;
-  byId("more").hidden = !more;
-  fill(byId("fact-count"), status.facts);
-  fill(byId("memory-count"), status.memories);
-  fill(
-    byId("totals"),
-    `${counted(status.messages, "message")} in ${counted(status.sessions, "session")}`,
-  );
-  fill(byId("worker"), status.pending ? `${status.pending} pending` : "Up to date");
-  byId("worker").classList.toggle("busy", status.pending > 0);
-  const gaveUp = `The worker gave up on ${counted(status.failed, "message")}. See handlers.log in the data folder.`;
-  fill(
-    byId("memory-notices"),
-    degradedNotice(degraded),
-    status.failed > 0 && h("p.notice.bad", gaveUp),
-  );
-}
-
-function factRow([key, value]) {
+function factRow(user, { id: key, value }) {
   const actions = [
-    iconButton("edit", "Edit fact", key, () => editFact(api, key, value)),
-    iconButton("delete", "Delete fact", key, () => deleteFact(api, key)),
+    iconButton("edit", "Edit fact", key, () => editFact(user, key, value)),
+    iconButton("delete", "Delete fact", key, () => deleteFact(user, key)),
+    iconButton("history", "Source and history", key, () => showFact(user, key)),
   ];
   return h("li", h("span.key", key), said("span", value), h("div.actions", actions));
 }
 
-function memoryCard(memory) {
+function memoryCard(user, memory) {
+  const { id, text } = memory;
   const actions = [
-    !memory.outdated &&
-      iconButton("edit", "Edit memory", memory.text, () => editMemory(api, memory)),
-    iconButton("delete", "Delete memory", memory.text, () => deleteMemory(api, memory)),
+    !memory.outdated && iconButton("edit", "Edit memory", text, () => editMemory(user, memory)),
+    iconButton("delete", "Delete memory", text, () => deleteMemory(user, id)),
+    iconButton("history", "Source and history", text, () => showMemory(user, id)),
   ];
-  const earlier = (old) =>
-    h(
-      "li",
-      said("del", old.text),
-      h("div.meta", tag("replaced"), day(old.said_at), sourceLinks(old.sources)),
-    );
-  return h(
-    memory.outdated ? "li.outdated" : "li",
-    said("p", memory.text),
-    h(
-      "div.meta",
-      memory.outdated && tag("outdated", "warn"),
-      day(memory.said_at),
-      memory.ends_at && h("span", "until ", day(memory.ends_at)),
-      sourceLinks(memory.sources),
-    ),
-    h("div.actions", actions),
-    memory.replaced.length > 0 &&
-      h("ol.history", { ariaLabel: "History" }, memory.replaced.map(earlier)),
-  );
+  const card = statement(user, memory);
+  card.append(h("div.actions", actions));
+  return card;
 }

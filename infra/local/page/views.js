@@ -6,6 +6,8 @@ const buttons = [...byId("views").children];
 const chatIsAlwaysShown = matchMedia("(min-width: 760px)");
 let wanted = "chat";
 
+export const currentView = () => wanted;
+
 export function showView(view = wanted) {
   wanted = view;
   const front = view === "chat" && chatIsAlwaysShown.matches ? "context" : view;

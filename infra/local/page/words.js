@@ -1,7 +1,6 @@
 // How values are put into words, and the small parts that several panels show.
 
 import { h, icon } from "./dom.js";
-import { emit } from "./events.js";
 
 export const number = (value) => value.toLocaleString("en");
 
@@ -32,18 +31,52 @@ export const said = (selector, text) => h(selector, { dir: "auto" }, text);
 
 export const tag = (text, tone = "plain") => h(`span.tag.${tone}`, text);
 
-export function sourceLinks(sources) {
-  if (!sources.length) return [h("span", "saved directly")];
-  return sources.map((source) => {
-    const title = `Show the message in ${source.session_id}`;
-    const onclick = () => emit("source", source);
-    return h(
-      "button.link",
-      { title, ariaLabel: title, onclick },
-      icon("source"),
-      h("span", source.session_id),
-    );
-  });
+/** Gives each of an item's sources its session's title. */
+export const withTitles = ({ sessions }, item) => ({
+  ...item,
+  sources: item.sources.map(sessions.titled),
+  withdrawn_by: item.withdrawn_by && sessions.titled(item.withdrawn_by),
+});
+
+function sourceLink(user, source, text = source.title) {
+  const title = `Show the message in ${source.title}`;
+  const onclick = ({ target }) => {
+    target.closest("dialog")?.close();
+    user.showSource(source);
+  };
+  return h(
+    "button.link",
+    { title, ariaLabel: title, onclick },
+    icon("source"),
+    said("span.brief", text),
+  );
+}
+
+export function sourceLinks(user, sources, most = 2) {
+  if (!sources.length) return h("span", "saved directly");
+  return [
+    sources.slice(0, most).map((source) => sourceLink(user, source)),
+    sources.length > most && h("span", `and ${sources.length - most} more`),
+  ];
+}
+
+/** The card of a memory, or of one value of a fact, that has been through `withTitles`. */
+export function statement(user, item, mostSources) {
+  return h(
+    item.outdated ? "li.outdated" : "li",
+    said("p", item.text),
+    h(
+      "div.meta",
+      item.outdated && tag(item.withdrawn_by ? "forgotten" : "outdated", "warn"),
+      item.type === "instruction" && tag("instruction", "accent"),
+      item.pinned && tag("pinned", "accent"),
+      item.agent && tag(`agent ${item.agent}`, "agent"),
+      day(item.said_at),
+      item.ends_at && h("span", "ends ", day(item.ends_at)),
+      sourceLinks(user, item.sources, mostSources),
+      item.withdrawn_by && sourceLink(user, item.withdrawn_by, "the request to forget"),
+    ),
+  );
 }
 
 const WITHOUT = {
@@ -53,6 +86,8 @@ const WITHOUT = {
   recall: "Postgres did not answer, so nothing was recalled.",
   store: "Postgres did not take the turn. It waits in the queue.",
   queue: "The queue did not take the job, so extraction comes later.",
+  archive: "The archive did not answer, so old messages may be missing.",
+  index: "Long text is stored, but only its start can be found until the worker has indexed it.",
 };
 
 export function degradedNotice(degraded) {
