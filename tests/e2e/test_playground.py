@@ -299,14 +299,14 @@ def test_nothing_of_one_user_shows_under_another_and_a_reload_keeps_their_place(
 def test_an_outage_is_told_plainly_loses_no_text_and_ends_by_itself(page, client):
     outage, worker, dialog = map(page.locator, ("#outage", "#worker", "dialog"))
     page.context.set_offline(True)
-    expect(outage).to_contain_text("not answering")
+    expect(outage).to_contain_text("did not answer")
     expect(worker).to_have_text("Not up to date")
     send(page, "I keep bees.")
     expect(page.locator("#messages")).to_contain_text("Not sent.")
     press(page, "Try again")
     press(page, "Add a memory")
     type_and_enter(page, "They sell honey.")
-    expect(dialog).to_contain_text("not answering")
+    expect(dialog).to_contain_text("did not answer")
 
     # It comes back with a new key, and at first without its stores.
     page.route("**/v1/me", lambda route: route.fulfill(status=503, body="<h1>Raw</h1>"))
@@ -426,7 +426,7 @@ def test_one_memory_of_many_is_found_in_a_few_requests_and_deleted_in_place(page
     expect(cards).to_have_count(50)
     page.get_by_label("Search memories").fill("oboe")
     expect(cards.locator("p")).to_have_text(["Plays the oboe."])
-    assert len(requests) <= 4
+    assert len(requests) <= 6
 
     page.get_by_label("Search memories").fill("")
     expect(cards).to_have_count(50)

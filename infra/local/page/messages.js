@@ -87,15 +87,18 @@ function aboutReply(user, answer, ariaPressed) {
     showView("context");
     if (!user.ui.chat.offsetParent) user.ui.context.focus();
   };
-  const given = ({ facts, standing, recalled }) =>
-    `Given ${counted(Object.keys(facts).length, "fact")}, ${standing.length} standing, ${recalled.length} recalled`;
   return [
     model === "offline"
       ? tag("offline reply", "warn")
       : tag(`${model} · ${counted(usage.output_tokens, "token")}`),
     degraded.length > 0 && tag(`degraded: ${degraded.join(", ")}`, "warn"),
-    context && h("button.inspect", { onclick, ariaPressed }, given(context)),
+    context && h("button.inspect", { onclick, ariaPressed }, whatWasGiven(context)),
   ];
+}
+
+function whatWasGiven({ facts, group_facts, standing, recalled }) {
+  const keys = [facts, ...Object.values(group_facts)].flatMap(Object.keys);
+  return `Given ${counted(keys.length, "fact")}, ${standing.length} standing, ${recalled.length} recalled`;
 }
 
 function unfinished(user, { id, session, lacks, failure }, text) {

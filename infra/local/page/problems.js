@@ -1,6 +1,6 @@
 // Failed requests, in words for whoever is looking at the page.
 
-const UNREACHABLE = "The local stack is not answering. Is twotier dev still running?";
+const UNREACHABLE = "The local stack did not answer. It needs twotier dev to be running.";
 const BROKEN =
   "The stack cannot do that just now. The cause is in handlers.log, in its data folder.";
 

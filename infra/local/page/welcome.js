@@ -32,6 +32,7 @@ export function showWelcome(user, place) {
           !user.saved.get("tour") && suggest("Ask, or change your mind", TO_ASK),
           h("h3", "Earlier sessions"),
           h("ul.choices", recent.map(user.sessions.row)),
+          !user.saved.get("tour") && h("button", { onclick }, "Load a sample history"),
         ],
   );
 }
