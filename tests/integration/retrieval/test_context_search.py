@@ -24,6 +24,15 @@ def test_an_unknown_user_has_an_empty_result(ada):
     assert ada.search_for_context("tea", "s") == SearchResult()
 
 
+def test_a_vague_query_may_have_a_vector_with_a_tiny_part(ada, embedder):
+    ada.say("My kayak has a cracked hull.")
+    ada.say("I might go out in the kayak.", session="s")
+    ada.embed()
+    vague = "what about that one?"
+    vector = [2**-24, *embedder.embed_query(vague, 1)[1:]]  # the least that a half can hold
+    assert ada.found_for_context(vague, "s", vector=vector) == ["My kayak has a cracked hull."]
+
+
 def test_the_window_is_left_out_and_what_has_left_it_is_not(ada):
     ada.say(*(f"tea {n}" for n in range(6)), session="s")
     assert sorted(ada.found_for_context("tea", "s")) == ["tea 0", "tea 1"]

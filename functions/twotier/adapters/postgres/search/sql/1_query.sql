@@ -163,10 +163,11 @@ BEGIN
         GROUP BY term ORDER BY count(*) DESC, max(p.turn) DESC, length(term) DESC LIMIT 24
     ), '{}');
     IF topic IS NOT NULL THEN
+        -- Not in halves: pgvector fails a product that is too small for one, but a cast rounds it.
         q.embedding := coalesce(l2_normalize(
-            topic * array_fill(q.vagueness, ARRAY[vector_dims(topic)])::halfvec
-            + q.embedding * array_fill(1 - q.vagueness, ARRAY[vector_dims(topic)])::halfvec
-        ), topic);
+            topic::vector * array_fill(q.vagueness, ARRAY[vector_dims(topic)])::vector
+            + q.embedding::vector * array_fill(1 - q.vagueness, ARRAY[vector_dims(topic)])::vector
+        )::halfvec, topic);
     END IF;
     RETURN q;
 END $$;
