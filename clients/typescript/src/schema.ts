@@ -125,6 +125,11 @@ export interface components {
             metadata?: {
                 [key: string]: string | number | boolean;
             } | null;
+            /**
+             * Name
+             * @description The speaker, where several share a session.
+             */
+            name?: string | null;
             /** Session Id */
             session_id: string;
             /**
@@ -179,7 +184,7 @@ export interface components {
             old_wording_id?: string | null;
             /**
              * Personal
-             * @description It is from their own memory. No group imports it.
+             * @description True: from their own memory, for no group. False: a group's instruction.
              */
             personal?: boolean | null;
             /** Said At */
@@ -564,7 +569,7 @@ export interface components {
             key: string;
             /**
              * Personal
-             * @description It is from their own memory. No group imports it.
+             * @description True: from their own memory, for no group. False: a group's instruction.
              */
             personal?: boolean | null;
             /** Statements */
@@ -848,7 +853,7 @@ export interface components {
             memory_type?: "note" | "instruction";
             /**
              * Personal
-             * @description It is from their own memory. No group imports it.
+             * @description True: from their own memory, for no group. False: a group's instruction.
              */
             personal?: boolean | null;
             /**
@@ -1027,7 +1032,7 @@ export interface components {
             name?: string | null;
             /**
              * Personal
-             * @description It is from their own memory. No group imports it.
+             * @description True: from their own memory, for no group. False: a group's instruction.
              */
             personal?: boolean | null;
             /**
@@ -1384,7 +1389,7 @@ export interface components {
             } | null;
             /**
              * Personal
-             * @description It is from their own memory. No group imports it.
+             * @description True: from their own memory, for no group. False: a group's instruction.
              */
             personal?: boolean | null;
             /**
