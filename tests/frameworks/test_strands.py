@@ -4,6 +4,7 @@ import json
 import pytest
 from anthropic import BadRequestError
 from strands import Agent, tool
+from strands.agent.conversation_manager import SummarizingConversationManager
 from strands.hooks import AfterModelCallEvent, BeforeToolCallEvent
 from strands.models import CacheConfig
 from strands.models.anthropic import AnthropicModel
@@ -52,7 +53,10 @@ def test_a_tool_turn_gets_one_context_and_leaves_the_history_clean(ada, claude, 
     assert transcript(ada) == [*TOOL_TURN, "user: Thanks!", "assistant: Noted."]
 
 
-def test_an_interrupt_that_another_process_resumes_is_recorded_once(ada, claude, tmp_path):
+@pytest.mark.parametrize("is_summarised", [False, True])
+def test_an_interrupt_that_another_process_resumes_is_recorded_once(
+    ada, claude, tmp_path, is_summarised
+):
     def process():
         sessions = SnapshotSessionManager("s", storage=LocalFileStorage(str(tmp_path)))
         agent = agent_with(MemoryHook(ada, "s"), session_manager=sessions)
@@ -61,7 +65,13 @@ def test_an_interrupt_that_another_process_resumes_is_recorded_once(ada, claude,
 
     [interrupt] = process()(QUESTION).interrupts
     teach(ada)
-    process()([{"interruptResponse": {"interruptId": interrupt.id, "response": "yes"}}])
+    agent = process()
+    if is_summarised:
+        manager = SummarizingConversationManager(preserve_recent_messages=1)
+        manager.reduce_context(agent)
+        assert QUESTION not in str(agent.messages)
+    agent([{"interruptResponse": {"interruptId": interrupt.id, "response": "yes"}}])
+    assert agent.state.get() == {}
     assert "York" in str(claude.prompts[-1]["system"])
     assert transcript(ada) == TOOL_TURN
 

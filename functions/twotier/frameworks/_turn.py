@@ -99,6 +99,14 @@ class Turn(Prompt[M]):
             if is_new or key in self._messages:
                 self._messages[key] = message
 
+    def question_ids(self) -> list[str]:
+        return [key for key, m in self._messages.items() if self.question_in(m) is not None]
+
+    def resume(self, question_ids: Sequence[str]) -> None:
+        """Anything else in the user's role is the framework's, such as a summary of the turn."""
+        for key in set(self.question_ids()) - set(question_ids):
+            del self._messages[key]
+
     def records(self) -> list[Item]:
         """With a `type`, an id that comes again with other content is no conflict."""
         records = ((key, self.to_record(message)) for key, message in self._messages.items())

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Unpack, cast
 from weakref import WeakSet
 
-from strands import Agent
+from strands import Agent, LocalAgent
 from strands.hooks import AfterInvocationEvent, BeforeInvocationEvent, HookProvider, HookRegistry
 from strands.middleware import InvokeModelContext, InvokeModelStage
 from strands.types.content import ContentBlock, Message, SystemPrompt
@@ -18,10 +18,13 @@ from twotier.frameworks._turn import Turn, joined, words_in
 __all__ = ["MemoryHook"]
 
 _PAUSES = ("interrupt", "checkpoint")
+# In the agent's state during a pause: the ids of what the user said. Strands writes a summary in
+# the user's role with no mark, so a resumed run could not tell it from the question.
+_ASKED = "twotier_asked"
 
 
 class MemoryHook(HookProvider):
-    """Gives the model its memory, and records each turn as it ends.
+    """Gives the model its memory, and records each turn as it ends or pauses.
 
     `user` is a handle, or a function that gives one for a call's `invocation_state`. So is
     `session_id` an id or such a function.
@@ -56,7 +59,7 @@ class MemoryHook(HookProvider):
         if run is None:
             return call
         if run.turn is None:
-            run.turn = _Turn(run.conversation, call.agent.messages, run.asked or 1)
+            run.turn = run.turn_of(call.agent)
             run.turn.context = await run.conversation.context(run.turn.query).wait_async()
         run.turn.follow(call.agent.messages)
         memory, messages = run.turn.build(call.messages)
@@ -70,10 +73,14 @@ class MemoryHook(HookProvider):
 
     async def _end(self, event: AfterInvocationEvent) -> None:
         run: _Run | None = event.invocation_state.pop(self._key(event.agent), None)
-        if run is None or event.result is None or event.result.stop_reason in _PAUSES:
+        if run is None or event.result is None:
             return
         # A resumed turn can end without another model call.
-        turn = run.turn or (None if run.asked else _Turn(run.conversation, event.agent.messages, 1))
+        turn = run.turn or (None if run.asked else run.turn_of(event.agent))
+        if turn and event.result.stop_reason in _PAUSES:
+            event.agent.state.set(_ASKED, turn.question_ids())
+        elif event.agent.state.get(_ASKED) is not None:
+            event.agent.state.delete(_ASKED)
         if turn:
             turn.follow(event.agent.messages)
             await run.conversation.save(turn.records()).wait_async()
@@ -117,6 +124,12 @@ class _Run:
     asked: int
     """How many messages the app sent. None are sent to resume."""
     turn: _Turn | None = None
+
+    def turn_of(self, agent: LocalAgent) -> _Turn:
+        turn = _Turn(self.conversation, agent.messages, self.asked or 1)
+        if not self.asked and (question_ids := agent.state.get(_ASKED)) is not None:
+            turn.resume(question_ids)
+        return turn
 
 
 def _followed_by(system: SystemPrompt, memory: str) -> SystemPrompt:
