@@ -1,4 +1,4 @@
-import { inBatches, withId } from "./batches.js";
+import { inBatches, withId, withoutFiles } from "./batches.js";
 import { chatEvents, type ChatEvent } from "./events.js";
 import type {
   CallOptions,
@@ -84,7 +84,8 @@ export class Twotier {
   ): Promise<Schemas["Stored"]> {
     const { replace, requires, format, signal } = options;
     const fields = { replace, requires, format, ...forWrite(merged(this.scope, options)) };
-    return inBatches(messages.map(withId), (messages) => {
+    const sent = format && format !== "twotier" ? messages.map(withoutFiles) : messages;
+    return inBatches(sent.map(withId), (messages) => {
       const body = { messages, ...fields } as Schemas["RecordRequest"];
       const call = { ids: [sessionId], body, signal };
       return this.#http.json("POST /v1/sessions/{session_id}/messages", call);

@@ -73,7 +73,7 @@ export class Transport {
       }
     };
     const headers = await this.#headers();
-    const body = toJson(call.body);
+    const body = JSON.stringify(call.body);
     call.signal?.addEventListener("abort", abort);
     try {
       const response = await patiently(() =>
@@ -160,13 +160,6 @@ function refusal({ status, headers }: Response, text: string): TwotierError {
     retryAfterSeconds: Number(headers.get("Retry-After")) || undefined,
     requestId: headers.get("X-Request-Id") ?? undefined,
   });
-}
-
-/** Bedrock's messages hold files as bytes, of which the server would keep only a placeholder. */
-export function toJson(body: unknown): string {
-  return JSON.stringify(body, (name, value) =>
-    name === "bytes" && ArrayBuffer.isView(value) ? "" : value,
-  );
 }
 
 /** Undefined if `text` is not JSON. */

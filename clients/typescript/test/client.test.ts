@@ -134,6 +134,20 @@ describe("the client", () => {
     }
   });
 
+  it("records a turn whose inline photo is larger than a request", async () => {
+    const { client } = new User();
+    const data = "QUJD".repeat(1_500_000);
+    const photos = {
+      openai: { type: "image_url", image_url: { url: `data:image/png;base64,${data}` } },
+      anthropic: { type: "image", source: { type: "base64", media_type: "image/png", data } },
+      bedrock: { image: { format: "png", source: { bytes: new Uint8Array(1_000_000) } } },
+    };
+    for (const format of ["openai", "anthropic", "bedrock"] as const) {
+      await client.record(format, [{ role: "user", content: [photos[format]] }], { format });
+      match(JSON.stringify((await client.listMessages(format).next()).value), /image\/png/);
+    }
+  });
+
   it("doubles nothing when a reply is lost after the write", async () => {
     const user = new User();
     user.fault = async (_, pass) => {

@@ -1,5 +1,6 @@
 """Makes the copies of an app's messages that are sent to be recorded."""
 
+import re
 from collections.abc import Mapping
 from datetime import datetime
 from typing import Any, Literal
@@ -16,6 +17,8 @@ AnyMessage = Mapping[str, Any] | BaseModel
 
 # The OpenAI Agents SDK gives this id to every item of a model that has no ids of its own.
 _PLACEHOLDER_ID = "__fake_id__"
+# So much of it is enough for the server to know a file.
+_DATA_URL = re.compile(r"(data:[\w.+/-]+;base64,[A-Za-z0-9+/]{64})[A-Za-z0-9+/=]*")
 
 
 def stamped(
@@ -39,14 +42,22 @@ def stamped(
 
 
 def _plain(value: Any) -> Any:
-    """An SDK's objects may be anywhere, as in `{"role": "assistant", "content": reply.content}`."""
+    """An SDK's objects may be anywhere, as in `{"role": "assistant", "content": reply.content}`.
+
+    Files are left out. The server keeps only a placeholder, and one photo can fill a request.
+    """
     match value:
         case BaseModel():
-            return value.model_dump(mode="json", by_alias=True, exclude_none=True, warnings=False)
+            fields = value.model_dump(mode="json", by_alias=True, exclude_none=True, warnings=False)
+            return _plain(fields)
+        case {"type": "base64", "media_type": str(), "data": _}:
+            return {**value, "data": ""}
         case Mapping():
             return {name: _plain(item) for name, item in value.items()}
         case list() | tuple():
             return [_plain(item) for item in value]
         case bytes() | bytearray():
-            return ""  # the server keeps only a placeholder for a file's bytes
+            return ""
+        case str() if inline := _DATA_URL.fullmatch(value):
+            return inline[1]
     return value

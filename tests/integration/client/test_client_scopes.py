@@ -148,6 +148,14 @@ def test_a_placeholder_is_not_taken_for_an_id_and_a_files_bytes_stay_home(served
     served.user.record("s", [said([{"text": "Three"}, image])], format="bedrock")
     assert len(json.dumps(served.requests[-1].body)) < 500
     assert [m.text for m in served.user.list_messages("s")] == ["One", "Two", "Three"]
+    photo = {"type": "base64", "media_type": "image/png", "data": "QUJD" * 1000}
+    for format, part in {
+        "anthropic": {"type": "image", "source": photo},
+        "openai": {"type": "image_url", "image_url": f"data:image/png;base64,{photo['data']}"},
+    }.items():
+        served.user.record(format, [said([part])], format=format)
+        assert len(json.dumps(served.requests[-1].body)) < 500
+        assert next(served.user.list_messages(format)).content[0]["media_type"] == "image/png"
 
 
 def test_a_models_tools_keep_to_their_handles_scope(served, connect):
