@@ -115,6 +115,32 @@ def converted(messages, source, target, tokens=10_000):
     return write_window(target, fit_window(window, tokens, starts_session=True)).messages
 
 
+@pytest.mark.parametrize("id_", ["", "call_0"])
+def test_parallel_calls_that_share_an_id_get_their_results_in_order(id_):
+    talk = [
+        user("Where?"),
+        assistant(None, tool_calls=[function(id_, "{}")]),  # never answered
+        assistant(None, tool_calls=[function(id_, OSLO), function(id_, ROME)]),
+        *({"role": "tool", "tool_call_id": id_, "content": sky} for sky in ("rain", "sun")),
+    ]
+    _, asked, *results = converted(talk, "openai", "openai")
+    skies = {message["tool_call_id"]: message["content"] for message in results}
+    pairs = [(c["function"]["arguments"], skies[c["id"]]) for c in asked["tool_calls"]]
+    assert pairs == [(OSLO, "rain"), (ROME, "sun")]
+
+
+def test_a_rendered_page_stays_an_image_and_thinking_between_tags_is_dropped():
+    page = {"type": "image_url", "image_url": {"url": "https://example.com/menu.pdf?page=1"}}
+    talk = [user([page]), assistant("<think>\nHm.\n</think>\n\nSoup."), user("<think>a</think>")]
+    assert converted(talk, "openai", "openai") == [talk[0], assistant("Soup."), talk[2]]
+
+
+def test_an_error_of_null_is_no_failure():
+    talk = [user("Go."), assistant([call()]), user([result("a", {"error": None})])]
+    [block] = converted(talk, "twotier", "bedrock")[-1]["content"]
+    assert block == {"toolResult": {"toolUseId": "a", "content": [{"json": {"error": None}}]}}
+
+
 def test_parallel_calls_and_an_image_go_from_any_format_to_any_other():
     for source, target in product(SAME_TALK, SAME_TALK):
         # Converse cannot take an image's URL, so there it has become text.

@@ -9,6 +9,8 @@ from twotier.formats.turns import Object, Shown, ToolUse, Turn
 from twotier.models.messages import FilePart, Message, Part, Role, ToolCall
 
 _CALL_ID_CHARS = 40
+# Some compatible servers leave a model's reasoning at the start of its text.
+_THINKING = re.compile(r"\A\s*<think>.*?</think>\s*", re.DOTALL)
 
 
 def read(message: Node) -> Said:
@@ -30,6 +32,8 @@ def read(message: Node) -> Said:
 
 def _parts(block: Node, role: Role) -> list[Part]:
     match kind := block.text("type"):
+        case "text" if role == "assistant":
+            return [reading.text(_THINKING.sub("", block.text(kind)))]
         case "text" | "refusal":
             return [reading.text(block.text(kind))]
         case "image_url" if isinstance(block.get(kind), str):

@@ -150,7 +150,10 @@ def file(media_type: str, url: str = "", name: str = "") -> FilePart:
         media_type, url = re.split("[;,]", url[5:_LABEL_CHARS])[0] or media_type, ""
     elif media_type.endswith("/*") or media_type == UNKNOWN_MEDIA:
         ending = (name or url.partition("?")[0]).rpartition(".")[2].lower()
-        media_type = MEDIA_TYPES.get(ending, media_type)
+        guess = MEDIA_TYPES.get(ending, media_type)
+        # An image's URL may end in `.pdf`, as that of a rendered page does.
+        if media_type == UNKNOWN_MEDIA or guess.startswith(media_type[:-1]):
+            media_type = guess
     return FilePart(
         media_type=media_type[:_LABEL_CHARS] or UNKNOWN_MEDIA,
         name=name[:_LABEL_CHARS] or None,

@@ -18,6 +18,7 @@ from twotier.models.messages import (
     as_text,
     parts_of,
 )
+from twotier.models.tool_calls import WaitingCalls
 
 Object = dict[str, Any]
 Shown = str | FilePart
@@ -42,7 +43,11 @@ class ToolUse:
 
     @property
     def failed(self) -> bool:
-        return isinstance(self.output, dict) and self.output.keys() == {"error"}
+        """`{"error": null}` is how some tools say that all went well."""
+        match self.output:
+            case {"error": error, **rest}:
+                return not rest and error is not None and error is not False
+        return False
 
 
 @dataclass
@@ -110,15 +115,14 @@ def _is_plain_result(message: Message) -> bool:
 def _answers(parts: list[tuple[Message, Part]]) -> dict[int, int]:
     """The place of each call's result. One with no id answers the oldest call that waits."""
     answers: dict[int, int] = {}
-    waiting: dict[str, int] = {}
+    waiting = WaitingCalls[int]()
     for at, (message, part) in enumerate(parts):
         if isinstance(part, ToolCall):
-            waiting[part.id] = at
-        elif isinstance(part, ToolResult):
-            if part.id in waiting:
-                answers[waiting.pop(part.id)] = at
-        elif waiting and _is_plain_result(message):
-            answers[waiting.pop(next(iter(waiting)))] = at
+            waiting.add(part.id, message, at)
+        elif isinstance(part, ToolResult) or _is_plain_result(message):
+            call = waiting.answer(part.id if isinstance(part, ToolResult) else None)
+            if call is not None:
+                answers[call] = at
     return answers
 
 

@@ -22,6 +22,7 @@ from twotier.adapters.providers.sdk_loading import ambient_headers
 from twotier.formats.turns import in_words
 from twotier.models.chat import Completion, Prompt, Usage
 from twotier.models.messages import Part, ToolCall, ToolResult, as_text
+from twotier.models.tool_calls import WaitingCalls
 from twotier.settings import Settings
 
 Json = dict[str, Any]
@@ -201,10 +202,13 @@ def _paired_ids(turns: list[PromptTurn]) -> dict[int, str]:
     ids: dict[int, str] = {}
     numbers = count(1)
     for turn, following in pairwise(turns):
-        results = {part.id: part for part in following.parts if isinstance(part, ToolResult)}
+        waiting = WaitingCalls[ToolCall]()
         for part in turn.parts:
-            if isinstance(part, ToolCall) and (result := results.pop(part.id, None)):
-                ids[id(part)] = ids[id(result)] = f"toolu_{next(numbers)}"
+            if isinstance(part, ToolCall):
+                waiting.add(part.id, turn, part)
+        for part in following.parts:
+            if isinstance(part, ToolResult) and (call := waiting.answer(part.id)):
+                ids[id(call)] = ids[id(part)] = f"toolu_{next(numbers)}"
     return ids
 
 

@@ -12,6 +12,7 @@ from twotier.models.messages import (
     is_blank,
     parts_of,
 )
+from twotier.models.tool_calls import WaitingCalls
 from twotier.text.tokens import count_tokens, cut_to_tokens
 
 # For the role and the framing that a provider puts around a message, and around a part.
@@ -72,27 +73,27 @@ def paired(messages: Sequence[Message], *, open_end: bool = True) -> list[Messag
     With `open_end`, calls that nothing but results has followed stay: the app is still on them.
     """
     keep: set[tuple[int, int]] = set()
-    waiting: dict[str, tuple[int, int]] = {}
+    waiting = WaitingCalls[tuple[int, int]]()
     spoke_at = -1
     for m, message in enumerate(messages):
         parts = parts_of(message.content)
         if _is_plain_result(message):
-            if waiting:
-                keep.add(waiting.pop(next(iter(waiting))))
+            if call := waiting.answer():
+                keep.add(call)
         elif message.role != "system" and not _has_tool_parts(message):
             # OpenAI's Responses can put a reply's text between its calls and their results.
             spoke_at = m
             if message.role == "user":
-                waiting.clear()  # the conversation has moved on
+                waiting = WaitingCalls()  # the conversation has moved on
         for p, part in enumerate(parts):
             if isinstance(part, ToolCall):
-                waiting[part.id] = (m, p)
+                waiting.add(part.id, message, (m, p))
             elif not isinstance(part, ToolResult):
                 keep.add((m, p))
-            elif call := waiting.pop(part.id, None):
+            elif call := waiting.answer(part.id):
                 keep.update((call, (m, p)))
     if open_end:
-        keep.update(call for call in waiting.values() if call[0] > spoke_at)
+        keep.update(call for call in waiting.places() if call[0] > spoke_at)
     kept = (_only(message, m, keep) for m, message in enumerate(messages))
     return [message for message in kept if message.content]
 
@@ -117,18 +118,18 @@ def _only(message: Message, m: int, keep: set[tuple[int, int]]) -> Message:
 def exchanges(messages: Sequence[Message]) -> list[list[Message]]:
     """Groups each call with its results, so that they are kept or dropped together."""
     groups: list[list[Message]] = []
-    waiting: list[str] = []
+    waiting = WaitingCalls[ToolCall]()
     for message in messages:
         if not waiting:
             groups.append([])
         groups[-1].append(message)
         if _is_plain_result(message):
-            del waiting[:1]
+            waiting.answer()
         for part in parts_of(message.content):
             if isinstance(part, ToolCall):
-                waiting.append(part.id)
+                waiting.add(part.id, message, part)
             elif isinstance(part, ToolResult):
-                waiting = [id_ for id_ in waiting if id_ != part.id]
+                waiting.answer(part.id)
     return groups
 
 
