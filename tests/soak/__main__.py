@@ -6,16 +6,17 @@ import sys
 import tempfile
 import threading
 import time
-from collections import Counter, deque
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from tests.conftest import isolate_environment
 from tests.soak.audit import VIOLATIONS, Audit, Findings, unfinished
-from tests.soak.clients import Clients, plan
+from tests.soak.clients import Clients
 from tests.soak.havoc import Havoc, hurry_the_queue
-from tests.soak.ledger import MARKER, Ledger
-from tests.support.dependencies import Dependencies, copying_extractor
+from tests.soak.ledger import Ledger
+from tests.soak.steps import ROUND, Steps, plan
+from tests.soak.watch import Watch
+from tests.support.dependencies import Dependencies
 from tests.support.s3 import run_s3
 from twotier.local.stores.postgres import run_postgres
 from twotier.local.stores.upstash import run_upstash
@@ -29,21 +30,23 @@ _MAX_JOBS = 500
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m tests.soak", description=__doc__)
-    parser.add_argument("--short", action="store_true", help="400 turns of 20 users")
+    parser.add_argument("--short", action="store_true", help="250 turns of 20 users")
+    parser.add_argument("--turns", type=int, default=10_000, help="250 or more, of 50 users")
     parser.add_argument("--seed", type=int, default=1, help="of the requests and the faults")
     arguments = parser.parse_args()
-    turns, users = (400, 20) if arguments.short else (10_000, 50)
+    turns, users = (250, 20) if arguments.short else (arguments.turns, 50)
     print(f"Seed {arguments.seed}: {turns:,} turns, {users} users, {_CLIENTS} clients", flush=True)
     isolate_environment()
     folder, findings, began = Path(tempfile.mkdtemp(prefix="soak-")), Findings(), time.monotonic()
+    ledger = Ledger()
     with _running(folder) as (dependencies, stack):
-        _watch_prompts(dependencies, findings)
-        steps = plan(arguments.seed, turns, users)
-        counts = _soak(dependencies, stack, steps, arguments.seed, findings)
+        planned = plan(arguments.seed, turns, users)
+        counts = _soak(dependencies, stack, planned, arguments.seed, ledger, findings)
     counts["seconds"] = round(time.monotonic() - began)
     _report(counts, findings)
     if any(findings.by_kind.values()):
-        sys.exit(f"FAILED. The logs and the database are in {folder}")
+        (folder / "ledger.txt").write_text(str(ledger))
+        sys.exit(f"FAILED. The ledger, the logs and the database are in {folder}")
     shutil.rmtree(folder)
 
 
@@ -59,40 +62,21 @@ def _running(folder):
         yield dependencies, parts.enter_context(serving)
 
 
-def _watch_prompts(dependencies, findings):
-    """Has the model answer each question with its own marker, and see only one user at a time."""
-
-    def inspect(prompt):
-        if len(users := {found[1] for found in MARKER.finditer(prompt)}) > 1:
-            findings.add("crossed", f"users {sorted(users)} in one prompt")
-
-    def chat(system, messages):
-        inspect(f"{system} {messages}")
-        *_, question = MARKER.finditer(messages[-1]["text"])
-        return f"{question[0][:-1]}a is the answer."
-
-    def extract(system, prompt, schema):
-        inspect(prompt)
-        return copying_extractor(system, prompt, schema)
-
-    dependencies.claude.chat, dependencies.claude.structured = chat, extract
-    for fake in (dependencies.claude, dependencies.embeddings):
-        fake.requests = deque(maxlen=0)
-
-
-def _soak(dependencies, stack, steps, seed, findings):
-    ledger, havoc = Ledger(), Havoc(dependencies, stack, seed)
-    clients = Clients(stack, ledger, findings)
+def _soak(dependencies, stack, planned, seed, ledger, findings):
+    havoc = Havoc(dependencies, stack, seed)
+    clients = Clients(stack, Watch(dependencies, ledger, findings), findings)
+    steps = Steps(clients, ledger, findings)
     hurry_the_queue(dependencies)
-    with _progress(clients, dependencies), havoc.raging():
-        clients.play(_paced(steps, dependencies), _CLIENTS)
+    with _progress(steps, dependencies), havoc.raging():
+        clients.play((steps.run(*step) for step in _paced(planned, dependencies)), _CLIENTS)
     clients.play([], _CLIENTS)
     _drain(dependencies, stack)
     audit = Audit(dependencies, clients, ledger, findings, _WINDOW_MESSAGES)
-    audit.run()
+    audit.run(steps.unmirrored)
+    for kind in ROUND.keys() - steps.done.keys():
+        findings.add("untried", kind)
     served = {f"requests failed at {n}": p.faults_served for n, p in dependencies.proxies.items()}
-    fates = Counter(f"messages {fate}" for fate in audit.fates.values())
-    parts = (clients.counts, havoc.counts, served, fates, audit.counts)
+    parts = (steps.done, clients.counts, havoc.counts, served, audit.counts)
     return {name: part[name] for part in parts for name in sorted(part)}
 
 
@@ -108,13 +92,16 @@ def _paced(steps, dependencies):
 
 
 @contextmanager
-def _progress(clients, dependencies):
+def _progress(steps, dependencies):
     stopped = threading.Event()
 
     def show():
         while not stopped.wait(30):
             jobs = dependencies.jobs_in(dependencies.queue_url)
-            print(f"{clients.counts['turns']:,} turns, {jobs} jobs queued", flush=True)
+            print(
+                f"{steps.done['record'] + steps.done['chat']:,} turns, {jobs} jobs queued",
+                flush=True,
+            )
 
     threading.Thread(target=show, daemon=True).start()
     try:

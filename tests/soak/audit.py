@@ -1,24 +1,32 @@
 """Compares the stores with the ledger, once the faults have stopped and the queue is empty."""
 
 import json
+import math
 from collections import Counter, defaultdict
 
-from tests.soak.clients import user_id
-from tests.soak.ledger import DELETED, FORGOTTEN, KEPT, MARKER, marker
+from tests.soak.ledger import DELETED, FORGOTTEN, HIDDEN, KEPT, PARTS, STORED, Scope
 from twotier.adapters.upstash import layout
-from twotier.models.basics import user_key
 
 VIOLATIONS = {
-    "lost": "acknowledged messages lost",
-    "doubled": "messages or memories doubled",
-    "unlearned": "messages never extracted or archived",
-    "crossed": "messages that crossed users",
-    "returned": "forgotten messages that returned",
-    "undeleted": "deleted messages that remain",
+    "lost": "acknowledged messages, memories or facts lost",
+    "doubled": "messages, memories or facts doubled",
+    "crossed": "words that crossed users or groups",
+    "strayed": "words that crossed agents",
+    "exposed": "incognito words outside their session",
+    "returned": "forgotten words that returned",
+    "undeleted": "deleted or replaced words that remain",
+    "unhidden": "withdrawn words that a model can still be given",
     "stale": "Redis values that differ from Postgres",
     "pending": "users or queues with work pending",
     "unanswered": "requests that crashed or never succeeded",
+    "untried": "kinds of step that were never played",
 }
+
+# A place is a table, a kind of Redis key, the archive, or a listing of the API.
+_HOMES = {"q": {"transcript", "s3"}, "a": {"transcript", "s3"}, "m": {"claims"}, "f": {"claims"}}
+_SHOWN_IN = {"q": {"passages"}, "m": {"passages", "current memories"}}
+_HIDDEN_FROM = {"q": {"passages", "sessions"}, "m": {"current memories"}, "f": {"current facts"}}
+_INCOGNITO_PLACES = {"transcript", "messages", "redis window"}
 
 _SESSIONS = """
     SELECT s.* FROM twotier.sessions s JOIN twotier.users u ON u.id = s.user_id WHERE u.key = %s
@@ -39,9 +47,15 @@ def unfinished(dependencies):
         """
         SELECT (SELECT count(*) FROM twotier.users WHERE stale_version IS NOT NULL) AS stale,
             (SELECT count(*) FROM twotier.messages WHERE extraction = 'pending') AS unextracted,
+            (SELECT count(*) FROM twotier.checks) AS checks,
+            (SELECT count(*) FROM twotier.detached) AS erasures,
+            (SELECT count(*) FROM twotier.departures) AS departures,
+            (SELECT count(*) FROM twotier.merges
+             WHERE ended_version IS NULL OR NOT is_indexed) AS merges,
             (SELECT count(*) FROM twotier.sessions
              WHERE archived_version <> version OR summary_seq < summary_due_seq) AS sessions,
-            (SELECT count(*) FROM twotier.segments WHERE deletes > 0 OR NOT written) AS segments,
+            (SELECT count(*) FROM twotier.segments
+             WHERE deletes > 0 OR NOT written OR former_key IS NOT NULL) AS segments,
             (SELECT coalesce(sum(passages), 0) FROM twotier.collections)
                 - (SELECT count(*) FROM twotier.vectors) AS unembedded
         """
@@ -57,86 +71,97 @@ class Audit:
     def __init__(self, dependencies, clients, ledger, findings, window_messages):
         self._dependencies, self._clients, self._findings = dependencies, clients, findings
         self._ledger, self._window_messages = ledger, window_messages
-        self.fates = {
-            marker(turn.user, turn.number, side): ledger.fate(turn, side)
-            for turn in ledger.turns.values()
-            for side in "qa"
-        }
+        self._seen = defaultdict(Counter)
+        """How often each word is in each place."""
         self.counts = Counter()
 
-    def run(self):
+    def run(self, unmirrored):
         for name, count in unfinished(self._dependencies).items():
             self._findings.add("pending", f"{count} {name}")
-        self._search_the_stores()
-        for user, turns in self._ledger.turns_of.items():
-            sessions = {name: self._transcript(user, name) for name in {t.session for t in turns}}
-            self._count_messages(user, sessions)
-            self._compare_redis(user, sessions)
-            me = self._clients.get(user, "/v1/me")
-            if me["pending"] or me["failed"]:
-                self._findings.add("pending", f"user {user}: {me}")
-
-    def _search_the_stores(self):
-        seen = defaultdict(Counter)
         for place, owner, text in self._dependencies.contents():
-            is_fact = place == "claims" and ",fact," in text
-            for found in MARKER.finditer(text):
-                word = found[0]
-                seen["facts" if is_fact else place][word] += 1
-                if owner != user_key(user_id(found[1])):
-                    self._findings.add("crossed", f"{word} in another user's {place}")
-                if self.fates[word] in (FORGOTTEN, DELETED):
-                    kind = "returned" if self.fates[word] == FORGOTTEN else "undeleted"
-                    self._findings.add(kind, f"{word} in {place}")
-        for word in (word for word, fate in self.fates.items() if fate == KEPT):
-            for place in ("s3", "claims") if word.endswith("q") else ("s3",):
-                if (copies := seen[place][word]) != 1:
-                    kind = "doubled" if copies else "unlearned"
-                    self._findings.add(kind, f"{word} is in {place} {copies} times")
+            self._note(place, owner, text)
+        scopes = [write.scope for write in self._ledger.writes.values()]
+        owners = {Scope("", s.group) if s.group else Scope(s.user) for s in scopes}
+        for scope in owners | {Scope(scope.account) for scope in scopes}:
+            self._read_listings(scope, unmirrored)
+        for write in self._ledger.writes.values():
+            for part in write.parts:
+                self._judge(write, part)
 
-    def _transcript(self, user, session):
-        messages, cursor = [], ""
-        while cursor is not None:
-            path = f"/v1/sessions/{session}/messages?limit=200{cursor and '&cursor='}{cursor}"
-            page = self._clients.get(user, path)
-            messages, cursor = messages + page["messages"], page["next_cursor"]
-        return messages
+    def _note(self, place, owner, text):
+        for write, part in set(self._ledger.words_in(text)):
+            # The index holds a word in several columns.
+            copies = 1 if place == "passages" else text.count(write.word(part))
+            self._seen[write.word(part)][place] += copies
+            if owner not in self._ledger.owners(write, math.inf):
+                self._findings.add("crossed", f"{write.word(part)} in another's {place}")
+            if write.scope.incognito and place not in _INCOGNITO_PLACES:
+                self._findings.add("exposed", f"{write.word(part)} in {place}")
 
-    def _count_messages(self, user, sessions):
-        stored = Counter(
-            (name, MARKER.search(message["content"])[0])
-            for name, messages in sessions.items()
-            for message in messages
-        )
-        for turn in self._ledger.turns_of[user]:
-            for word in (marker(user, turn.number, side) for side in "qa"):
-                if stored[turn.session, word] > 1:
-                    self._findings.add("doubled", f"{word} in the transcript")
-                if not stored[turn.session, word] and self.fates[word] == KEPT:
-                    self._findings.add("lost", word)
+    def _judge(self, write, part):
+        fate, seen = self._ledger.fate(write, part), self._seen[write.word(part)]
+        self.counts[f"{PARTS[part]} {fate}"] += 1
 
-    def _compare_redis(self, user, sessions):
+        def report(kind, places):
+            for place in places:
+                self._findings.add(kind, f"{write.word(part)} is in {place} {seen[place]} times")
+
+        if fate in (FORGOTTEN, DELETED):
+            report("returned" if fate == FORGOTTEN else "undeleted", seen)
+        if fate == HIDDEN:
+            report("unhidden", _HIDDEN_FROM[part] & seen.keys())
+        if fate in STORED:
+            places = _HOMES[part] | (_SHOWN_IN.get(part, set()) if fate == KEPT else set())
+            places = {"transcript"} if write.scope.incognito else places
+            report("lost", [place for place in places if not seen[place]])
+        if not self._ledger.straddles_merge(write):
+            report("doubled", [place for place in _HOMES[part] if seen[place] > 1])
+
+    def _read_listings(self, scope, unmirrored):
         """Reads Redis directly: a context request would repair what it found."""
-        keys = layout.Keys(self._dependencies.settings["redis_prefix"], user_key(user_id(user)))
+        keys = layout.Keys(self._dependencies.settings["redis_prefix"], scope.owner)
+        for row in self._dependencies.sql(_SESSIONS, [scope.owner]):
+            messages = self._pages(scope, f"/v1/sessions/{row.name}/messages", "messages")
+            self._note_listed("transcript", scope, [(m["content"], row.agent) for m in messages])
+            if held := self._dependencies.redis_value(keys.window(row.name)):
+                self._compare_window(scope, row, held, messages, unmirrored)
+        memories = self._pages(scope, "/v1/memories", "memories")
+        self._note_listed("current memories", scope, [(m["text"], m["agent"]) for m in memories])
+        facts = self._clients.get(scope, "/v1/facts")["facts"]
+        self._note("current facts", scope.owner, str(facts))
         if held := self._dependencies.redis_value(keys.facts):
-            facts = layout.read_profile(dict(zip(held[::2], held[1::2], strict=True)))
+            profile = layout.read_profile(dict(zip(held[::2], held[1::2], strict=True)))
             self.counts["Redis values compared"] += 1
-            if facts is None or facts.values != self._clients.get(user, "/v1/facts")["facts"]:
-                self._findings.add("stale", f"the facts of user {user}")
-        rows = {row.name: row for row in self._dependencies.sql(_SESSIONS, [keys.user])}
-        for name, messages in sessions.items():
-            if held := self._dependencies.redis_value(keys.window(name)):
-                self._compare_window(user, name, held, messages, rows.get(name))
+            if profile is None or profile.values != facts:
+                self._findings.add("stale", f"the facts of {scope}")
+        me = self._clients.get(scope, "/v1/me")
+        if me["pending"] or me["failed"]:
+            self._findings.add("pending", f"{scope}: {me}")
 
-    def _compare_window(self, user, session, held, messages, row):
+    def _note_listed(self, place, scope, texts_and_agents):
+        for text, agent in texts_and_agents:
+            self._note(place, scope.owner, text)
+            if any(write.scope.agent != agent for write, _ in self._ledger.words_in(text)):
+                self._findings.add("strayed", f"{text!r} in {place} of agent {agent}")
+
+    def _pages(self, scope, path, name):
+        items, query = [], {"limit": 200}
+        while True:
+            page = self._clients.get(scope, path, **query)
+            items += page[name]
+            if page["next_cursor"] is None:
+                return items
+            query["cursor"] = page["next_cursor"]
+
+    def _compare_window(self, scope, row, held, messages, unmirrored):
         *entries, trailer = held
         version, _, notes = trailer.split(" ", 2)
         shown = [json.loads(entry)["content"] for entry in entries], json.loads(notes)["summary"]
-        truth = [m["content"] for m in messages[-self._window_messages :]], row and row.summary
+        truth = [m["content"] for m in messages[-self._window_messages :]], row.summary
         self.counts["Redis values compared"] += 1
         if shown == truth:
             return
-        if (user, session) in self._clients.unmirrored and row and int(version) < row.version:
+        if (scope.owner, row.name) in unmirrored and int(version) < row.version:
             self.counts["windows left to the next read, as three stores failed at once"] += 1
         else:
-            self._findings.add("stale", f"window {session} of user {user}")
+            self._findings.add("stale", f"window {row.name} of {scope}: {shown}, not {truth}")
