@@ -1,6 +1,7 @@
 """Plays many turns under faults, then looks for anything lost, doubled, leaked or brought back."""
 
 import argparse
+import math
 import shutil
 import sys
 import tempfile
@@ -111,9 +112,12 @@ def _progress(steps, dependencies):
 
 
 def _drain(dependencies, stack):
-    deadline = time.monotonic() + _DRAIN_SECONDS
+    """Gives up only when the work has stopped shrinking, so that a slow machine does not fail."""
+    least, deadline = math.inf, math.inf
     # Twice in a row, because a job moves between the places that are looked at.
-    while unfinished(dependencies) or unfinished(dependencies):
+    while left := unfinished(dependencies) or unfinished(dependencies):
+        if sum(left.values()) < least:
+            least, deadline = sum(left.values()), time.monotonic() + _DRAIN_SECONDS
         if time.monotonic() > deadline:
             return
         if not dependencies.jobs_in(dependencies.queue_url):

@@ -52,10 +52,10 @@ class Watch:
         if "memories" not in answer:  # a check or a rewording
             return answer
         for number, text in new_user_messages(prompt).items():
-            [(write, _)] = self._ledger.words_in(text)
-            answer["memories"].append({"text": write.text("m"), "sources": [number]})
-            fact = {"key": write.topic, "value": write.text("f"), "sources": [number]}
-            answer["facts"].append(fact)
+            for write, _ in self._ledger.words_in(text):  # none in the worker's own test sentence
+                answer["memories"].append({"text": write.text("m"), "sources": [number]})
+                fact = {"key": write.topic, "value": write.text("f"), "sources": [number]}
+                answer["facts"].append(fact)
         older = texts(prompt, "Previous summary") + texts(prompt, "Messages to summarise")
         words = " ".join(text for _, text in older).split()
         return answer | {"summary": " ".join(words[-_SUMMARY_WORDS:]) or None} | _digests(prompt)
