@@ -35,6 +35,7 @@ _TOPICS = ("tea", "trains", "lisbon", "chess", "gardens", "family", "jazz", "run
 _GROUPS = [f"soak-{number}" for number in range(6)]  # the ids of users too
 _SESSIONS = {"main": 4, "other": 2, "coach": 2, "tutor": 2, "private": 1}
 _AGENTS = ("coach", "tutor")
+_ON_MEMORIES = ("reword", "delete memory")
 _RECENT_WRITES = 150
 _TRIES_FOR_A_TARGET = 40
 
@@ -148,9 +149,9 @@ class Steps:
 
     def _follow_up(self, kind, account, chance):
         """Waits for an earlier write that this kind of step can act on. Gives whether it acted."""
-        for _ in range(_TRIES_FOR_A_TARGET):
+        for tries in range(_TRIES_FOR_A_TARGET):
             with self._lock:
-                target = self._target(kind, account, chance)
+                target = self._target(kind, account, chance, is_retry=tries > 2)
                 if target and kind == "resend":
                     target.sends.append(span := Span())
                 elif target:
@@ -168,10 +169,12 @@ class Steps:
             yield True
         return False
 
-    def _target(self, kind, account, chance):
+    def _target(self, kind, account, chance, *, is_retry):
         """One of the account's last writes if any will do, so that the two meet."""
         recent = itertools.islice(reversed(self._ledger.writes.values()), _RECENT_WRITES)
         fit = [write for write in recent if write.sent_by < math.inf and self._fits(kind, write)]
+        if is_retry and kind in _ON_MEMORIES:  # the worker is behind, so take one that was saved
+            fit = [write for write in fit if write.parts == "m"] or fit
         own = [write for write in fit if write.scope.account == account]
         return chance.choice(own[:4] or fit) if fit else None
 
@@ -210,7 +213,7 @@ class Steps:
             yield from self._merge(scope)
             return True
         memory_id = None
-        if kind in ("reword", "delete memory"):
+        if kind in _ON_MEMORIES:
             memory_id = yield from self._find_memory(scope, target)
             if not memory_id:
                 return False

@@ -47,6 +47,8 @@ def read_profile(db: Connection, user_id: int) -> Profile:
         """,
         {"user_id": user_id},
     ).fetchall()
+    if not found:  # since the id was read, a forget or a merge has given the user a new one
+        return Profile()
     facts = [row for row in found if row.text is not None]
     return Profile(
         version=found[0].facts_version,
