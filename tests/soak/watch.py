@@ -75,8 +75,7 @@ class Watch:
 
 
 def _digests(prompt):
-    """Each is the first message that is shown of its session."""
-    first = dict(re.findall(r'^Session (\d+)\n(?:(?!Session|#).+\n)*?.*"(mk\w+)', prompt, re.M))
-    return {
-        "digests": [{"session": int(n), "title": word, "text": word} for n, word in first.items()]
-    }
+    """A session's title and digest are the word of the first message that is shown of it."""
+    messages = prompt.partition("# Messages\n")[2].partition("\n\n")[0]
+    first = re.findall(r"^Session (\d+)\n.*?(mk\w+)", messages, re.MULTILINE | re.DOTALL)
+    return {"digests": [{"session": int(n), "title": word, "text": word} for n, word in first]}
