@@ -5,16 +5,16 @@ skip-check:
   # A dead-letter queue for each function: it would catch only asynchronous events. The queue has
   # its own, and a failed sweep raises an alarm and is made good by the next.
   - CKV_AWS_116
-  # A VPC: Neon, Upstash and the models are public endpoints, and a NAT gateway is always on.
+  # A VPC is an option: Neon, Upstash and the models are public, and a NAT gateway is always on.
   - CKV_AWS_117
   # Reserved concurrency for each function: the API is capped by its throttle, and the worker by its
   # trigger, which unlike a reservation does not use up a job's tries. Streaming has one.
   - CKV_AWS_115
   # A KMS key for environment variables: they hold no secret.
   - CKV_AWS_173
-  # A KMS key for the queues: they are encrypted with SQS's own, which this check overlooks.
+  # A KMS key for the queues is an option. Otherwise they have SQS's own, which this check overlooks.
   - CKV_AWS_27
-  # A KMS key for the logs: they are encrypted by default, and hold no conversation text or secret.
+  # A KMS key for the logs is an option. They are encrypted anyway, and hold no text or secret.
   - CKV_AWS_158
   # A KMS key for the alarm topic: CloudWatch cannot publish through AWS's own, and alarms hold
   # only counts.

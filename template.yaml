@@ -71,6 +71,38 @@ Parameters:
     AllowedPattern: '^$|^[^@ ]+@[^@ ]+$'
     ConstraintDescription: must be one email address
     Description: Where alarms are mailed. Empty sends them only to the stack's SNS topic.
+  SubnetIds:
+    Type: String
+    Default: ""
+    AllowedPattern: '^$|^subnet-[0-9a-f]+(,subnet-[0-9a-f]+)*$'
+    ConstraintDescription: must be ids such as subnet-0a1b2c3d, with commas between
+    Description: Private subnets for the functions, with a route to the internet. Empty uses no VPC.
+  SecurityGroupIds:
+    Type: String
+    Default: ""
+    AllowedPattern: '^$|^sg-[0-9a-f]+(,sg-[0-9a-f]+){0,4}$'
+    ConstraintDescription: must be up to five ids such as sg-0a1b2c3d, with commas between
+    Description: The functions' security groups, in the VPC of those subnets.
+  KmsKeyArn:
+    Type: String
+    Default: ""
+    AllowedPattern: '^$|^arn:aws[a-z-]*:kms:[a-z0-9-]+:[0-9]{12}:key/[a-z0-9-]+$'
+    ConstraintDescription: must be a key's ARN, such as arn:aws:kms:REGION:ACCOUNT:key/ID, and not an alias
+    Description: Your key for the queues, logs, archive and parameters. Empty uses AWS's own. Once set, keep it.
+  PermissionsBoundaryArn:
+    Type: String
+    Default: ""
+    AllowedPattern: '^$|^arn:aws[a-z-]*:iam::([0-9]{12}|aws):policy/[A-Za-z0-9_+=,.@/-]+$'
+    ConstraintDescription: must be a policy's ARN, such as arn:aws:iam::ACCOUNT:policy/NAME
+    Description: The permissions boundary of every role.
+
+Rules:
+  SubnetsGoWithSecurityGroups:
+    Assertions:
+      - AssertDescription: Give both SubnetIds and SecurityGroupIds, or neither.
+        Assert: !Or
+          - !And [!Equals [!Ref SubnetIds, ""], !Equals [!Ref SecurityGroupIds, ""]]
+          - !And [!Not [!Equals [!Ref SubnetIds, ""]], !Not [!Equals [!Ref SecurityGroupIds, ""]]]
 
 Conditions:
   HasOrigins: !Not [!Equals [!Ref AllowedOrigins, ""]]
@@ -80,6 +112,9 @@ Conditions:
   HasStream: !Not [!Equals [!Ref StreamConcurrency, "0"]]
   HasSnapStart: !Equals [!Ref SnapStart, "true"]
   HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
+  HasVpc: !Not [!Equals [!Ref SubnetIds, ""]]
+  HasKey: !Not [!Equals [!Ref KmsKeyArn, ""]]
+  HasBoundary: !Not [!Equals [!Ref PermissionsBoundaryArn, ""]]
 
 Globals:
   Function:
@@ -89,6 +124,11 @@ Globals:
     MemorySize: 512
     LoggingConfig:
       LogGroup: !Ref FunctionLogs
+    VpcConfig: !If
+      - HasVpc
+      - SubnetIds: !Split [",", !Ref SubnetIds]
+        SecurityGroupIds: !Split [",", !Ref SecurityGroupIds]
+      - !Ref AWS::NoValue
     Environment:
       Variables:
         POWERTOOLS_METRICS_NAMESPACE: !Sub twotier/${AWS::StackName}
@@ -102,6 +142,7 @@ Globals:
         OPENAI_API_KEY: ""
         TWOTIER_API_KEYS: ""
         TWOTIER_EMBEDDING_API_KEY: ""
+        TWOTIER_SETTINGS: ""
         UPSTASH_REDIS_REST_TOKEN: ""
         UPSTASH_REDIS_REST_URL: ""
 
@@ -172,7 +213,9 @@ Resources:
         Version: "2012-10-17"
         Statement:
           - { Effect: Allow, Action: "sts:AssumeRole", Principal: { Service: lambda.amazonaws.com } }
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundaryArn, !Ref AWS::NoValue]
       ManagedPolicyArns:
+        - !If [HasVpc, !Ref JoinVpc, !Ref AWS::NoValue]
         - !Ref WriteLogs
         - !Ref ReadSettings
         - !Ref ReadProviderKeys
@@ -232,7 +275,9 @@ Resources:
         Version: "2012-10-17"
         Statement:
           - { Effect: Allow, Action: "sts:AssumeRole", Principal: { Service: lambda.amazonaws.com } }
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundaryArn, !Ref AWS::NoValue]
       ManagedPolicyArns:
+        - !If [HasVpc, !Ref JoinVpc, !Ref AWS::NoValue]
         - !Ref WriteLogs
         - !Ref ReadSettings
         - !Ref ReadProviderKeys
@@ -251,7 +296,8 @@ Resources:
       FifoQueue: true
       DeduplicationScope: messageGroup
       FifoThroughputLimit: perMessageGroupId
-      SqsManagedSseEnabled: true
+      SqsManagedSseEnabled: !If [HasKey, false, true]
+      KmsMasterKeyId: !If [HasKey, !Ref KmsKeyArn, !Ref AWS::NoValue]
       # The longest that SQS allows: while Postgres is down, a job holds the only copy of a turn.
       MessageRetentionPeriod: 1209600
       # Six times the worker's timeout. It applies after a crash: a job that fails sets its own.
@@ -266,7 +312,8 @@ Resources:
     UpdateReplacePolicy: Delete
     Properties:
       FifoQueue: true
-      SqsManagedSseEnabled: true
+      SqsManagedSseEnabled: !If [HasKey, false, true]
+      KmsMasterKeyId: !If [HasKey, !Ref KmsKeyArn, !Ref AWS::NoValue]
       MessageRetentionPeriod: 1209600
 
   ExtractFunction:
@@ -305,7 +352,9 @@ Resources:
         Version: "2012-10-17"
         Statement:
           - { Effect: Allow, Action: "sts:AssumeRole", Principal: { Service: lambda.amazonaws.com } }
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundaryArn, !Ref AWS::NoValue]
       ManagedPolicyArns:
+        - !If [HasVpc, !Ref JoinVpc, !Ref AWS::NoValue]
         - !Ref WriteLogs
         - !Ref ReadSettings
         - !Ref ReadProviderKeys
@@ -357,7 +406,9 @@ Resources:
         Version: "2012-10-17"
         Statement:
           - { Effect: Allow, Action: "sts:AssumeRole", Principal: { Service: lambda.amazonaws.com } }
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundaryArn, !Ref AWS::NoValue]
       ManagedPolicyArns:
+        - !If [HasVpc, !Ref JoinVpc, !Ref AWS::NoValue]
         - !Ref WriteLogs
         - !Ref ReadSettings
         - !Ref SendJobs
@@ -401,6 +452,7 @@ Resources:
       Environment:
         Variables:
           TWOTIER_PARAMETERS: SETTINGS,DATABASE_URL
+          TWOTIER_PARAMETER_KMS_KEY: !Ref KmsKeyArn
 
   MigrateRole:
     Type: AWS::IAM::Role
@@ -409,7 +461,9 @@ Resources:
         Version: "2012-10-17"
         Statement:
           - { Effect: Allow, Action: "sts:AssumeRole", Principal: { Service: lambda.amazonaws.com } }
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundaryArn, !Ref AWS::NoValue]
       ManagedPolicyArns:
+        - !If [HasVpc, !Ref JoinVpc, !Ref AWS::NoValue]
         - !Ref WriteLogs
         - !Ref ReadSettings
       Policies:
@@ -420,6 +474,14 @@ Resources:
               - Effect: Allow
                 Action: ssm:PutParameter
                 Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/twotier/${AWS::StackName}/TWOTIER_API_KEYS
+              - !If
+                - HasKey
+                - Effect: Allow
+                  Action: [kms:Encrypt, kms:GenerateDataKey]
+                  Resource: !Ref KmsKeyArn
+                  Condition:
+                    StringEquals: { "kms:ViaService": !Sub "ssm.${AWS::Region}.amazonaws.com" }
+                - !Ref AWS::NoValue
 
   # The archive
 
@@ -432,7 +494,11 @@ Resources:
       # No versioning: what a user has deleted must be gone.
       BucketEncryption:
         ServerSideEncryptionConfiguration:
-          - ServerSideEncryptionByDefault: { SSEAlgorithm: AES256 }
+          - !If
+            - HasKey
+            - BucketKeyEnabled: true
+              ServerSideEncryptionByDefault: { SSEAlgorithm: "aws:kms", KMSMasterKeyID: !Ref KmsKeyArn }
+            - ServerSideEncryptionByDefault: { SSEAlgorithm: AES256 }
       OwnershipControls:
         Rules: [{ ObjectOwnership: BucketOwnerEnforced }]
       PublicAccessBlockConfiguration:
@@ -459,7 +525,28 @@ Resources:
             Condition:
               Bool: { "aws:SecureTransport": "false" }
 
-  # Rights, by purpose
+  # Rights, by purpose. A role can have ten of these, and the API's may have all ten.
+
+  JoinVpc:
+    Type: AWS::IAM::ManagedPolicy
+    Condition: HasVpc
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          # Lambda makes the network interfaces with the function's role, and asks for every resource.
+          - Effect: Allow
+            Action:
+              - ec2:AssignPrivateIpAddresses
+              - ec2:CreateNetworkInterface
+              - ec2:DeleteNetworkInterface
+              - ec2:DescribeNetworkInterfaces
+              - ec2:DescribeSubnets
+              - ec2:UnassignPrivateIpAddresses
+            Resource: "*"
+            # Calls from the function's own code carry this key, so they get none of these rights.
+            Condition:
+              "Null": { "lambda:SourceFunctionArn": "true" }
 
   WriteLogs:
     Type: AWS::IAM::ManagedPolicy
@@ -470,6 +557,14 @@ Resources:
           - Effect: Allow
             Action: [logs:CreateLogStream, logs:PutLogEvents]
             Resource: !GetAtt FunctionLogs.Arn
+          - !If
+            - HasKey
+            - Effect: Allow
+              Action: [kms:Decrypt, kms:GenerateDataKey]
+              Resource: !Ref KmsKeyArn
+              Condition:
+                StringEquals: { "kms:ViaService": !Sub "logs.${AWS::Region}.amazonaws.com" }
+            - !Ref AWS::NoValue
 
   ReadSettings:
     Type: AWS::IAM::ManagedPolicy
@@ -482,6 +577,14 @@ Resources:
             Resource:
               - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/twotier/${AWS::StackName}/SETTINGS
               - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/twotier/${AWS::StackName}/DATABASE_URL
+          - !If
+            - HasKey
+            - Effect: Allow
+              Action: kms:Decrypt
+              Resource: !Ref KmsKeyArn
+              Condition:
+                StringEquals: { "kms:ViaService": !Sub "ssm.${AWS::Region}.amazonaws.com" }
+            - !Ref AWS::NoValue
 
   ReadProviderKeys:
     Type: AWS::IAM::ManagedPolicy
@@ -517,6 +620,15 @@ Resources:
           - Effect: Allow
             Action: sqs:SendMessage
             Resource: !GetAtt Jobs.Arn
+          # This also lets the worker and the sweep read jobs.
+          - !If
+            - HasKey
+            - Effect: Allow
+              Action: [kms:Decrypt, kms:GenerateDataKey]
+              Resource: !Ref KmsKeyArn
+              Condition:
+                StringEquals: { "kms:ViaService": !Sub "sqs.${AWS::Region}.amazonaws.com" }
+            - !Ref AWS::NoValue
 
   CallClaude:
     Type: AWS::IAM::ManagedPolicy
@@ -556,6 +668,14 @@ Resources:
           - Effect: Allow
             Action: [s3:DeleteObject, s3:GetObject, s3:PutObject]
             Resource: !Sub ${ArchiveBucket.Arn}/*
+          - !If
+            - HasKey
+            - Effect: Allow
+              Action: [kms:Decrypt, kms:GenerateDataKey]
+              Resource: !Ref KmsKeyArn
+              Condition:
+                StringEquals: { "kms:ViaService": !Sub "s3.${AWS::Region}.amazonaws.com" }
+            - !Ref AWS::NoValue
 
   ListArchive:
     Type: AWS::IAM::ManagedPolicy
@@ -578,6 +698,7 @@ Resources:
     Properties:
       LogGroupName: !Sub /twotier/${AWS::StackName}/functions
       RetentionInDays: !Ref LogRetentionDays
+      KmsKeyId: !If [HasKey, !Ref KmsKeyArn, !Ref AWS::NoValue]
 
   AccessLogs:
     Type: AWS::Logs::LogGroup
@@ -586,6 +707,7 @@ Resources:
     Properties:
       LogGroupName: !Sub /aws/vendedlogs/twotier/${AWS::StackName}/access
       RetentionInDays: !Ref LogRetentionDays
+      KmsKeyId: !If [HasKey, !Ref KmsKeyArn, !Ref AWS::NoValue]
 
   Alarms:
     Type: AWS::SNS::Topic

@@ -42,10 +42,18 @@ def deploy(given: Variables) -> None:
     held = _store(plan, deployment)
     _heading("Deploying")
     release.deploy(plan, deployment)
-    if held:
+    # Only now is there an archive, a right to the KMS key, and a server key to tag.
+    if held or plan.options["KmsKeyArn"] or plan.tags:
         _store(plan, deployment)
-    _heading(f"twotier is at {deployment.outputs()['ApiUrl']}")
+    outputs = deployment.outputs()
+    _heading(f"twotier is at {outputs['ApiUrl']}")
     click.echo("`make key` prints its server key.")
+    if url := outputs.get("StreamUrl"):
+        click.echo(
+            f"\nStreamed replies come from {url}, a public URL outside the API's throttle. It needs "
+            f"the same tokens, and serves at most {plan.options['StreamConcurrency']} requests at "
+            "once. STACK_STREAM_CONCURRENCY=0 leaves it out. See docs/company-account.md."
+        )
 
 
 @main.command()
@@ -108,7 +116,11 @@ def sam_stores(given: Variables, host: str) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     folder = CHECKOUT / ".twotier/sam"
     with suppress(KeyboardInterrupt), stores_for_containers(folder, host, given) as env_vars:
-        click.echo(f"The stores are ready. Try: sam local start-api --env-vars {env_vars}")
+        click.echo(
+            "The stores are ready. In another terminal, after `sam build`, try:\n"
+            f"  sam local invoke ApiFunction --env-vars {env_vars} -e infra/events/chat.json\n"
+            f"  sam local start-api --env-vars {env_vars}"
+        )
         while True:
             signal.pause()
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import cache
 from typing import Any
 
 from cfnlint.decode import cfn_yaml  # type: ignore[import-untyped]
@@ -24,13 +25,15 @@ _PROVIDED = (
     "TWOTIER_QUEUE_URL",
     "TWOTIER_STREAM_URL",
 )
-_FOR_THIS_MACHINE = (
+_NOT_FOR_THE_FUNCTIONS = (
     "STACK_NAME",
+    "STACK_TAGS",
     "TWOTIER_CACHE_DIR",
     "TWOTIER_URL",
     "TWOTIER_API_KEY",
     "TWOTIER_USER",
 )
+_TAG = r"(?i)(?!aws:)[\w .:/+@-]{1,128}=[\w .:/+@-]{1,256}"
 DERIVED = {"Bedrock": "TWOTIER_PROVIDER", "EmbeddingProvider": "TWOTIER_EMBEDDING_PROVIDER"}
 """The template's parameters that follow a setting."""
 
@@ -42,6 +45,8 @@ class Plan:
     """Every parameter of the template, so that one taken out of the file returns to its default."""
     variables: dict[str, str]
     ignored: list[str]
+    tags: dict[str, str]
+    """The stack's own, which CloudFormation passes on to every resource that takes tags."""
 
 
 def option_variable(parameter: str) -> str:
@@ -58,29 +63,57 @@ def stack_name(given: Mapping[str, str]) -> str:
 
 
 def make_plan(given: Mapping[str, str]) -> Plan:
-    parameters = cfn_yaml.load(str(CHECKOUT / "template.yaml"))["Parameters"]
-    chosen = [name for name in parameters if name not in DERIVED]
-    settings = [variable_name(field) for field in Settings.model_fields]
-    _refuse_unknown(given, [*settings, *map(option_variable, chosen), *_FOR_THIS_MACHINE])
-    variables = {
-        name: value.strip()
-        for name, value in given.items()
-        if name in settings and name not in _PROVIDED and not name.startswith("AWS_")
-    }
+    variables = settings_in(given)
     named = Settings.from_variables(variables)
     missing = [name for name in _REQUIRED if name not in given]
     if not embedding_provider(named):
         missing.append(TO_CHOOSE_EMBEDDINGS)
     if missing:
         raise Misconfigured(f"The env file lacks {', '.join(missing)}. See docs/deploy.md.")
-    if "openai" not in (named.provider, named.embedding_provider):
-        # They are the app's own, and have no place in the stack.
-        variables = {k: value for k, value in variables.items() if not k.startswith("OPENAI_")}
-    options = {str(name): _option(name, parameters[name], given) for name in chosen}
+    options = {name: _option(name, rules, given) for name, rules in _chosen_parameters().items()}
     options["Bedrock"] = str(named.provider == "bedrock").lower()
     options["EmbeddingProvider"] = named.embedding_provider or ""
+    if bool(options["SubnetIds"]) != bool(options["SecurityGroupIds"]):
+        raise Misconfigured("Set both STACK_SUBNET_IDS and STACK_SECURITY_GROUP_IDS, or neither.")
     ignored = [name for name in _PROVIDED if name in given]
-    return Plan(stack_name(given), options, variables, ignored)
+    return Plan(stack_name(given), options, variables, ignored, _tags(given.get("STACK_TAGS", "")))
+
+
+def settings_in(given: Mapping[str, str]) -> dict[str, str]:
+    """The variables that are meant for the functions, checked."""
+    settings = [variable_name(field) for field in Settings.model_fields]
+    options = map(option_variable, _chosen_parameters())
+    _refuse_unknown(given, [*settings, *options, *_NOT_FOR_THE_FUNCTIONS])
+    variables = {
+        name: value.strip()
+        for name, value in given.items()
+        if name in settings and name not in _PROVIDED and not name.startswith("AWS_")
+    }
+    named = Settings.from_variables(variables)
+    if "openai" in (named.provider, named.embedding_provider):
+        return variables
+    # They are the app's own, and have no place in the stack.
+    return {name: value for name, value in variables.items() if not name.startswith("OPENAI_")}
+
+
+@cache
+def _chosen_parameters() -> dict[str, Any]:
+    parameters = cfn_yaml.load(str(CHECKOUT / "template.yaml"))["Parameters"]
+    return {str(name): rules for name, rules in parameters.items() if name not in DERIVED}
+
+
+def _tags(text: str) -> dict[str, str]:
+    tags = {}
+    for pair in filter(None, map(str.strip, text.split(","))):
+        key, _, value = map(str.strip, pair.partition("="))
+        if not re.fullmatch(_TAG, f"{key}={value}") or key in tags:
+            raise Misconfigured(
+                f"STACK_TAGS cannot have `{pair}`. Write it like team=memory,cost centre=42, with "
+                "each name once and none that starts with aws:. Names and values take letters, "
+                "digits, spaces and _ . : / + @ -"
+            )
+        tags[key] = value
+    return tags
 
 
 def _refuse_unknown(given: Mapping[str, str], known: list[str]) -> None:

@@ -61,10 +61,22 @@ def check(plan: Plan, deployment: Deployment, *, archive_chosen: bool) -> None:
             "This stack has an archive, and the env file does not mention it. Add "
             "STACK_ARCHIVE=true, or false to disconnect the bucket for good."
         )
+    _check_key(plan.options["KmsKeyArn"], deployment)
     _check_quota(plan, deployment.lambda_quota())
     settings = Settings.from_variables(plan.variables | {"AWS_REGION": deployment.region})
     if not show(run_checks(settings, before_deploy=True)):
         raise Misconfigured("A check failed, so nothing was stored or deployed.")
+
+
+def _check_key(key: str, deployment: Deployment) -> None:
+    deployed = deployment.options().get("KmsKeyArn")
+    if deployed and key != deployed:
+        raise Misconfigured(
+            "This stack is encrypted with a key of yours. With another, or none, it could not read "
+            f"its archive or the jobs that are waiting. Keep STACK_KMS_KEY_ARN={deployed}"
+        )
+    if key and key.split(":")[3] != deployment.region:
+        raise Misconfigured(f"STACK_KMS_KEY_ARN must name a key in {deployment.region}.")
 
 
 def _check_quota(plan: Plan, quota: int) -> None:
@@ -84,10 +96,12 @@ def _check_quota(plan: Plan, quota: int) -> None:
 
 def undeployed_options(plan: Plan, deployment: Deployment) -> list[str]:
     """The variables of the options that the stack does not have yet, if there is a stack."""
-    if deployed := deployment.options():
-        deployed.setdefault("EmbeddingProvider", "")  # the first release had no such choice
-    changed = [name for name, value in plan.options.items() if deployed.get(name, value) != value]
-    return [DERIVED.get(name) or option_variable(name) for name in changed]
+    if not (deployed := deployment.options()):
+        return []
+    # A stack of an earlier release lacks the newer options, which are all empty by default.
+    changed = [name for name, value in plan.options.items() if deployed.get(name, "") != value]
+    variables = [DERIVED.get(name) or option_variable(name) for name in changed]
+    return variables if plan.tags == deployment.tags() else [*variables, "STACK_TAGS"]
 
 
 def store(plan: Plan, deployment: Deployment) -> list[str]:
@@ -99,13 +113,18 @@ def store(plan: Plan, deployment: Deployment) -> list[str]:
     if stored not in (None, plan.variables["DATABASE_URL"]):
         # Running functions will move to this database, and only new code makes the stack migrate.
         migrate_and_report(Services(Settings.from_variables(plan.variables)).database)
-    deployment.parameters.store({k: v for k, v in plan.variables.items() if k not in held})
+    # Functions that are running cannot read under a new key until the deploy gives them the right.
+    key = (deployment.options() or plan.options).get("KmsKeyArn")
+    variables = {name: value for name, value in plan.variables.items() if name not in held}
+    deployment.parameters_under(key).store(variables, plan.tags)
     return held
 
 
 def deploy(plan: Plan, deployment: Deployment) -> None:
     overrides = [f'{name}="{value}"' for name, value in plan.options.items()]
     options = ["--no-confirm-changeset", "--parameter-overrides", *overrides]
+    if plan.tags:
+        options += ["--tags", " ".join(f'"{key}"="{value}"' for key, value in plan.tags.items())]
     sam("deploy", *stack_arguments(deployment), *options)
 
 

@@ -3,6 +3,8 @@
 `python -m infra.deploy.tools NAME...` installs them and prints the folder to put first on PATH.
 """
 
+import os
+import re
 import shutil
 import subprocess
 import sys
@@ -26,6 +28,7 @@ _RUNTIMES = {
     "node": (("nodejs 22.*",), ("-e", "process.exit(+(parseInt(process.versions.node) < 22))")),
 }
 _COMPANIONS = {"node": ("npm", "npx")}
+_FOR_UV = {"index-url": "UV_INDEX_URL", "cert": "SSL_CERT_FILE", "proxy": "HTTPS_PROXY"}
 
 
 def bin_folder(*names: str) -> Path:
@@ -37,8 +40,9 @@ def bin_folder(*names: str) -> Path:
         for program in (found, *map(found.with_name, _COMPANIONS.get(name, ()))):
             link = folder / program.name
             if program.exists() and link.resolve() != program.resolve():
-                link.unlink(missing_ok=True)
-                link.symlink_to(program)
+                new = folder / f".{program.name}-{os.getpid()}"  # others may be doing the same
+                new.symlink_to(program)
+                new.replace(link)
     return folder
 
 
@@ -47,12 +51,25 @@ def environment_of(tool: str) -> Path:
     packages = _PYTHON_TOOLS[tool]
 
     def install(prefix: Path) -> None:
-        pip = [prefix / "bin/python", "-m", "pip", "install", "--quiet", *packages]
-        for command in ([_runtime("python3.13").resolve(), "-m", "venv", prefix], pip):
-            if subprocess.run(list(map(str, command)), stdout=sys.stderr).returncode:
+        # uv takes seconds where pip takes minutes, much of it to compile modules that never run.
+        uv = [sys.executable, "-m", "uv", "--quiet", "--no-config", "--system-certs"]
+        create = [*uv, "venv", "--python", str(_runtime("python3.13").resolve()), str(prefix)]
+        fill = [*uv, "pip", "install", "--python", str(prefix), *packages]
+        environment = _pip_settings() | dict(os.environ)
+        for command in (create, fill):
+            if subprocess.run(command, stdout=sys.stderr, env=environment).returncode:
                 raise Misconfigured(f"Could not install {tool}. Check the network, then try again.")
 
     return _installed(tool, packages, install)
+
+
+def _pip_settings() -> dict[str, str]:
+    """A company's index, certificates and proxy, which uv would not take from pip's settings."""
+    command = [sys.executable, "-m", "pip", "config", "list"]
+    listed = subprocess.run(command, capture_output=True, text=True).stdout
+    found = re.findall(r"(?m)^(global|install|:env:)\.([\w-]+)='(.*)'$", listed)
+    found.sort(key=lambda setting: ("global", "install", ":env:").index(setting[0]))
+    return {_FOR_UV[name]: value for _, name, value in found if name in _FOR_UV}
 
 
 def _home() -> Path:

@@ -1,16 +1,20 @@
 """The slow checks of `make test-deploy`. Their tools are installed on first use."""
 
+import json
 import os
 import platform
 import shutil
 import subprocess
+import sys
 import tempfile
+from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 
 import pytest
 
-from infra.deploy.tools import bin_folder
-from tests.support.template import CHECKOUT
+from infra.deploy.tools import bin_folder, environment_of
+from tests.support.template import CHECKOUT, TEMPLATE
 
 HOST_ARCHITECTURE = "arm64" if platform.machine() in ("aarch64", "arm64") else "x86_64"
 
@@ -32,8 +36,28 @@ def workspace():
 
 
 @pytest.fixture(scope="session")
-def tool_environment(workspace):
+def installing():
+    """Installs the other tools meanwhile. A test that needs one waits for it, or tries again."""
+    command = [sys.executable, "-m", "infra.deploy.tools"]
+    with ExitStack() as running:
+        for tool in ("awslambdaric", "ministack", "checkov"):
+            running.enter_context(
+                subprocess.Popen([*command, tool], cwd=CHECKOUT, stdout=subprocess.DEVNULL)
+            )
+        yield
+
+
+@pytest.fixture(scope="session")
+def bundle_cache(tmp_path_factory, worker_id):
+    """One for this run's processes, so that each architecture's packages are prepared once."""
+    own = tmp_path_factory.getbasetemp()
+    return (own if worker_id == "master" else own.parent) / "bundle-cache"
+
+
+@pytest.fixture(scope="session")
+def tool_environment(workspace, installing, bundle_cache):
     return os.environ | {
+        "BUNDLE_CACHE": str(bundle_cache),
         "PATH": f"{bin_folder('python3.13', 'sam')}{os.pathsep}{os.environ['PATH']}",
         "SAM_CLI_TELEMETRY": "0",
         "DOCKER_HOST": f"unix://{workspace}/no-docker.sock",
@@ -54,6 +78,18 @@ def run(workspace, tool_environment):
         return ended.stdout
 
     return run
+
+
+@pytest.fixture(scope="session")
+def transformed(run):
+    """Gives a template as CloudFormation deploys it. Keywords are its parameters."""
+
+    @cache
+    def transform(template=TEMPLATE, **options):
+        command = [environment_of("sam") / "bin/python", Path(__file__).with_name("transform.py")]
+        return json.loads(run(*command, template, json.dumps(options)))
+
+    return transform
 
 
 @pytest.fixture(scope="session")

@@ -118,10 +118,15 @@ def test_an_env_file_becomes_a_stack_that_remembers(
     with FakeAnthropic(structured=learn_about_ada) as claude, FakeGemini() as gemini:
         variables = variables_for(postgres_server.create_database(), upstash, claude, gemini)
         options = {"STACK_NAME": "memory", "STACK_ARCHIVE": "true"}
+        options["STACK_TAGS"] = "team=memory, cost centre=Süd 42"
         env_file = write_env_file(tmp_path / "deploy.env", variables | options)
 
         printed = make("deploy")
         assert "twotier is at http" in printed
+        assert "a public URL outside the API's throttle" in printed
+        [stack] = aws("cloudformation").describe_stacks(StackName="memory")["Stacks"]
+        tags = {tag["Key"]: tag["Value"] for tag in stack["Tags"]}
+        assert tags == {"team": "memory", "cost centre": "Süd 42"}
         key = make("key").strip()
         functions = aws("lambda").list_functions()["Functions"]
         [api] = [f["FunctionName"] for f in functions if "ApiFunction" in f["FunctionName"]]

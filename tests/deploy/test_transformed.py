@@ -1,27 +1,16 @@
 """The template after SAM's own translator, which is what CloudFormation deploys."""
 
 import json
-import re
-from functools import cache
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
 from infra.deploy.tools import environment_of
-from tests.support.template import CHECKOUT, EVERY_OPTION, FUNCTIONS, TEMPLATE, Stack
+from tests.support.template import CHECKOUT, COMPANY_OPTIONS, EVERY_OPTION, FUNCTIONS, Stack
 from twotier.adapters.postgres import migrate
 from twotier.handlers.http.app import openapi_json
 from twotier.settings import Settings
-
-
-@pytest.fixture(scope="module")
-def transformed(run):
-    @cache
-    def transform(**options):
-        command = [environment_of("sam") / "bin/python", Path(__file__).with_name("transform.py")]
-        return json.loads(run(*command, TEMPLATE, json.dumps(options)))
-
-    return transform
 
 
 @pytest.fixture(scope="module", params=[{}, EVERY_OPTION], ids=["defaults", "every option"])
@@ -39,12 +28,19 @@ def test_sam_validates_it(run):
 
 
 def test_checkov_finds_nothing_that_is_not_explained(run, transformed, workspace):
-    (workspace / "transformed.json").write_text(json.dumps(transformed(**EVERY_OPTION), indent=1))
-    checkov = [environment_of("checkov") / "bin/checkov", "--compact", "--quiet"]
-    for template in ("template.yaml", "transformed.json"):
-        options = ["--config-file", CHECKOUT / ".checkov.yaml", "--skip-download", "-f", template]
-        report = run(*checkov, *options, CKV_SKIP_PACKAGE_UPDATE_CHECK="true")
-        assert re.search(r"Passed checks: \d\d+, Failed checks: 0", report), report
+    variants = {"every.json": EVERY_OPTION, "company.json": EVERY_OPTION | COMPANY_OPTIONS}
+    for name, options in variants.items():
+        (workspace / name).write_text(json.dumps(transformed(**options), indent=1))
+    files = ["template.yaml", *variants]
+    checkov = [environment_of("checkov") / "bin/checkov", "--output", "json", "--skip-download"]
+    options = ["--config-file", CHECKOUT / ".checkov.yaml", *(f"--file={name}" for name in files)]
+    report = json.loads(
+        run(*checkov, *options, "--soft-fail", CKV_SKIP_PACKAGE_UPDATE_CHECK="true")
+    )
+    failed, passed = report["results"]["failed_checks"], report["results"]["passed_checks"]
+    assert [(check["check_id"], check["file_path"], check["resource"]) for check in failed] == []
+    counts = Counter(Path(check["file_path"]).name for check in passed)
+    assert all(counts[name] >= 10 for name in files), counts
 
 
 def test_every_route_reaches_the_api_function(stack):
@@ -110,10 +106,14 @@ def test_an_option_that_changes_the_api_function_publishes_a_version(transformed
         return name
 
     changes = [{}, {"Archive": "true"}, {"Bedrock": "true"}, {"SnapStart": "true"}]
-    changes.append({"StreamConcurrency": "0"})
+    changes += [
+        {"StreamConcurrency": "0"},
+        {"SubnetIds": "subnet-0a1", "SecurityGroupIds": "sg-0c3"},
+    ]
     assert len({version(**change) for change in changes}) == len(changes)
     # Lambda refuses to publish a version that is the same as the last.
-    assert version(StreamConcurrency="5", LogRetentionDays="7") == version()
+    outside = {name: COMPANY_OPTIONS[name] for name in ("KmsKeyArn", "PermissionsBoundaryArn")}
+    assert version(StreamConcurrency="5", LogRetentionDays="7", **outside) == version()
 
 
 def test_timeouts_agree(stack):

@@ -19,6 +19,13 @@ EVERY_OPTION = {
     "EmbeddingProvider": "bedrock",
     "SnapStart": "true",
 }
+KMS_KEY = "arn:aws:kms:us-east-1:123456789012:key/0a1b2c3d-0000-4000-8000-0123456789ab"
+COMPANY_OPTIONS = {
+    "SubnetIds": "subnet-0a1,subnet-0b2",
+    "SecurityGroupIds": "sg-0c3",
+    "KmsKeyArn": KMS_KEY,
+    "PermissionsBoundaryArn": "arn:aws:iam::123456789012:policy/teams/boundary",
+}
 REGION, ACCOUNT = "us-east-1", "123456789012"
 _NOTHING = object()
 
@@ -63,14 +70,16 @@ class Stack:
         shared = self._globals.get("Environment", {}).get("Variables", {})
         return shared | self[function]["Environment"]["Variables"]
 
-    def grants(self, function):
-        """Every (action, resource) that the function's role allows."""
+    def statements(self, function):
         role = self[self[function]["Role"].removeprefix("arn:")]
         policies = [*map(self.__getitem__, role["ManagedPolicyArns"]), *role.get("Policies", [])]
+        return [each for policy in policies for each in policy["PolicyDocument"]["Statement"]]
+
+    def grants(self, function):
+        """Every (action, resource) that the function's role allows."""
         return {
             (action, resource)
-            for policy in policies
-            for statement in policy["PolicyDocument"]["Statement"]
+            for statement in self.statements(function)
             for action in _listed(statement["Action"])
             for resource in _listed(statement["Resource"])
         }

@@ -66,6 +66,13 @@ def test_another_embedding_provider_needs_no_gemini_key(provider):
         ("STACK_ALLOWED_ORIGINS", "https://a.example/", "no slash"),
         ("STACK_SWEEP_SCHEDULE", "daily", "rate(6 hours)"),
         ("STACK_NAME", "my_stack", "letters, digits and hyphens"),
+        ("STACK_SUBNET_IDS", "subnet-0a1", "both STACK_SUBNET_IDS and STACK_SECURITY_GROUP_IDS"),
+        ("STACK_SECURITY_GROUP_IDS", "default", "ids such as sg-"),
+        ("STACK_KMS_KEY_ARN", "arn:aws:kms:us-east-1:123456789012:alias/a", "not an alias"),
+        ("STACK_PERMISSIONS_BOUNDARY_ARN", "boundary", "a policy's ARN"),
+        ("STACK_TAGS", "team=a, memory", "cannot have `memory`"),
+        ("STACK_TAGS", "team=a,team=b", "each name once"),
+        ("STACK_TAGS", "AWS:team=a", "starts with aws:"),
     ],
 )
 def test_a_slip_is_named_before_anything_is_stored(name, value, said):
@@ -89,7 +96,8 @@ def test_the_configuration_page_has_every_setting_with_its_default():
     for name, rule in source()["Parameters"].items():
         if name not in DERIVED:
             defaults[option_variable(name)] = rule["Default"]
-    others = {"AWS_PROFILE", "STACK_NAME", "TWOTIER_PARAMETER_PATH", "TWOTIER_PARAMETERS"}
+    others = {"AWS_PROFILE", "STACK_NAME", "STACK_TAGS", "TWOTIER_SETTINGS"}
+    others |= {"TWOTIER_PARAMETER_PATH", "TWOTIER_PARAMETERS", "TWOTIER_PARAMETER_KMS_KEY"}
     assert rows.keys() - others == defaults.keys()
     for name, default in defaults.items():
         if default not in (None, (), ""):

@@ -42,7 +42,8 @@ def test_no_secret_is_in_an_environment(stack, function):
 @pytest.mark.parametrize("function", FUNCTIONS)
 def test_an_environment_sets_only_what_the_code_reads(stack, function):
     ours = {name for name in stack.environment(function) if name.startswith("TWOTIER_")}
-    assert ours - SETTINGS.keys() == {"TWOTIER_PARAMETER_PATH", "TWOTIER_PARAMETERS"}
+    reading = {"TWOTIER_PARAMETER_PATH", "TWOTIER_PARAMETERS", "TWOTIER_SETTINGS"}
+    assert ours - SETTINGS.keys() - {"TWOTIER_PARAMETER_KMS_KEY"} == reading
 
 
 @pytest.mark.parametrize("function", FUNCTIONS)

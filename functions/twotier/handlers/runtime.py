@@ -73,11 +73,20 @@ class Runtime:
     def parameters(self) -> "Parameters":
         from twotier.adapters.aws.parameters import Parameters
 
-        return Parameters(self._environment["TWOTIER_PARAMETER_PATH"], _READ_TIMEOUT_SECONDS)
+        kms_key = self._environment.get("TWOTIER_PARAMETER_KMS_KEY")
+        return Parameters(
+            self._environment["TWOTIER_PARAMETER_PATH"], _READ_TIMEOUT_SECONDS, kms_key
+        )
 
     def _stored(self) -> dict[str, str]:
-        names = self._environment.get("TWOTIER_PARAMETERS")
-        return self.parameters.read(names.split(",")) if names else {}
+        if names := self._environment.get("TWOTIER_PARAMETERS"):
+            return self.parameters.read(names.split(","))
+        # `sam local` has no Parameter Store, and passes on only the variables in the template.
+        if settings := self._environment.get("TWOTIER_SETTINGS"):
+            from twotier.adapters.aws.parameters import unpacked
+
+            return unpacked(settings, "TWOTIER_SETTINGS")
+        return {}
 
 
 @cache

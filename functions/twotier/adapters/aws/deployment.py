@@ -49,7 +49,10 @@ class Deployment:
 
     @cached_property
     def parameters(self) -> Parameters:
-        return Parameters(path_of(self.name), _TIMEOUT_SECONDS)
+        return self.parameters_under(self.options().get("KmsKeyArn"))
+
+    def parameters_under(self, kms_key: str | None) -> Parameters:
+        return Parameters(path_of(self.name), _TIMEOUT_SECONDS, kms_key)
 
     def describe(self) -> dict[str, Any] | None:
         """What CloudFormation says of the stack, if there is one."""
@@ -66,6 +69,9 @@ class Deployment:
 
     def outputs(self) -> dict[str, str]:
         return _pairs(self._existing(), "Output")
+
+    def tags(self) -> dict[str, str]:
+        return {tag["Key"]: tag["Value"] for tag in (self.describe() or {}).get("Tags", [])}
 
     def has_output(self, name: str) -> bool:
         return name in _pairs(self.describe() or {}, "Output")

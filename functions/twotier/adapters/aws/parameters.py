@@ -27,9 +27,28 @@ def new_server_key() -> str:
     return f"twotier_{secrets.token_urlsafe(32)}"
 
 
+def packed(variables: Mapping[str, str]) -> dict[str, str]:
+    """Each secret by itself, and the rest as SETTINGS."""
+    plain = {name: value for name, value in variables.items() if name not in PROVIDER_SECRETS}
+    secret = {name: variables[name] for name in PROVIDER_SECRETS if name in variables}
+    return {SETTINGS: json.dumps(plain, ensure_ascii=False, sort_keys=True)} | secret
+
+
+def unpacked(settings: str, source: str) -> dict[str, str]:
+    try:
+        return {name: str(value) for name, value in json.loads(settings).items()}
+    except (ValueError, AttributeError):
+        raise Misconfigured(
+            f"{source} is not a JSON object of settings. See docs/deploy.md."
+        ) from None
+
+
 class Parameters:
-    def __init__(self, path: str, timeout_seconds: float) -> None:
+    """What is written is encrypted with `kms_key`, or without one with AWS's own key."""
+
+    def __init__(self, path: str, timeout_seconds: float, kms_key: str | None = None) -> None:
         self._path = path
+        self._encryption = {"KeyId": kms_key} if kms_key else {}
         config = Config(
             connect_timeout=timeout_seconds,
             read_timeout=timeout_seconds,
@@ -46,15 +65,15 @@ class Parameters:
                 Names=list(map(self._full, names)), WithDecryption=True
             )
         found = {item["Name"].rpartition("/")[2]: item["Value"] for item in reply["Parameters"]}
-        return self._unpacked(found.pop(SETTINGS, "{}")) | found
+        return unpacked(found.pop(SETTINGS, "{}"), self._full(SETTINGS)) | found
 
-    def store(self, variables: Mapping[str, str]) -> None:
+    def store(self, variables: Mapping[str, str], tags: Mapping[str, str] | None = None) -> None:
         """Makes these the stack's variables, in place of all others but the server keys."""
-        plain = {name: value for name, value in variables.items() if name not in PROVIDER_SECRETS}
-        self.put(SETTINGS, json.dumps(plain, ensure_ascii=False, sort_keys=True))
-        for name in PROVIDER_SECRETS:
-            if name in variables:
-                self.put(name, variables[name])
+        # The server keys are written back, so that they too come under this KMS key.
+        for name, value in (packed(variables) | self.read([SERVER_KEYS])).items():
+            self.put(name, value)
+            if tags:
+                self._tag(name, tags)
         if dropped := [self._full(name) for name in PROVIDER_SECRETS if name not in variables]:
             with self._translated():
                 self._ssm.delete_parameters(Names=dropped)
@@ -69,6 +88,7 @@ class Parameters:
                     Type="SecureString",
                     Tier="Intelligent-Tiering",  # free up to 4 KB
                     Overwrite=overwrite,
+                    **self._encryption,
                 )
             except self._ssm.exceptions.ParameterAlreadyExists:
                 return
@@ -76,13 +96,13 @@ class Parameters:
     def _full(self, name: str) -> str:
         return f"{self._path}/{name}"
 
-    def _unpacked(self, text: str) -> dict[str, str]:
-        try:
-            return {name: str(value) for name, value in json.loads(text).items()}
-        except (ValueError, AttributeError):
-            raise Misconfigured(
-                f"{self._full(SETTINGS)} is not a JSON object of settings. See docs/deploy.md."
-            ) from None
+    def _tag(self, name: str, tags: Mapping[str, str]) -> None:
+        with self._translated():
+            self._ssm.add_tags_to_resource(
+                ResourceType="Parameter",
+                ResourceId=self._full(name),
+                Tags=[{"Key": key, "Value": value} for key, value in tags.items()],
+            )
 
     @contextmanager
     def _translated(self) -> Iterator[None]:
@@ -93,5 +113,6 @@ class Parameters:
             cause = error.response["Error"]["Code"] if isinstance(error, ClientError) else error
             raise Unavailable(
                 f"Parameter Store failed for {self._path}: {str(cause).rstrip('.')}. "
-                "Check the AWS credentials, the region and the rights to that path."
+                "Check the AWS credentials, the region, and the rights to that path and to its "
+                "KMS key."
             ) from None
