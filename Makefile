@@ -24,7 +24,7 @@ test-pooled: $(READY)  ## Run the tests that use Postgres through pgbouncer in t
 	$(BIN)/pytest -n 2 --dist loadfile --pooled -k "not slow or faults" tests/integration $(ARGS)
 
 test-deploy: $(READY)  ## Build the bundle, run it, and deploy it into an emulator
-	$(BIN)/pytest tests/deploy $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder tests/deploy $(ARGS)
 
 test-frameworks: $(FRAMEWORKS)/.installed  ## Check the adapters' types, and run them in the real frameworks
 	$(FRAMEWORKS)/bin/mypy --config-file tests/frameworks/mypy.ini & types=$$!; \

@@ -112,7 +112,7 @@ Conditions:
   HasStream: !Not [!Equals [!Ref StreamConcurrency, "0"]]
   HasSnapStart: !Equals [!Ref SnapStart, "true"]
   HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
-  HasVpc: !Not [!Equals [!Ref SubnetIds, ""]]
+  HasVpc: !And [!Not [!Equals [!Ref SubnetIds, ""]], !Not [!Equals [!Ref SecurityGroupIds, ""]]]
   HasKey: !Not [!Equals [!Ref KmsKeyArn, ""]]
   HasBoundary: !Not [!Equals [!Ref PermissionsBoundaryArn, ""]]
 

@@ -5,6 +5,7 @@ the SDKs again. This works on any host, since it installs nothing but Lambda's w
 """
 
 import compileall
+import fcntl
 import hashlib
 import os
 import shutil
@@ -23,11 +24,16 @@ _AWS_SERVICES = {"bedrock-runtime", "s3", "sqs", "ssm", "signin", "sso", "sso-oi
 
 
 def build(bundle: Path, architecture: str = "arm64") -> None:
-    # Shared by the functions of one build, in the folder that holds them all.
+    # Shared by the functions of one build, in the folder that holds them all. Builds can share
+    # them too, in the folder that BUNDLE_CACHE names.
+    shared = Path(os.environ.get("BUNDLE_CACHE") or bundle.parent)
+    shared.mkdir(parents=True, exist_ok=True)
     recipe = (_SOURCE / "requirements.txt").read_bytes() + Path(__file__).read_bytes()
-    dependencies = bundle.parent / f".{architecture}-{hashlib.sha256(recipe).hexdigest()[:12]}"
-    if not dependencies.exists():
-        _prepare(dependencies, architecture)
+    dependencies = shared / f".{architecture}-{hashlib.sha256(recipe).hexdigest()[:12]}"
+    with dependencies.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not dependencies.exists():
+            _prepare(dependencies, architecture)
     shutil.copytree(dependencies, bundle, dirs_exist_ok=True)
     unused = shutil.ignore_patterns("__pycache__", "cli", "client", "evaluation", "frameworks")
     shutil.copytree(_SOURCE / "twotier", bundle / "twotier", ignore=unused, dirs_exist_ok=True)
@@ -48,11 +54,7 @@ def _prepare(dependencies: Path, architecture: str) -> None:
         for unused in ("bin", "google/genai/tests"):
             shutil.rmtree(folder / unused, ignore_errors=True)
         _compile(folder, folder)
-        try:
-            folder.rename(dependencies)
-        except OSError:
-            if not dependencies.exists():  # else `sam build --parallel` got there first
-                raise
+        folder.rename(dependencies)
 
 
 def _compile(folder: Path, root: Path) -> None:

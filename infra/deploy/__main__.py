@@ -50,9 +50,9 @@ def deploy(given: Variables) -> None:
     click.echo("`make key` prints its server key.")
     if url := outputs.get("StreamUrl"):
         click.echo(
-            f"\nStreamed replies come from {url}, a public URL outside the API's throttle. It needs "
-            f"the same tokens, and serves at most {plan.options['StreamConcurrency']} requests at "
-            "once. STACK_STREAM_CONCURRENCY=0 leaves it out. See docs/company-account.md."
+            f"\nStreamed replies come from {url}, a public URL outside the API's throttle.\n"
+            f"It needs the same tokens, and serves at most {plan.options['StreamConcurrency']} "
+            "requests at once.\nSTACK_STREAM_CONCURRENCY=0 leaves it out. See docs/company-account.md."
         )
 
 

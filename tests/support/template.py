@@ -112,6 +112,8 @@ class Stack:
                 return self._resolve(yes if self._holds(condition) else no)
             case {"Fn::Equals": [left, right]}:
                 return self._resolve(left) == self._resolve(right)
+            case {"Fn::And": conditions}:
+                return all(map(self._resolve, conditions))
             case {"Fn::Not": [condition]}:
                 return not self._resolve(condition)
             case {"Fn::Split": [separator, text]}:
