@@ -52,7 +52,8 @@ def deploy(given: Variables) -> None:
         click.echo(
             f"\nStreamed replies come from {url}, a public URL outside the API's throttle.\n"
             f"It needs the same tokens, and serves at most {plan.options['StreamConcurrency']} "
-            "requests at once.\nSTACK_STREAM_CONCURRENCY=0 leaves it out. See docs/company-account.md."
+            "requests at once.\nSTACK_STREAM_CONCURRENCY=0 leaves it out. "
+            "See docs/company-account.md."
         )
 
 
