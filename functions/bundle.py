@@ -34,11 +34,20 @@ def build(bundle: Path, architecture: str = "arm64") -> None:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not dependencies.exists():
             _prepare(dependencies, architecture)
-    shutil.copytree(dependencies, bundle, dirs_exist_ok=True)
+    shutil.copytree(dependencies, bundle, copy_function=_link, dirs_exist_ok=True)
     unused = shutil.ignore_patterns("__pycache__", "cli", "client", "evaluation", "frameworks")
     shutil.copytree(_SOURCE / "twotier", bundle / "twotier", ignore=unused, dirs_exist_ok=True)
     _compile(bundle / "twotier", bundle)
     Path(shutil.copy(_SOURCE / "stream.sh", bundle)).chmod(0o755)
+
+
+def _link(source: str, target: str) -> None:
+    """Far quicker than a copy, where the file system allows it."""
+    Path(target).unlink(missing_ok=True)
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copy2(source, target)
 
 
 def _prepare(dependencies: Path, architecture: str) -> None:
