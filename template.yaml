@@ -116,6 +116,7 @@ Conditions:
   HasKey: !Not [!Equals [!Ref KmsKeyArn, ""]]
   HasBoundary: !Not [!Equals [!Ref PermissionsBoundaryArn, ""]]
 
+# A parameter that is used here is not resolved first, so changing it would publish no new version.
 Globals:
   Function:
     CodeUri: functions/
@@ -124,16 +125,10 @@ Globals:
     MemorySize: 512
     LoggingConfig:
       LogGroup: !Ref FunctionLogs
-    VpcConfig: !If
-      - HasVpc
-      - SubnetIds: !Split [",", !Ref SubnetIds]
-        SecurityGroupIds: !Split [",", !Ref SecurityGroupIds]
-      - !Ref AWS::NoValue
     Environment:
       Variables:
         POWERTOOLS_METRICS_NAMESPACE: !Sub twotier/${AWS::StackName}
         TWOTIER_PARAMETER_PATH: !Sub /twotier/${AWS::StackName}
-        TWOTIER_EMBEDDING_PROVIDER: !Ref EmbeddingProvider
         # Always empty when deployed. `sam local --env-vars` can set only what is declared.
         ANTHROPIC_API_KEY: ""
         AWS_ENDPOINT_URL_SQS: ""
@@ -183,6 +178,11 @@ Resources:
       Description: twotier's HTTP API
       Handler: twotier.handlers.api.handler
       Role: !GetAtt ApiRole.Arn
+      VpcConfig: !If
+        - HasVpc
+        - SubnetIds: !Split [",", !Ref SubnetIds]
+          SecurityGroupIds: !Split [",", !Ref SecurityGroupIds]
+        - !Ref AWS::NoValue
       MemorySize: 1024
       Timeout: 29
       AutoPublishAlias: live
@@ -194,6 +194,7 @@ Resources:
       Environment:
         Variables:
           TWOTIER_PARAMETERS: SETTINGS,DATABASE_URL,UPSTASH_REDIS_REST_TOKEN,GEMINI_API_KEY,OPENAI_API_KEY,TWOTIER_EMBEDDING_API_KEY,ANTHROPIC_API_KEY,TWOTIER_API_KEYS
+          TWOTIER_EMBEDDING_PROVIDER: !Ref EmbeddingProvider
           TWOTIER_PROVIDER: !If [HasBedrock, bedrock, ""]
           TWOTIER_QUEUE_URL: !Ref Jobs
           TWOTIER_ARCHIVE_BUCKET: !If [HasArchive, !Ref ArchiveBucket, ""]
@@ -238,6 +239,11 @@ Resources:
       Description: twotier's streamed replies
       Handler: stream.sh
       Role: !GetAtt StreamRole.Arn
+      VpcConfig: !If
+        - HasVpc
+        - SubnetIds: !Split [",", !Ref SubnetIds]
+          SecurityGroupIds: !Split [",", !Ref SecurityGroupIds]
+        - !Ref AWS::NoValue
       MemorySize: 1024
       Timeout: 120
       # A function URL has no throttle. This caps what a flood can cost, or take from the API.
@@ -252,6 +258,7 @@ Resources:
           AWS_LWA_PORT: "8080"
           AWS_LWA_READINESS_CHECK_PATH: /health
           TWOTIER_PARAMETERS: SETTINGS,DATABASE_URL,UPSTASH_REDIS_REST_TOKEN,GEMINI_API_KEY,OPENAI_API_KEY,TWOTIER_EMBEDDING_API_KEY,ANTHROPIC_API_KEY,TWOTIER_API_KEYS
+          TWOTIER_EMBEDDING_PROVIDER: !Ref EmbeddingProvider
           TWOTIER_PROVIDER: !If [HasBedrock, bedrock, ""]
           TWOTIER_QUEUE_URL: !Ref Jobs
       FunctionUrlConfig:
@@ -325,12 +332,18 @@ Resources:
       Description: twotier's worker, which embeds and extracts
       Handler: twotier.handlers.extract.handler
       Role: !GetAtt ExtractRole.Arn
+      VpcConfig: !If
+        - HasVpc
+        - SubnetIds: !Split [",", !Ref SubnetIds]
+          SecurityGroupIds: !Split [",", !Ref SecurityGroupIds]
+        - !Ref AWS::NoValue
       Timeout: 120
       # It continues a long backlog by queueing a job for itself. Lambda would drop the 17th.
       RecursiveLoop: Allow
       Environment:
         Variables:
           TWOTIER_PARAMETERS: SETTINGS,DATABASE_URL,UPSTASH_REDIS_REST_TOKEN,GEMINI_API_KEY,OPENAI_API_KEY,TWOTIER_EMBEDDING_API_KEY,ANTHROPIC_API_KEY
+          TWOTIER_EMBEDDING_PROVIDER: !Ref EmbeddingProvider
           TWOTIER_PROVIDER: !If [HasBedrock, bedrock, ""]
           TWOTIER_QUEUE_URL: !Ref Jobs
           TWOTIER_ARCHIVE_BUCKET: !If [HasArchive, !Ref ArchiveBucket, ""]
@@ -386,10 +399,16 @@ Resources:
       Description: twotier's sweep, which queues leftovers, archiving and retention
       Handler: twotier.handlers.sweep.handler
       Role: !GetAtt SweepRole.Arn
+      VpcConfig: !If
+        - HasVpc
+        - SubnetIds: !Split [",", !Ref SubnetIds]
+          SecurityGroupIds: !Split [",", !Ref SecurityGroupIds]
+        - !Ref AWS::NoValue
       Timeout: 840
       Environment:
         Variables:
           TWOTIER_PARAMETERS: SETTINGS,DATABASE_URL,UPSTASH_REDIS_REST_TOKEN,GEMINI_API_KEY,OPENAI_API_KEY,TWOTIER_EMBEDDING_API_KEY
+          TWOTIER_EMBEDDING_PROVIDER: !Ref EmbeddingProvider
           TWOTIER_QUEUE_URL: !Ref Jobs
           TWOTIER_DEAD_LETTER_QUEUE_URL: !Ref DeadLetters
           TWOTIER_ARCHIVE_BUCKET: !If [HasArchive, !Ref ArchiveBucket, ""]
@@ -446,6 +465,11 @@ Resources:
       Description: twotier's migrations, and its first server key
       Handler: twotier.handlers.migrate.handler
       Role: !GetAtt MigrateRole.Arn
+      VpcConfig: !If
+        - HasVpc
+        - SubnetIds: !Split [",", !Ref SubnetIds]
+          SecurityGroupIds: !Split [",", !Ref SecurityGroupIds]
+        - !Ref AWS::NoValue
       Timeout: 300
       AutoPublishAlias: live
       VersionDeletionPolicy: Delete

@@ -1,8 +1,8 @@
 """The template after SAM's own translator, which is what CloudFormation deploys."""
 
 import json
+import re
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
@@ -32,14 +32,12 @@ def test_checkov_finds_nothing_that_is_not_explained(run, transformed, workspace
     for name, options in variants.items():
         (workspace / name).write_text(json.dumps(transformed(**options), indent=1))
     files = ["template.yaml", *variants]
-    checkov = [environment_of("checkov") / "bin/checkov", "--output", "json", "--skip-download"]
+    checkov = [environment_of("checkov") / "bin/checkov", "--compact", "--skip-download"]
     options = ["--config-file", CHECKOUT / ".checkov.yaml", *(f"--file={name}" for name in files)]
-    report = json.loads(
-        run(*checkov, *options, "--soft-fail", CKV_SKIP_PACKAGE_UPDATE_CHECK="true")
-    )
-    failed, passed = report["results"]["failed_checks"], report["results"]["passed_checks"]
-    assert [(check["check_id"], check["file_path"], check["resource"]) for check in failed] == []
-    counts = Counter(Path(check["file_path"]).name for check in passed)
+    report = run(*checkov, *options, "--soft-fail", CKV_SKIP_PACKAGE_UPDATE_CHECK="true")
+    assert re.findall(r"Check: .*\n.*FAILED.*\n.*", report) == []
+    assert re.search(r"Passed checks: \d+, Failed checks: 0", report), report
+    counts = Counter(re.findall(r"PASSED.*\n\s*File: /([^:]+):", report))
     assert all(counts[name] >= 10 for name in files), counts
 
 
@@ -110,6 +108,7 @@ def test_an_option_that_changes_the_api_function_publishes_a_version(transformed
         {"StreamConcurrency": "0"},
         {"SubnetIds": "subnet-0a1", "SecurityGroupIds": "sg-0c3"},
     ]
+    changes.append({"EmbeddingProvider": "bedrock"})
     assert len({version(**change) for change in changes}) == len(changes)
     # Lambda refuses to publish a version that is the same as the last.
     outside = {name: COMPANY_OPTIONS[name] for name in ("KmsKeyArn", "PermissionsBoundaryArn")}
