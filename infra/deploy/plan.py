@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cache
+from ipaddress import ip_address
 from typing import Any
+from urllib.parse import urlsplit
 
 from cfnlint.decode import cfn_yaml  # type: ignore[import-untyped]
 from pydantic.alias_generators import to_snake
@@ -75,6 +77,12 @@ def make_plan(given: Mapping[str, str]) -> Plan:
     options["EmbeddingProvider"] = named.embedding_provider or ""
     if bool(options["SubnetIds"]) != bool(options["SecurityGroupIds"]):
         raise Misconfigured("Set both STACK_SUBNET_IDS and STACK_SECURITY_GROUP_IDS, or neither.")
+    for name in variables.keys() & {"OPENAI_BASE_URL", "TWOTIER_EMBEDDING_BASE_URL"}:
+        if not _is_reachable(variables[name], in_vpc=bool(options["SubnetIds"])):
+            raise Misconfigured(
+                f"A stack in AWS cannot reach {name}. Give a public address, or a private one "
+                "with STACK_SUBNET_IDS. See docs/company-account.md."
+            )
     ignored = [name for name in _PROVIDED if name in given]
     return Plan(stack_name(given), options, variables, ignored, _tags(given.get("STACK_TAGS", "")))
 
@@ -100,6 +108,16 @@ def settings_in(given: Mapping[str, str]) -> dict[str, str]:
 def _chosen_parameters() -> dict[str, Any]:
     parameters = cfn_yaml.load(str(CHECKOUT / "template.yaml"))["Parameters"]
     return {str(name): rules for name, rules in parameters.items() if name not in DERIVED}
+
+
+def _is_reachable(url: str, *, in_vpc: bool) -> bool:
+    """The checks run on this machine, so a model server on it, or near it, would pass them."""
+    try:
+        host = urlsplit(url).hostname or ""
+        address = ip_address("127.0.0.1" if host == "localhost" else host)
+    except ValueError:  # a name
+        return True
+    return address.is_global or (in_vpc and not address.is_loopback and not address.is_unspecified)
 
 
 def _tags(text: str) -> dict[str, str]:

@@ -80,6 +80,19 @@ def test_a_slip_is_named_before_anything_is_stored(name, value, said):
         make_plan(NEEDED | {name: value})
 
 
+def test_a_model_server_that_only_this_machine_can_reach_is_refused():
+    def plan(host, **more):
+        model = {"TWOTIER_PROVIDER": "openai", "OPENAI_BASE_URL": f"http://{host}:11434/v1"}
+        return make_plan(NEEDED | model | more)
+
+    vpc = {"STACK_SUBNET_IDS": "subnet-0a1", "STACK_SECURITY_GROUP_IDS": "sg-0c3"}
+    for host, more in [("127.0.0.1", {}), ("localhost", vpc), ("10.0.0.5", {})]:
+        with pytest.raises(Misconfigured, match="cannot reach OPENAI_BASE_URL"):
+            plan(host, **more)
+    assert "10.0.0.5" in plan("10.0.0.5", **vpc).variables["OPENAI_BASE_URL"]
+    assert "models.example" in plan("models.example").variables["OPENAI_BASE_URL"]
+
+
 def test_the_example_file_asks_for_all_that_is_needed(tmp_path):
     example = CHECKOUT / ".env.example"
     with pytest.raises(Misconfigured, match=", ".join(NEEDED)):
