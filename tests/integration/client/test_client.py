@@ -66,6 +66,8 @@ def test_every_route_is_reachable_and_its_reply_is_typed(served, connect):
     assert ada.delete_agent("coach").memories == client.group(served.user_id).forget().memories == 0
     with pytest.raises(ApiError, match="TWOTIER_KEEP_USER_IDS"):
         next(client.list_users())
+    client.user(f"guest-{served.user_id}").remember("Is a guest.")
+    assert ada.merge(f"guest-{served.user_id}").memories == 1
     assert ada.forget().facts == 1
     assert ada.status().memories == 0
 

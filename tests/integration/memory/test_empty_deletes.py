@@ -31,7 +31,7 @@ def notes(user):
         SELECT summary, summary_seq, title, digest, digest_seq, s.version, erased_version,
             (SELECT count(*) FROM twotier.checks WHERE user_id = u.id)
         FROM twotier.users u JOIN twotier.sessions s ON s.user_id = u.id
-        WHERE key = %s AND name = 's'
+        WHERE key = %s AND s.name = 's'
         """,
         [user.key],
     )[0]
