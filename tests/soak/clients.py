@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 
 _RETRY_SECONDS = 0.7
-_GIVE_UP_SECONDS = 240
+_TRIES = 200  # not a time, since every client may be pausing for the worker
 
 
 class Clients:
@@ -44,8 +44,8 @@ class Clients:
 
     def call(self, scope, method, path, body=None, *, may_be=None):
         """Gives the last reply's body, or None if it is an error. Only `may_be` is expected."""
-        first_try = time.monotonic()
-        while (sent_at := time.monotonic()) < first_try + _GIVE_UP_SECONDS:
+        for _ in range(_TRIES):
+            sent_at = time.monotonic()
             reply = self._http.request(method, path, json=body, headers=_headers(scope))
             self.counts[f"status {reply.status_code}"] += 1
             self._watch.reply(scope, path, sent_at, reply.text)
