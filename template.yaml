@@ -665,6 +665,7 @@ Resources:
             Action: [bedrock:InvokeModel, bedrock:InvokeModelWithResponseStream]
             Resource:
               - !Sub arn:${AWS::Partition}:bedrock:${AWS::Region}:${AWS::AccountId}:inference-profile/*.anthropic.claude-*
+              - !Sub arn:${AWS::Partition}:bedrock:${AWS::Region}:${AWS::AccountId}:application-inference-profile/*
               # An inference profile passes the call on to the model in any of its regions.
               - !Sub arn:${AWS::Partition}:bedrock:*::foundation-model/anthropic.claude-*
 

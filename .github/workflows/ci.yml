@@ -23,6 +23,7 @@ jobs:
         include:
           - { target: test, python: "3.11" }
           - { target: test, python: "3.13" }
+          - { target: test-slow, python: "3.13" }
           - { target: test-pooled, python: "3.13" }
           - { target: test-deploy, python: "3.13" }
           - { target: test-frameworks, python: "3.13" }
