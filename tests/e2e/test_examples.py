@@ -147,4 +147,4 @@ def test_the_commands_and_sample_files_in_the_docs_work(memory, tmp_path, monkey
         result = CliRunner().invoke(main, words, stdin, user, catch_exceptions=False)
         assert result.exit_code == 0, result.output
     assert memory.user("ada-restored").get_facts().facts["pet"] == "cat"
-    assert memory.user("docs-cli").status().messages == 2
+    assert memory.user("docs-cli").status().messages == 4
