@@ -1,5 +1,6 @@
 """moto's AWS in this process, beside the queues and buckets that session fixtures keep in it."""
 
+import os
 from contextlib import contextmanager
 
 import boto3
@@ -18,10 +19,11 @@ def mock_aws():
     try:
         yield
     finally:
-        ssm = boto3.client("ssm", region_name=REGION)
-        pages = ssm.get_paginator("describe_parameters").paginate()
-        for name in list(pages.search("Parameters[].Name")):
-            ssm.delete_parameter(Name=name)
+        for region in {REGION, os.environ.get("AWS_REGION", REGION)}:
+            ssm = boto3.client("ssm", region_name=region)
+            pages = ssm.get_paginator("describe_parameters").paginate()
+            for name in list(pages.search("Parameters[].Name")):
+                ssm.delete_parameter(Name=name)
         for name in QUEUES:
             for queue in boto3.resource("sqs").queues.filter(QueueNamePrefix=f"{name}.fifo"):
                 queue.delete()
