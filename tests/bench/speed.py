@@ -28,7 +28,7 @@ def measure(bench):
         product, cosine, mem0 = _load(bench, stack, interleaved(users.values(), others))
         loaded_at = time.monotonic()
         systems = {"twotier": _twotier(product), "cosine": _cosine(cosine), "mem0": _mem0(mem0)}
-        fresh = _race(product, users[10_000], systems)
+        [fresh] = _race(product, [users[10_000]], systems)
         progress("Loading the same users with a tenth of the others")
         sparse = stack.enter_context(
             closing(Product(bench.postgres.create_database(), bench.embed))
@@ -37,7 +37,7 @@ def measure(bench):
             sparse.add(user_id, rows)
         time.sleep(max(_AUTOVACUUM_SECONDS - (time.monotonic() - loaded_at), 0))
         progress("Timing")
-        p50 = {size: _race(product, user, systems) for size, user in users.items()}
+        p50 = dict(zip(users, _race(product, list(users.values()), systems), strict=True))
         rows = [
             ["SQL round trips", *at_most(_round_trips(product, users[100]), 1, "{}")],
             *_ratios(p50, fresh),
@@ -50,7 +50,7 @@ def measure(bench):
         if not bench.quick:
             p50[100_000] = _giant(bench, product, cosine, systems)
         pair = {"many": _twotier(product), "few": _twotier(sparse)}
-        crowd = _race(product, users[1_000], pair)
+        [crowd] = _race(product, [users[1_000]], pair)
         rows.append(["10 × the other users' rows", *at_most(crowd["many"] / crowd["few"], 1.3)])
     targets = table(["Measure", "Result", "Target"], rows)
     return {"speed": _latencies(p50, fresh), "speed-targets": targets, "storage": storage}, p50
@@ -81,17 +81,19 @@ def _giant(bench, product, cosine, systems):
     Mem0.copy(cosine, user.id)
     cosine.db.execute("VACUUM ANALYZE cosine, mem0")
     time.sleep(max(_AUTOVACUUM_SECONDS - (time.monotonic() - loaded_at), 0))
-    return _race(product, user, systems, _QUERIES // 8)
+    [medians] = _race(product, [user], systems, _QUERIES // 8)
+    return medians
 
 
-def _race(product, user, systems, queries=_QUERIES):
-    """Median milliseconds. Every system answers each query, in an order that keeps changing."""
+def _race(product, users, systems, queries=_QUERIES):
+    """Median milliseconds for each user. Users and systems take turns, as the machine drifts."""
     chance, seconds = random.Random(0), defaultdict(list)
-    for text in chance.choices(user.questions, k=queries + 5):
-        query = product.query(text)
-        for name in chance.sample(list(systems), len(systems)):
-            seconds[name].append(systems[name](user.id, query))
-    return {name: 1000 * median(times[5:]) for name, times in seconds.items()}
+    for _ in range(queries + 5):
+        for user in chance.sample(users, len(users)):
+            query = product.query(chance.choice(user.questions))
+            for name in chance.sample(list(systems), len(systems)):
+                seconds[user.id, name].append(systems[name](user.id, query))
+    return [{name: 1000 * median(seconds[user.id, name][5:]) for name in systems} for user in users]
 
 
 def _timed(function, *arguments):
