@@ -80,10 +80,15 @@ def send(page, text):
     type_and_enter(page, text)
 
 
+def wait_for_reply(page, question):
+    """Its context shows when the stream ends, and its row only once the session is listed again."""
+    expect(page.locator("#given q")).to_have_text(question)
+    expect(page.locator("#messages > li:last-child .inspect[aria-pressed=true]")).to_be_attached()
+
+
 def say(page, text):
-    replies = page.locator(".inspect").count()
     send(page, text)
-    expect(page.locator(".inspect")).to_have_count(replies + 1)
+    wait_for_reply(page, text)
 
 
 def press(page, name):
@@ -185,7 +190,7 @@ def test_the_sample_shows_recall_corrections_and_forgetting_and_fits_a_phone(pag
         expect(page.locator("#worker")).to_have_text("Up to date")
         question = tour.locator("span").inner_text()
         tour.click()
-        expect(given.locator("q")).to_have_text(question)
+        wait_for_reply(page, question)
 
     press(page, "Load a sample history")
     press(page, "Load")
