@@ -16,6 +16,8 @@ from twotier import Client
 from twotier.cli.main import main
 
 ROOT = Path(__file__).parents[2]
+# As the message or, once the worker has read it, as a fact.
+THE_ALLERGY = "allergic to nuts|allergies: nuts"
 
 
 def code_in(page, language):
@@ -71,8 +73,7 @@ def test_the_readmes_lines_add_memory(stack):
     exec(code, names | {"session_id": "first", "text": "I am allergic to nuts."})
     for session in ("first", "second"):
         exec(code, names | {"session_id": session, "text": "Any snack ideas?"})
-        # As the message or, once the worker has read it, as a fact.
-        assert "allergic to nuts" in prompts[-1] or "allergies: nuts" in prompts[-1]
+        assert re.search(THE_ALLERGY, prompts[-1])
 
 
 def test_the_mcp_example_recalls_what_it_saved(memory, capsys):
@@ -85,7 +86,7 @@ def test_the_mcp_example_recalls_what_it_saved(memory, capsys):
 @pytest.mark.parametrize(
     ("page", "shown"),
     [
-        ("api", "allergic to nuts"),
+        ("api", THE_ALLERGY),
         ("auth", '"facts"'),
         ("recall", '"results"'),
         ("streaming", "done"),
@@ -94,7 +95,7 @@ def test_the_mcp_example_recalls_what_it_saved(memory, capsys):
 def test_the_curl_examples_work(memory, stack, page, shown):
     script = code_in(f"docs/{page}.md", "sh")[0].replace("http://127.0.0.1:8282", stack.url)
     script = script.replace("X-User-Id: ada", f"X-User-Id: docs-{page}")
-    assert shown in subprocess.check_output(["sh", "-ec", script], text=True)
+    assert re.search(shown, subprocess.check_output(["sh", "-ec", script], text=True))
 
 
 def test_the_code_in_the_docs_runs(memory, monkeypatch, capsys):

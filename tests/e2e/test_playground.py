@@ -164,16 +164,19 @@ def test_the_whole_story_works_by_keyboard_alone(page, client):
     tab_to(page, "Edit fact: diet")
     page.keyboard.press("ControlOrMeta+A")
     type_and_enter(page, "vegan")
+    expect(dialog).to_be_hidden()  # The panels may show a change before its dialog closes.
     expect(facts).to_contain_text("vegan")
 
     tab_to(page, "Delete memory: .*Porto.*")
     tab_to(page, "Delete")
+    expect(dialog).to_be_hidden()
     expect(memories).not_to_contain_text("moved to Porto")
 
     page.locator("#draft").fill("Ada's draft")
     tab_to(page, "Forget this user")
     expect(dialog).to_contain_text("Goes: 2 sessions, 4 messages")
     tab_to(page, "Forget")
+    expect(dialog).to_be_hidden()
     expect(page.locator("#totals")).to_have_text("0 messages in 0 sessions")
     assert set(client.get("/v1/me").json().values()) == {0}
     assert "Ada" not in "".join(page.locator("#messages, #context, #memory").all_text_contents())

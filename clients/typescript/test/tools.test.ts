@@ -129,6 +129,7 @@ describe("the memory tools", () => {
       JSON.stringify(added[1]),
       new RegExp(`"id":"${memory!.id}","kind":"memory","text":"Owns a kayak."`),
     );
+    await chat.processed(); // The worker holds the text until it has searched for repeats.
     doesNotMatch(JSON.stringify(await all(chat.direct.export())), /kayak/);
     equal(await chat.transcript(), ["Note it", "Done", "Drop it", "Gone"]);
   });
