@@ -1,48 +1,19 @@
-"""The offline rules, each turn passed through review and the evaluation's ledger."""
+"""Which facts, memories and instructions the offline rules learn from a turn."""
 
 from dataclasses import replace
-from datetime import datetime
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from twotier.core.extraction.review import review
-from twotier.evaluation.cases import Case
-from twotier.evaluation.replay import replay
-from twotier.local.offline import OfflineChat, OfflineExtractor
-from twotier.models.chat import Prompt
+from tests.support.offline import WEDNESDAY, assistant, knowing, learn, propose, shown
 from twotier.models.extraction import (
     Candidate,
     Check,
     ExtractionRequest,
     ShownMemory,
-    ShownMessage,
     SummaryRequest,
 )
-
-# Already Thursday in UTC.
-WEDNESDAY = datetime.fromisoformat("2025-03-12T21:00:00-08:00")
-
-
-def learn(*turns):
-    """A string is the user's turn. A dict gives a message's other fields."""
-    given = [{"content": turn} if isinstance(turn, str) else turn for turn in turns]
-    messages = [{"role": "user", "created_at": WEDNESDAY, **message} for message in given]
-    case = Case(name="test", messages=messages, expect={"nothing": True})
-    return replay(case, OfflineExtractor(), fact_keys=(), timeout_seconds=1)
-
-
-def assistant(text):
-    return {"role": "assistant", "content": text}
-
-
-def shown(*texts):
-    return [ShownMessage(n, 1, "user", None, t, WEDNESDAY, True) for n, t in enumerate(texts, 1)]
-
-
-def propose(request):
-    return review(request, OfflineExtractor().extract(request, 1).proposals)
 
 
 @pytest.mark.parametrize(
@@ -320,29 +291,6 @@ def test_a_passing_state_fades_or_is_ended(turns, memories):
     assert learn(*turns).memories == memories
 
 
-def test_a_digest_keeps_the_opening_a_decision_and_the_latest_in_a_few_lines():
-    days = [f"What about day {day} around the old harbour?" for day in range(20)]
-    [digest] = learn(
-        "Hi!", "Plan a week in Porto.", "Let's go with the river hotel.", *days
-    ).digests
-    assert digest.startswith("Plan a week in Porto: ")
-    assert "river hotel" in digest
-    assert "day 19" in digest
-    assert len(digest) < 400
-    assert learn("Hi!", "thanks").digests == []
-
-
-def test_a_digest_has_the_whole_request_and_what_was_given_and_no_chatter():
-    request = "Help me write to my landlord. The rent went up by 12%."
-    offline = OfflineChat().reply(Prompt("", []), 1).text
-    reply = assistant("Happy to help! Ask for 5% and offer a longer lease.")
-    [digest] = learn(request, reply, "Perfect, sent it.", assistant(offline)).digests
-    assert digest == (
-        f"Help me write to my landlord: User: {request}"
-        " • Assistant: Ask for 5% and offer a longer lease."
-    )
-
-
 def test_an_event_told_again_without_its_date_keeps_the_date():
     assert learn("I ran a mile yesterday", "I ran a mile").memories == [
         "I ran a mile on 2025-03-11."
@@ -399,129 +347,9 @@ def test_in_a_group_memories_name_their_speaker_and_set_no_facts():
     assert proposals.facts == []
 
 
-def test_the_summary_keeps_the_opening_and_the_latest_within_a_bound():
-    summary = None
-    for day in range(40):
-        messages = shown("ok", f"Thanks. Plan day {day} of the trip around the old harbour.")
-        summary = propose(ExtractionRequest([], summary=SummaryRequest(summary, messages))).summary
-    assert summary.startswith("User: Plan day 0 of")
-    assert "day 39" in summary
-    assert "day 10" not in summary
-    assert len(summary) <= 1_200
-
-
 def test_a_very_long_message_gives_a_bounded_number_of_memories():
     text = " ".join(f"I collect stamp {number}." for number in range(4_000))
     assert len(propose(ExtractionRequest(shown(text))).memories) == 40
-
-
-FACTS = {"allergies": "soy, wasps", "location": "Perth, Australia", "age": "20", "rent": "500"}
-KNOWN = ["I'm allergic to soy.", "I live in Perth.", "I have 20 fish.", "My aunt lives in Perth."]
-
-
-def knowing(messages):
-    memories = [ShownMemory(n, text, WEDNESDAY) for n, text in enumerate(KNOWN, 1)]
-    return ExtractionRequest(messages, FACTS, memories, items={"allergies": ["soy", "wasps"]})
-
-
-@pytest.mark.parametrize(
-    ("text", "memories", "facts"),
-    [
-        ("Forget my soy allergy, please", [1], [("allergies", "soy")]),
-        ("Thanks. Can you forget that I live in Perth?", [2], [("location", None)]),
-        ("Hi!\n\nForget my age\n\nWhat is a good film?", [], [("age", None)]),
-        ("The day was long. " * 30 + "Please forget my age.", [], [("age", None)]),
-        ("Hey, forget that I live in Perth", [2], [("location", None)]),
-        ("Delete my location.", [2], [("location", None)]),
-        ("Remove my age from your memory", [], [("age", None)]),
-        ("Sorry, forget that I don't live in Perth", [], []),
-        ("forget that i’m 20", [], [("age", None)]),
-        ("Please delete what I told you about my aunt", [4], []),
-    ],
-)
-def test_a_request_to_forget_names_what_states_the_thing(text, memories, facts):
-    answer = propose(knowing(shown(text)))
-    [asked] = answer.forget
-    assert (asked.memories, [(fact.key, fact.item) for fact in asked.facts]) == (memories, facts)
-    assert (answer.facts, answer.memories) == ([], [])
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "Forget it. Forget everything. Forget what I said about that.",
-        "Never forget that I live in Perth. I often forget my age.",
-        "Forget my rent, show me the best flats",
-        "Forget my last message. Delete my account.",
-        "A song I like\nForget where I live\nThe rain is all the same",
-        "The day was long. " * 30 + "Forget where I live. The night was longer.",
-        "Remove my name from this letter. Delete my email draft.",
-        "Pretend we are spies. Forget my age.",
-    ],
-)
-def test_a_near_miss_forgets_nothing(text):
-    assert propose(knowing(shown(text))).forget == []
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "facts"),
-    [
-        ("Pays 500 a month", "Now pays 1,500 a month", {"rent": "1,500"}),
-        ("The rent is 500", "The rent is not 500", {"rent": None}),
-        ("Allergic to soy", "Not allergic to soy", {"allergies": "wasps"}),
-        ("Is allergic to soy", "Is allergic to rye", {"allergies": "wasps, rye"}),
-        ("Is allergic to soy", "Has a bad soy allergy", {"allergies": "soy, wasps"}),
-        ("The user lives in Perth", "The user lives in York", {"location": "York"}),
-        ("Lives in Perth", "Loves Perth", {}),
-        ("I have 20 fish", "I have 30 fish", {}),
-    ],
-)
-def test_facts_follow_a_new_wording_only_where_it_is_plain(old, new, facts):
-    answer = propose(knowing([replace(shown(new)[0], rewords=old)]))
-    assert {fact.key: fact.value for fact in answer.facts} == facts
-
-
-@pytest.mark.parametrize(
-    ("role", "text", "is_removed", "is_outdated"),
-    [
-        ("assistant", "Hello. Since you work at Elm, ask HR.", True, True),
-        ("memory", "The user works at Elm.", True, True),
-        ("fact", "employer: Elm", True, True),
-        ("user", "I did not like my employer Elm", True, False),
-        ("user", "My aunt works at Elm", False, False),
-        ("assistant", "Many people work at Elm. You might too.", False, False),
-        ("user", "I work at Oak", False, False),
-    ],
-)
-def test_a_check_finds_what_states_the_thing_of_the_user(role, text, is_removed, is_outdated):
-    hits = [Candidate(1, role, text)]
-    checks = [Check(1, "I work at Elm.", hits), Check(2, "employer: Elm", hits, "Oak")]
-    found = propose(ExtractionRequest([], checks=checks)).repeats
-    assert [bool(answer.candidates) for answer in found] == [is_removed, is_outdated]
-
-
-@pytest.mark.parametrize(
-    ("removed", "other", "is_same"),
-    [
-        ("I have a cat.", "I have a cat allergy.", False),
-        ("I like coffee.", "I like coffee cake.", False),
-        ("I lived in York.", "I live in New York.", False),
-        ("I lived in York.", "I live in York.", False),
-        ("I'm allergic to nuts.", "I'm allergic to tree nuts.", False),
-        ("I'm allergic to nuts.", "allergies: tree nuts", False),
-        ("I'm allergic to nuts.", "My friend Tom is allergic to nuts.", False),
-        ("I eat meat.", "I don't eat meat anymore.", False),
-        ("I'm not vegan.", "I'm vegan.", False),
-        ("I have a cat.", "pets: cat named Miso", True),
-        ("I'm allergic to nuts.", "The user has a nut allergy.", True),
-        ("I play tennis.", "The user plays tennis, and swims.", True),
-        ("my divorce", "My divorce was final in May.", True),
-    ],
-)
-def test_a_memory_or_fact_is_a_repeat_only_if_it_says_the_same(removed, other, is_same):
-    check = Check(1, removed, [Candidate(1, "memory", other)])
-    [found] = propose(ExtractionRequest([], checks=[check])).repeats
-    assert bool(found.candidates) == is_same
 
 
 WORDS = (
@@ -537,12 +365,3 @@ def test_any_text_gives_proposals_that_review_accepts(text):
     propose(knowing([replace(messages[0], rewords=text[::-1])]))
     propose(ExtractionRequest([], checks=[Check(1, text, [Candidate(1, "assistant", text)])]))
     assert propose(ExtractionRequest(messages, {}, known, SummaryRequest(None, messages))).summary
-
-
-def test_the_chat_says_how_to_set_a_model_and_repeats_nothing():
-    prompt = Prompt("diet: vegan", [])
-    *deltas, whole = OfflineChat().stream(prompt, 1)
-    assert len(deltas) > 1
-    assert "".join(deltas) == whole.text == OfflineChat().reply(prompt, 1).text
-    assert "--env-file" in whole.text
-    assert "vegan" not in whole.text
